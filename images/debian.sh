@@ -11,7 +11,7 @@ export SCRIPT="export SSL_CERT_FILE=/tmp/trusted.crt PIP_CERT=/tmp/trusted.crt R
 ${2:-}"
 # Python is compiled once at the end, on every core, and not package by package.
 mmdebstrap --variant=apt --skip=check/empty,output/dev --aptopt="$settings" \
-    --include="python3-ipykernel,python3-ipywidgets,python3-numpy${1:+,$1}" \
+    --include="python3-ipykernel,python3-ipywidgets,python3-numpy,python3-pip,ca-certificates${1:+,$1}" \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
     --dpkgopt=force-unsafe-io --aptopt='DPkg::Path "/usr/local/bin:/usr/sbin:/usr/bin"' \
