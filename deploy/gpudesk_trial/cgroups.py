@@ -1,18 +1,20 @@
 """A cgroup subtree for each node, in which its Slurm confines jobs, where the host has one to give."""
 
 import contextlib
+import hashlib
 import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpudesk_trial.layout import RUNNING, write
+from gpudesk_trial.layout import RUNNING, STATE, write
 from gpudesk_trial.machines import Machine
 
 MOUNTS = Path("/sys/fs/cgroup")
 V1_CONTROLLERS = ("memory", "devices", "freezer")
 V2_CONTROLLERS = ("cpuset", "cpu", "memory")
-NAME = "gpudesk-trial"
+# Trials in different folders may run side by side.
+NAME = f"gpudesk-trial-{hashlib.sha256(bytes(STATE)).hexdigest()[:8]}"
 MADE = RUNNING / "cgroup-trees"
 MADE_FOR_KUBELETS = RUNNING / "cgroup-trees-for-kubelets"
 

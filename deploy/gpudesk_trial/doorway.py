@@ -1,6 +1,7 @@
 """The one way into the trial: a port on the host's loopback, relayed to the proxy."""
 
 import json
+import os
 import socket
 import subprocess
 import urllib.request
@@ -12,7 +13,7 @@ from gpudesk_trial.configuration import PROXY_PORT
 from gpudesk_trial.layout import inside
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE
 
-DEFAULT_PORT = 8000
+DEFAULT_PORT = int(os.environ.get("GPUDESK_TRIAL_PORT", 8000))
 
 
 def listen(port: int) -> socket.socket:
