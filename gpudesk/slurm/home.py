@@ -1,4 +1,4 @@
-"""A notebook job's log in its owner's home folder. Runs as that user."""
+"""Files in a user's home folder, such as a notebook job's log. Runs as that user."""
 
 import errno
 import os
@@ -44,12 +44,25 @@ def log_tail(home: Path, job_id: str) -> str:
 
 
 def tail(file: Path) -> str:
+    return "\n".join(_read(file, TAIL_BYTES, from_end=True).splitlines()[-TAIL_LINES:])
+
+
+def head(file: Path, limit: int) -> str:
+    return _read(file, limit, from_end=False)
+
+
+def _read(file: Path, limit: int, *, from_end: bool) -> str:
+    """At most `limit` bytes of a regular file. Anything else, such as a FIFO or a device, reads as empty."""
     try:
-        with os.fdopen(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb") as log:
-            status = os.fstat(log.fileno())
+        with open(file, "rb", opener=_open_without_waiting) as stream:
+            status = os.fstat(stream.fileno())
             if not stat.S_ISREG(status.st_mode):
                 return ""
-            log.seek(max(0, status.st_size - TAIL_BYTES))
-            return "\n".join(log.read(TAIL_BYTES).decode(errors="replace").splitlines()[-TAIL_LINES:])
-    except OSError:
+            stream.seek(max(0, status.st_size - limit) if from_end else 0)
+            return (stream.read(limit) or b"").decode(errors="replace")
+    except (OSError, ValueError):  # ValueError: the path holds a NUL
         return ""
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
