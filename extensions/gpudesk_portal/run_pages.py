@@ -1,6 +1,5 @@
 """The pages for data sets and applications."""
 
-import asyncio
 from typing import Any
 
 from tornado import web
@@ -8,6 +7,7 @@ from tornado import web
 from gpudesk.data.sharing import groups_to_share_with
 from gpudesk.pages import PORTAL
 from gpudesk.published import published
+from gpudesk.shared_folder import read_shared
 from gpudesk_portal.page import Page
 
 
@@ -16,7 +16,7 @@ class DataPage(Page):
     actions = ("register-data-set", "withdraw-data-set")
 
     async def facts(self) -> dict[str, Any]:
-        is_admin, found = self.site.is_admin(self.groups), await asyncio.to_thread(published, self.site)
+        is_admin, found = self.site.is_admin(self.groups), await read_shared(published, self.site)
         return {
             "data_sets": [
                 one for one in found.data_sets if is_admin or one.is_open_to(self.name, self.groups)

@@ -1,5 +1,6 @@
 """The two kinds of database, set up to behave alike."""
 
+import sqlite3
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ from gpudesk.errors import Refusal
 
 CONNECT_SECONDS = 5
 ANSWER_SECONDS = 120
+MARIADB_LOCK_WAIT_TIMEOUT = 1205
 URL_FORM = (
     "Write one line like mariadb://gpudesk:PASSWORD@localhost/gpudesk into it, with special characters "
     "of the password percent-encoded (@ as %40). Then run `gpudesk hub prepare`."
@@ -47,6 +49,12 @@ def mariadb(address: str) -> sa.Engine:
     except ModuleNotFoundError:
         next_step = 'Install it with `pip install ".[mariadb]"` in gpudesk\'s checkout.'
         raise Refusal("database.url_file needs PyMySQL, which is not installed.", next_step) from None
+
+
+def is_locked(error: sa.exc.DBAPIError) -> bool:
+    if isinstance(cause := error.orig, sqlite3.OperationalError):
+        return cause.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return cause is not None and cause.args[:1] == (MARIADB_LOCK_WAIT_TIMEOUT,)
 
 
 @compiles(sa.Text, "mariadb")

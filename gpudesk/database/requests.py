@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from gpudesk.database import in_thread
 from gpudesk.database.tables import REQUESTS
+from gpudesk.errors import Unavailable
 
 VALID_SECONDS = 30
 TAKE_SECONDS = 5
+SLOW_SECONDS = 1
 ANSWER_SECONDS = 120
 KEEP_SECONDS = 86400
 # Whoever can write to the database on the command line. The hub has no user of this name.
@@ -33,21 +36,31 @@ class Answer(NamedTuple):
 WORKER_IS_DOWN = Answer(
     503, "Nothing was changed, because gpudesk's worker is not running. Tell the administrator."
 )
+DATABASE_WAS_BUSY = Answer(
+    503, "Nothing was changed, because gpudesk's database was locked or did not answer. Try again."
+)
 NO_ANSWER = Answer(504, "The worker has not answered yet. Look at what has changed before you try again.")
 
 
 async def call(engine: sa.Engine, user: str, action: str, arguments: Mapping[str, Any]) -> Answer:
-    began = time.monotonic()
     try:
-        request = await asyncio.to_thread(ask, engine, user, action, arguments)
-        while (waited := time.monotonic() - began) < ANSWER_SECONDS:
-            await asyncio.sleep(0.1)
-            if outcome := await asyncio.to_thread(answer_to, engine, request):
+        request = await in_thread(ask, engine, user, action, arguments)
+    except Unavailable as problem:
+        return Answer(problem.status, f"Nothing was changed. {problem}")
+    # The worker may carry it out from here on, so only a withdrawal shows that nothing was changed.
+    began, was_held_up = time.monotonic(), False
+    while (waited := time.monotonic() - began) < ANSWER_SECONDS:
+        await asyncio.sleep(0.1)
+        asked_at, is_withdrawn = time.monotonic(), False
+        try:
+            if outcome := await in_thread(answer_to, engine, request):
                 return outcome
-            if waited > TAKE_SECONDS and await asyncio.to_thread(withdraw, engine, request):
-                return WORKER_IS_DOWN
-    except (sa.exc.OperationalError, sa.exc.ProgrammingError):
-        return WORKER_IS_DOWN
+            is_withdrawn = waited > TAKE_SECONDS and await in_thread(withdraw, engine, request)
+        except Unavailable:
+            was_held_up = True
+        was_held_up |= time.monotonic() - asked_at > SLOW_SECONDS
+        if is_withdrawn:
+            return DATABASE_WAS_BUSY if was_held_up else WORKER_IS_DOWN
     return NO_ANSWER
 
 

@@ -3,11 +3,14 @@
 import asyncio
 import json
 import sys
+from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
 
 from gpudesk.errors import Refusal
-from gpudesk.slurm import command
+from gpudesk.slurm import command, launcher
 from gpudesk.slurm.jobs import Job, read_exit_code
 from gpudesk.slurm.request import JobRequest, Resources
 from gpudesk.slurm.run_request import Run
@@ -15,8 +18,15 @@ from gpudesk.slurm.runs import Summary
 from gpudesk.slurm.tag import Tag
 
 LAUNCHER = str(Path(sys.executable).with_name("gpudesk-launcher"))
-TIMEOUT = 70
-AT_ONCE = 6
+# The launcher ends itself before this.
+TIMEOUT = launcher.SECONDS + 10
+# These spread a whole class's starts over time. A launcher that takes longer is waiting, and no longer counts.
+STARTING_AT_ONCE = 6
+STARTING_SECONDS = 2
+MAX_REPLY_BYTES = 4_000_000
+UNREADABLE = "the launcher's reply cannot be read"
+
+Words = Annotated[str, Field(max_length=10_000)]
 
 
 class Submitted(NamedTuple):
@@ -30,6 +40,8 @@ class Inspection(NamedTuple):
     history: list[Job]
     """Each run of the job that accounting knows, oldest first, with state and exit code only."""
     log: str
+    name: str = ""
+    """The job's, where the history was asked for."""
 
 
 def sudo_rule(hub_account: str) -> str:
@@ -39,28 +51,48 @@ def sudo_rule(hub_account: str) -> str:
     )
 
 
+class _Reply(BaseModel):
+    """Whatever any action answers. The launcher is its user's process, so nothing in it is taken on trust."""
+
+    refused: tuple[Words, Words] | None = None
+    unanswered: str | None = None
+    job_id: Annotated[str, Field(pattern=r"^[0-9]{1,12}$")] = ""
+    home_is_full: bool = False
+    jobs: list[Job] | None = None
+    history: Annotated[str, Field(pattern=r"^([^|\n]*\|[0-9]{1,9}:[0-9]{1,9}\n)*$")] = ""
+    log: Words = ""
+    name: Words = ""
+    runs: list[Summary] = []
+
+
 class AsUser:
     """Each call raises Refusal for a definite no, and its subclass NoAnswer when the outcome is unknown."""
 
     def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._slots: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._starting = asyncio.Semaphore(STARTING_AT_ONCE)
+        self._listings: dict[str, asyncio.Task[_Reply]] = {}
 
     async def submit(self, user: str, job: JobRequest) -> Submitted:
         reply = await self._call(user, action="submit", **job._asdict() | {"tag": str(job.tag)})
-        return Submitted(str(int(reply["job_id"])), bool(reply["home_is_full"]))
+        if not reply.job_id:
+            raise command.NoAnswer(UNREADABLE)
+        return Submitted(reply.job_id, reply.home_is_full)
 
     async def check_folders(self, user: str, data: dict[str, str], shared: str) -> bool:
         """Whether the home folder is full."""
-        return bool(
-            (await self._call(user, action="check_folders", data=data, shared=shared))["home_is_full"]
-        )
+        return (await self._call(user, action="check_folders", data=data, shared=shared)).home_is_full
 
     async def start_run(self, user: str, tag: Tag, resources: Resources, run: Run) -> None:
         """Its folder counts from the user's home."""
         await self._call(user, action="start_run", tag=str(tag), resources=resources, run=run)
 
     async def runs(self, user: str) -> list[Summary]:
-        return [Summary(*row) for row in (await self._call(user, action="list_runs"))["runs"]]
+        """Pages that load at the same time share one launcher."""
+        if user not in self._listings:
+            self._listings[user] = asyncio.create_task(self._call(user, action="list_runs"))
+            self._listings[user].add_done_callback(lambda _: self._listings.pop(user))
+        return (await asyncio.shield(self._listings[user])).runs
 
     async def cancel_run(self, user: str, job_id: str) -> None:
         await self._call(user, action="cancel_run", job_id=job_id)
@@ -70,31 +102,40 @@ class AsUser:
 
     async def inspect(self, user: str, tag: Tag, job_id: str, history: bool = False) -> Inspection:
         reply = await self._call(user, action="inspect", tag=str(tag), job_id=job_id, history=history)
-        jobs = [Job(*row) for row in reply["jobs"]]
-        jobs = [job._replace(partitions=tuple(job.partitions), tag=job.tag and Tag(*job.tag)) for job in jobs]
+        if reply.jobs is None:
+            raise command.NoAnswer(UNREADABLE)
         runs = []
-        for line in reply["history"].splitlines():
+        for line in reply.history.split("\n")[:-1]:
             state, _, exit_code = line.partition("|")
             code, signal = read_exit_code(exit_code)
             runs.append(Job(job_id, 0, state.partition(" ")[0], exit_code=code, signal=signal))
-        return Inspection(jobs, runs, reply["log"])
+        return Inspection(reply.jobs, runs, reply.log, reply.name)
 
-    async def _call(self, user: str, **request: object) -> dict[str, Any]:
+    async def _call(self, user: str, **request: object) -> _Reply:
+        try:
+            reply = _Reply.model_validate_json(await self._launch(user, json.dumps(request)))
+        except command.NoAnswer as failure:
+            if "sudo: " not in failure.detail:
+                raise
+            raise Refusal(
+                f"The hub may not act as {user} ({failure.detail}).",
+                "Ask the administrator to check the hub's sudo rule, and that this machine knows the account.",
+            ) from None
+        except ValidationError:
+            raise command.NoAnswer(UNREADABLE) from None
+        if reply.refused:
+            raise Refusal(*reply.refused)
+        if reply.unanswered is not None:
+            raise command.NoAnswer(reply.unanswered)
+        return reply
+
+    async def _launch(self, user: str, request: str) -> str:
+        """One at a time for each user, so that whatever holds theirs up holds up nobody else."""
         sudo = ["sudo", "--non-interactive", f"--user={user}", LAUNCHER]
-        async with self._slots:
-            try:
-                reply = json.loads(await command.run(*sudo, stdin=json.dumps(request), seconds=TIMEOUT))
-            except command.NoAnswer as failure:
-                if "sudo: " not in failure.detail:
-                    raise
-                raise Refusal(
-                    f"The hub may not act as {user} ({failure.detail}).",
-                    "Ask the administrator to check the hub's sudo rule, and that this machine knows the account.",
-                ) from None
-            except ValueError:
-                raise command.NoAnswer("the launcher's reply was cut off") from None
-        if "refused" in reply:
-            raise Refusal(*reply["refused"])
-        if "unanswered" in reply:
-            raise command.NoAnswer(reply["unanswered"])
-        return dict(reply)
+        async with self._slots[user]:
+            async with self._starting:
+                running = asyncio.create_task(
+                    command.run(*sudo, stdin=request, seconds=TIMEOUT, max_bytes=MAX_REPLY_BYTES)
+                )
+                await asyncio.wait([running], timeout=STARTING_SECONDS)
+            return await running

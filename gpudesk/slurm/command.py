@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 
 from gpudesk.errors import Unavailable
@@ -20,32 +21,52 @@ class NoAnswer(Unavailable):
         )
 
 
-async def run(*command: str, stdin: str = "", seconds: float = TIMEOUT) -> str:
+class _Output(asyncio.SubprocessProtocol):
+    """Keeps what a command prints, until it has ended or has printed too much."""
+
+    def __init__(self, max_bytes: float) -> None:
+        self.streams = {1: bytearray(), 2: bytearray()}
+        self.is_complete = asyncio.Event()
+        self.room = max_bytes
+
+    def pipe_data_received(self, descriptor: int, data: bytes) -> None:
+        self.room -= len(data)
+        if self.room < 0:
+            self.is_complete.set()
+        else:
+            self.streams[descriptor] += data
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.is_complete.set()
+
+
+async def run(*command: str, stdin: str = "", seconds: float = TIMEOUT, max_bytes: float = math.inf) -> str:
     # SQUEUE_*, SINFO_* and the like would change what the commands print.
     env = {
         name: os.environ[name] for name in ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ
     }
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            env={**env, "SLURM_TIME_FORMAT": "%s", "LC_ALL": "C.UTF-8"},
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
+        process, printed = await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Output(max_bytes), *command, env={**env, "SLURM_TIME_FORMAT": "%s", "LC_ALL": "C.UTF-8"}
         )
     except OSError as error:
         raise NoAnswer(f"{command[0]}: {error.strerror}") from None
     try:
+        pipe = process.get_pipe_transport(0)
+        assert isinstance(pipe, asyncio.WriteTransport)
+        pipe.write(stdin.encode())
+        pipe.close()
         async with asyncio.timeout(seconds):
-            output, errors = await process.communicate(stdin.encode())
+            await printed.is_complete.wait()
     except TimeoutError:
         raise NoAnswer(f"{command[0]} took more than {seconds:.0f} s") from None
     finally:
-        if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                process.kill()
-    if process.returncode:
-        raise NoAnswer(
-            (errors or output).decode(errors="replace") or f"{command[0]} exited {process.returncode}"
-        )
-    return output.decode(errors="replace")
+        # This closes the pipes, and kills a process that is the caller's own.
+        with contextlib.suppress(PermissionError):
+            process.close()
+    if printed.room < 0:
+        raise NoAnswer(f"{command[0]} printed more than {max_bytes:,} bytes")
+    output, errors = (stream.decode(errors="replace") for stream in printed.streams.values())
+    if code := process.get_returncode():
+        raise NoAnswer(errors or output or f"{command[0]} exited {code}")
+    return output

@@ -8,12 +8,14 @@ import json
 import os
 import pwd
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gpudesk.data.sets import require_readable
 from gpudesk.errors import Refusal
 from gpudesk.slurm import home, runs
+from gpudesk.slurm.deadline import run_within
 from gpudesk.slurm.own import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch, slurm
 from gpudesk.slurm.request import JobRequest, Resources, Startup, job_script, sbatch_command
 from gpudesk.slurm.run_request import Run
@@ -25,9 +27,15 @@ RESERVED_UIDS = range(60000, 65536)
 BATCHSPAWNER_JOB_NAME = "spawner-jupyterhub"
 MAX_REQUEST_BYTES = 200_000
 LISTED_RUNS = 10
+SECONDS = 60
+# A page waits for the list, and so does its user's next start.
+LIST_SECONDS = 10
 
 Typed = TypeVar("Typed", Resources, Startup)
 Reply = dict[str, Any]
+UNREADABLE = {
+    "refused": ["The launcher cannot read this request.", "Restart the hub if gpudesk was upgraded."]
+}
 
 
 def _typed(kind: type[Typed], values: list[Any]) -> Typed:
@@ -43,8 +51,12 @@ def _tag(request: Reply) -> Tag:
     return tag
 
 
+def _require_data(data: dict[str, str], shared: str) -> None:
+    home.unless_hung("the data sets", lambda: require_readable(data, shared))
+
+
 def submit(request: Reply, folder: Path) -> Reply:
-    require_readable(dict(request["data"]), request["shared"])
+    _require_data(dict(request["data"]), request["shared"])
     job = JobRequest(
         _tag(request), _typed(Resources, request["resources"]), _typed(Startup, request["startup"])
     )
@@ -56,12 +68,13 @@ def submit(request: Reply, folder: Path) -> Reply:
 
 def check_folders(request: Reply, folder: Path) -> Reply:
     """Before a pod starts. Its node would make a missing folder, and give it to root."""
-    require_readable(dict(request["data"]), request["shared"])
+    _require_data(dict(request["data"]), request["shared"])
     return {"home_is_full": not home.prepare_logs(folder)}
 
 
 def start_run(request: Reply, folder: Path) -> Reply:
     run = Run(*request["run"])
+    _require_data(run.data, run.shared)
     run = run._replace(folder=str(folder / run.folder))
     return {
         "job_id": runs.submit(_tag(request), _typed(Resources, request["resources"]), run, folder, {}).job_id
@@ -81,42 +94,63 @@ def inspect(request: Reply, folder: Path) -> Reply:
     """The job as its owner sees it, which PrivateData cannot hide. With an id, its past and its log too."""
     job_id = request["job_id"] and str(int(request["job_id"]))
     jobs = [job for job in own_jobs() if job.id == job_id or (job.tag and str(job.tag) == request["tag"])]
-    if not job_id:
-        return {"jobs": jobs, "history": "", "log": ""}
-    sacct = ["sacct", "--duplicates", "--allocations", "--noheader", "--parsable2", "--format=State,ExitCode"]
+    reply: Reply = {"jobs": jobs, "log": home.log_tail(folder, job_id) if job_id else ""}
+    if job_id and request["history"]:
+        sacct = ["sacct", "--allocations", "--noheader", "--parsable2", f"--jobs={job_id}"]
+        name = _if_answered("squeue", "--states=all", "--noheader", "--format=%j", f"--jobs={job_id}")
+        reply["name"] = (name or _if_answered(*sacct, "--format=JobName")).removesuffix("\n")
+        reply["history"] = _if_answered(*sacct, "--duplicates", "--format=State,ExitCode")
+    return reply
+
+
+def _if_answered(*command: str) -> str:
     try:
-        history = slurm([*sacct, f"--jobs={job_id}"], seconds=HISTORY_TIMEOUT) if request["history"] else ""
+        return slurm(list(command), seconds=HISTORY_TIMEOUT)
     except Unanswered:
-        history = ""
-    return {"jobs": jobs, "history": history, "log": home.log_tail(folder, job_id)}
+        return ""
 
 
 def cancel(request: Reply, folder: Path) -> Reply:
     job_id = str(int(request["job_id"]))
     notebooks = {job.id for job in own_jobs() if job.tag and job.tag.kind == "notebook"}
     if job_id not in notebooks:
-        notebooks = {job.id for job in own_jobs(f"--name={JOB_NAME},{BATCHSPAWNER_JOB_NAME}")}
+        listed = slurm(["squeue", "--all", "--noheader", "--format=%A %j", f"--user={os.getuid()}"])
+        starts = (f"{job_id} {JOB_NAME}", f"{job_id} {BATCHSPAWNER_JOB_NAME}")
+        notebooks = {job_id for line in listed.splitlines() if line.startswith(starts)}
     if job_id in notebooks:
         slurm(["scancel", "--quiet", job_id])
     return {}
 
 
-def handle(text: bytes) -> Reply:
+def _reply_of(action: Callable[[Reply, Path], Reply], request: Reply) -> Reply:
     try:
-        if os.getuid() < FIRST_PERSONAL_UID or os.getuid() in RESERVED_UIDS:
-            raise Refusal("Root and system accounts cannot run notebooks.", "Use a personal account.")
-        request = json.loads(text)
-        actions = (submit, inspect, cancel, check_folders, start_run, list_runs, cancel_run)
-        action = {action.__name__: action for action in actions}[request["action"]]
         return action(request, Path(pwd.getpwuid(os.getuid()).pw_dir))
     except Refusal as refusal:
         return {"refused": [refusal.cause, refusal.next_step]}
     except Unanswered as failure:
         return {"unanswered": str(failure)}
     except (KeyError, TypeError, ValueError):
-        return {
-            "refused": ["The launcher cannot read this request.", "Restart the hub if gpudesk was upgraded."]
-        }
+        return UNREADABLE
+    except Exception as error:
+        return {"unanswered": f"the launcher failed with {error!r}"}
+
+
+def handle(text: bytes) -> Reply:
+    if os.getuid() < FIRST_PERSONAL_UID or os.getuid() in RESERVED_UIDS:
+        return {"refused": ["Root and system accounts cannot run notebooks.", "Use a personal account."]}
+    actions = (submit, inspect, cancel, check_folders, start_run, list_runs, cancel_run)
+    try:
+        request = json.loads(text)
+        action = {action.__name__: action for action in actions}[request["action"]]
+    except (KeyError, TypeError, ValueError):
+        return UNREADABLE
+    seconds = LIST_SECONDS if action is list_runs else SECONDS
+    if reply := run_within(seconds, lambda: json.dumps(_reply_of(action, request)).encode()):
+        return dict(json.loads(reply))
+    if action is list_runs:
+        cause = f"Your runs cannot be listed: Slurm or your home folder gave no answer in {seconds} s."
+        return {"refused": [cause, "They go on all the same. Try again in a few minutes."]}
+    return {"unanswered": f"the launcher did not finish in {seconds} s"}
 
 
 def main() -> None:

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import time
 import typing
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from gpudesk.database import requests
+from gpudesk.database import in_thread, requests
 from gpudesk.database.requests import ADMINISTRATOR, Answer, Request
-from gpudesk.errors import NotAllowed, Refusal
+from gpudesk.errors import NotAllowed, Refusal, Unavailable
 from gpudesk.worker import (
     approvals,
     bursting,
@@ -58,7 +59,7 @@ under_way: set[asyncio.Task[None]] = set()
 
 
 async def take_requests(worker: Worker) -> None:
-    while request := await asyncio.to_thread(requests.take_next, worker.engine):
+    while request := await in_thread(requests.take_next, worker.engine):
         task = asyncio.create_task(_answer(worker, request))
         under_way.add(task)
         task.add_done_callback(under_way.discard)
@@ -76,7 +77,14 @@ async def _answer(worker: Worker, request: Request) -> None:
         )
     answer = Answer(200, outcome) if isinstance(outcome, str) else outcome
     log.info("%s for %s: %r", request.action, request.user, answer.message)
-    await asyncio.to_thread(requests.answer, worker.engine, request.id, answer)
+    # What was done stays done, so its answer waits for a database that is locked.
+    give_up_at = time.monotonic() + requests.ANSWER_SECONDS
+    while time.monotonic() < give_up_at:
+        with contextlib.suppress(Unavailable):
+            await in_thread(requests.answer, worker.engine, request.id, answer)
+            return
+        await asyncio.sleep(SECONDS)
+    log.warning("The database did not take the answer to %s for %s", request.action, request.user)
 
 
 async def _carry_out(worker: Worker, request: Request) -> str | Answer:

@@ -22,6 +22,7 @@ from gpudesk.policy import names
 from gpudesk.policy.offers import Offer, may_log_in, offers_for
 from gpudesk.policy.records import NO_RECORDS
 from gpudesk.published import published
+from gpudesk.shared_folder import read_shared
 from gpudesk.site import Site, load_site
 from gpudesk.slurm.as_user import AsUser
 from gpudesk.slurm.existing import watcher_for
@@ -49,6 +50,10 @@ class Shelf(NamedTuple):
     data_sets: tuple[DataSet, ...]
 
 
+def _read_shelf(site: Site) -> Shelf:
+    return Shelf(installed(site), published(site).data_sets)
+
+
 class Desk:
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -61,11 +66,11 @@ class Desk:
         self.cloud_reasons: dict[str, str] = {}
         self.notebooks: set[Notebook] = set()
         self._shelf = Shelf({}, ())
-        self._reading_shelf: asyncio.Task[Any] | None = None
         self._round = asyncio.Event()
         self._round_at = 0.0
         self._checks: dict[Notebook, asyncio.Task[Any]] = {}
         self._orphans_since: dict[str, float] = {}
+        self._cancelling: dict[int, asyncio.Task[Any]] = {}
         self._given_up_since: dict[Tag, float] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -89,11 +94,8 @@ class Desk:
 
     async def shelf(self) -> Shelf:
         """As last seen, if the file server is slow."""
-        if self._reading_shelf is None or self._reading_shelf.done():
-            reading = asyncio.to_thread(lambda: Shelf(installed(self.site), published(self.site).data_sets))
-            self._reading_shelf = self.in_background(reading)
-        if (await asyncio.wait([reading_shelf := self._reading_shelf], timeout=2))[0]:
-            self._shelf = reading_shelf.result()
+        with contextlib.suppress(Unavailable):
+            self._shelf = await read_shared(_read_shelf, self.site, seconds=2)
         return self._shelf
 
     async def admit(self, user: str) -> tuple[Person, Limits | None]:
@@ -182,15 +184,21 @@ class Desk:
         self._orphans_since = {job.id: self._orphans_since.get(job.id, now) for job in orphans}
         self._given_up_since = {tag: self._given_up_since.get(tag, now) for tag in given_up}
         given_up -= {tag for tag, since in self._given_up_since.items() if now - since > FORGET_SECONDS}
+        # One at a time for each owner, whose slow launcher or many orphans must not hold the others' up.
+        self._cancelling = {uid: task for uid, task in self._cancelling.items() if not task.done()}
         for job in orphans:
-            if now - self._orphans_since[job.id] > (0 if job.tag in given_up else ORPHAN_GRACE_SECONDS):
+            grace = 0 if job.tag in given_up else ORPHAN_GRACE_SECONDS
+            if now - self._orphans_since[job.id] > grace and job.uid not in self._cancelling:
                 self._orphans_since[job.id] = time.time()
-                try:
-                    owner = (await asyncio.to_thread(pwd.getpwuid, job.uid)).pw_name
-                    self.log.warning("Cancelling job %s of %s: no server owns it", job.id, owner)
-                    await self.cluster.as_user.cancel(owner, job.id)
-                except (KeyError, Refusal) as problem:
-                    self.log.warning("Cannot cancel job %s, which no server owns: %s", job.id, problem)
+                self._cancelling[job.uid] = self.in_background(self._cancel_orphan(job))
+
+    async def _cancel_orphan(self, job: Job) -> None:
+        try:
+            owner = (await asyncio.to_thread(pwd.getpwuid, job.uid)).pw_name
+            self.log.warning("Cancelling job %s of %s: no server owns it", job.id, owner)
+            await self.cluster.as_user.cancel(owner, job.id)
+        except (KeyError, Refusal) as problem:
+            self.log.warning("Cannot cancel job %s, which no server owns: %s", job.id, problem)
 
     async def _recheck_people(self) -> None:
         notebooks = list(self.notebooks)
@@ -203,7 +211,7 @@ class Desk:
             return
         for notebook in notebooks:
             if not may_keep(self.site, people[notebook.launch.user], notebook.launch):
-                await notebook.end(endings.access_lost())
+                self.in_background(notebook.end(endings.access_lost()))
 
 
 def may_keep(site: Site, person: Person | None, launch: Launch) -> bool:
