@@ -12,7 +12,7 @@ from jupyterhub.log import log_request
 from jupyterhub.services.auth import HubOAuth, HubOAuthCallbackHandler
 from tornado import httpserver, web
 
-from gpudesk import command_socket, database, deployment
+from gpudesk import command_socket, database, deployment, oauth_state
 from gpudesk.cli.options import LOG_FORMAT
 from gpudesk.deployment import PORTAL_SERVICE
 from gpudesk.pages import PORTAL as PREFIX
@@ -65,7 +65,7 @@ async def serve(site: Site) -> None:
     )
     # JupyterHub's client loads every public authority for each request. The portal needs none of them.
     os.environ.update(SSL_CERT_FILE=trusted, SSL_CERT_DIR=os.devnull)
-    HubOAuth.instance(
+    hub_oauth = HubOAuth.instance(
         api_token=token,
         api_url=f"{deployment.hub_url(site)}/hub/api",
         base_url=PREFIX,
@@ -77,6 +77,7 @@ async def serve(site: Site) -> None:
         certfile=certificate,
         client_ca=trusted,
     )
+    oauth_state.keep_tabs_apart(hub_oauth)
     routes: list[Any] = [
         (PREFIX, FrontDoor),
         (f"{PREFIX}api/me", MeHandler),
