@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from gpudesk.deployment import PORTAL_SERVICE
+from gpudesk.policy import names
 from gpudesk.policy.records import Records
 from gpudesk.site import Site
 
@@ -47,7 +48,11 @@ def portal_pages(site: Site, user: str, groups: Collection[str], records: Record
             or any(user in c.staff for c in records.courses)
         ),
         "projects": site.projects
-        and (is_admin or set(site.projects.created_by) & set(groups) or records.projects_of(groups)),
+        and (
+            is_admin
+            or set(site.projects.created_by) & set(groups)
+            or any(names.project_group(project.name) in groups for project in records.projects)
+        ),
         "grants": pools_of(site, groups),
         "pool": site.pool and (is_admin or site.pool.servers_of(user) or site.pool.is_approver(groups)),
         "team": has_team and (is_admin or (group and site.groups[group].team_page)),

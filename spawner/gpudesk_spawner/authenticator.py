@@ -15,7 +15,7 @@ from gpudesk.directory.people import Person
 from gpudesk.directory.role import GROUP_PREFIXES
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.policy.offers import may_log_in
-from gpudesk_spawner import enrolment, hub_internals, pages
+from gpudesk_spawner import course_pages, enrolment, hub_internals, pages
 from gpudesk_spawner.desk import RECHECK_PEOPLE_SECONDS, the_desk
 from gpudesk_spawner.proxy import CHECK_ROUTES_SECONDS
 from gpudesk_spawner.takeover import serve_old_notebooks
@@ -57,6 +57,10 @@ class FreeIpaAuthenticator(Authenticator):
             self.desk.in_background(serve_old_notebooks(app, self.desk.site.hub.batchspawner_port))
             # A proxy that restarts has forgotten every route, the hub's own too.
             self.desk.repeat(lambda: hub_internals.check_routes(app), CHECK_ROUTES_SECONDS)
+            if self.desk.site.courses:
+                self.desk.repeat(
+                    lambda: course_pages.end_lapsed_invitations(app), course_pages.INVITATIONS_SECONDS
+                )
             # Spares the collector the libraries' objects. Going through them stalls every request.
             gc.freeze()
 
