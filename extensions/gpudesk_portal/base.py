@@ -9,6 +9,7 @@ from tornado import web
 
 from gpudesk.database import requests, transact
 from gpudesk.errors import Refusal
+from gpudesk.pages.submissions import FORM_ID, PostsOnce
 from gpudesk.site import Site
 
 P = ParamSpec("P")
@@ -17,12 +18,17 @@ SNAPSHOT_SECONDS = 10
 LIMITS_SECONDS = 60
 
 
-class PortalHandler(HubOAuthenticated, web.RequestHandler):
+class PortalHandler(PostsOnce, HubOAuthenticated, web.RequestHandler):
     async def prepare(self) -> None:
         # Asked here without blocking. JupyterHub's own check then finds the answer cached.
         await self.hub_auth.get_user(self, sync=False)
         self.set_header("Cache-Control", "no-store")
         if self.current_user is None:
+            if FORM_ID in self.request.body_arguments:
+                raise web.HTTPError(
+                    403,
+                    "Your sign-in has ended since you opened the form, so nothing was done. Open its page again.",
+                )
             if (
                 self.request.method != "GET"
                 or self.request.headers.get("Sec-Fetch-Mode", self.fetch_mode) != "navigate"
@@ -45,6 +51,10 @@ class PortalHandler(HubOAuthenticated, web.RequestHandler):
     @property
     def name(self) -> str:
         return str(self.current_user["name"])
+
+    @property
+    def sender(self) -> str:
+        return self.name
 
     @property
     def groups(self) -> set[str]:

@@ -14,6 +14,7 @@ from gpudesk import pages
 from gpudesk.database.records import read_records
 from gpudesk.durations import in_words
 from gpudesk.errors import NotAllowed
+from gpudesk.pages.submissions import FORM_ID, new_form_id
 from gpudesk.policy.records import NO_RECORDS
 from gpudesk.site import Site
 from gpudesk_portal.base import PortalHandler
@@ -70,14 +71,14 @@ class Page(PortalHandler):
         raise NotImplementedError
 
     async def get(self, **_: str) -> None:
-        # The class page fetches itself, which must not use the message up.
+        # A live page fetches itself, which must not use the message up.
         done = None if "X-XSRFToken" in self.request.headers else self.get_signed_cookie(DONE_COOKIE)
         if done:
             self.clear_cookie(DONE_COOKIE, path=pages.PORTAL)
         self.draw(self.template, done=done and unquote(done.decode()), **await self.facts())
 
     def fields(self) -> dict[str, Any]:
-        names = self.request.body_arguments.keys() - {"_xsrf", "action"}
+        names = self.request.body_arguments.keys() - {"_xsrf", FORM_ID, "action"}
         return {name: " ".join(self.get_body_arguments(name)) for name in names}
 
     async def post(self, **where: str) -> None:
@@ -113,6 +114,7 @@ class Page(PortalHandler):
             "parsed_scopes": ["admin-ui"] if known and self.site.is_admin(self.groups) else [],
             "login_url": "/hub/login",
             "xsrf": self.xsrf_token.decode(),
+            "form_id": new_form_id(),
             "typed": {},
         }
         self.finish(self.settings["templates"].get_template(template).render(frame | facts))

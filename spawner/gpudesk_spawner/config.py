@@ -13,6 +13,7 @@ from gpudesk.deployment import PORTAL_SERVICE
 from gpudesk.durations import in_words
 from gpudesk.errors import Refusal
 from gpudesk.pages import PORTAL, TEMPLATES, links
+from gpudesk.pages.submissions import new_form_id
 from gpudesk.site import Site
 from gpudesk_spawner import pages
 from gpudesk_spawner.authenticator import FreeIpaAuthenticator
@@ -84,6 +85,7 @@ def _configure(c: Any, site: Site) -> None:
         "site_name": site.name,
         "sso": site.sso,
         "period": site.scheduling.period,
+        "form_id": lambda user: new_form_id(),
         "in_words": lambda user: in_words,
         "course_of": lambda user: course_of,
         "unread_messages": lambda user: the_desk().unread_messages,

@@ -1,8 +1,10 @@
 """The hub's pages that gpudesk adds or changes."""
 
-from typing import Any
+import asyncio
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
-from jupyterhub.handlers import BaseHandler, LoginHandler
+from jupyterhub.handlers import LoginHandler
 from jupyterhub.handlers.pages import SpawnHandler
 from tornado import web
 from tornado.httputil import url_concat
@@ -11,6 +13,7 @@ from gpudesk.errors import Refusal
 from gpudesk_spawner import hub_internals, run_handlers
 from gpudesk_spawner.course_pages import CourseLink, Invitation
 from gpudesk_spawner.desk import the_desk
+from gpudesk_spawner.form_page import FormPage
 from gpudesk_spawner.refusals import as_error_page
 from gpudesk_spawner.rules_page import RulesPage
 
@@ -19,8 +22,26 @@ class MustChangePassword(web.HTTPError):
     pass
 
 
-class LoginPage(LoginHandler):
+class LoginPage(FormPage, LoginHandler):
+    # A one-time code must not work again.
+    remembers = False
+
+    @property
+    def _is_signed_in(self) -> bool:
+        """By the first half of a double click, or in another tab. That has outdated this form's XSRF token."""
+        return bool(self.sender) and self.sender == self.get_body_argument("username", "").lower()
+
+    def check_xsrf_cookie(self) -> None:
+        try:
+            super().check_xsrf_cookie()
+        except web.HTTPError:
+            if not self._is_signed_in:
+                raise
+
     async def post(self) -> None:
+        if self._is_signed_in:
+            self.redirect(self.get_next_url(self.current_user))
+            return
         try:
             await super().post()
         except MustChangePassword:
@@ -32,8 +53,18 @@ class LoginPage(LoginHandler):
             self.redirect(url_concat(f"{self.hub.base_url}change-password", query))
 
 
-class ChangePasswordPage(BaseHandler):
+class ChangePasswordPage(FormPage):
     """Open to everyone, as FreeIPA's own is: the old password is the proof."""
+
+    @property
+    def sender(self) -> str:
+        """Not the user, who is signed in between a form and its repeat."""
+        return ""
+
+    def check_xsrf_cookie(self) -> None:
+        # The first passed this check with the same token, which the sign-in has outdated since.
+        if not self.is_repeat:
+            super().check_xsrf_cookie()
 
     async def get(self, error: str = "", changed: bool = False) -> None:
         page = await self.render_template(
@@ -74,6 +105,8 @@ class ChangePasswordPage(BaseHandler):
 
 
 class LaunchPage(SpawnHandler):
+    _starting: ClassVar[WeakValueDictionary[tuple[str, str], asyncio.Lock]] = WeakValueDictionary()
+
     @web.authenticated
     async def get(self, *where: str, **named: str) -> None:
         with as_error_page():
@@ -84,16 +117,17 @@ class LaunchPage(SpawnHandler):
             await answering
 
     @web.authenticated
-    def post(self, user_name: str | None = None, server_name: str = "", display_name: str = "") -> Any:
+    async def post(self, user_name: str | None = None, server_name: str = "", display_name: str = "") -> None:
         """A double click or a second tab leads to the notebook that the first one asked for."""
-        user = self.current_user
-        if (
-            user_name in (None, user.name)
-            and server_name in user.spawners
-            and user.spawners[server_name].active
-        ):
-            return self.redirect(hub_internals.queue_page_url(self, user, server_name))
-        return super().post(user_name, server_name, display_name)
+        name = user_name or self.current_user.name
+        # The hub marks a server as starting only some steps after it has checked that it is not.
+        async with self._starting.setdefault((name, server_name), asyncio.Lock()):
+            user = self.find_user(name)
+            spawner = user and user.spawners.get(server_name)
+            if spawner and spawner.active and (user is self.current_user or self.current_user.admin):
+                self.redirect(hub_internals.queue_page_url(self, user, server_name))
+            else:
+                await super().post(user_name, server_name, display_name)
 
 
 def after_login(handler: Any) -> str:

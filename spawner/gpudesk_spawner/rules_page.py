@@ -1,16 +1,16 @@
 """The page with a person's rules, where they accept them. It is the hub's, so that it works without the portal."""
 
-from jupyterhub.handlers import BaseHandler
 from tornado import web
 
 from gpudesk.database import acceptances, transact
 from gpudesk.errors import Refusal
 from gpudesk.policy.rules import rules_for
 from gpudesk_spawner.desk import LIMITS_SECONDS, the_desk
+from gpudesk_spawner.form_page import FormPage
 from gpudesk_spawner.refusals import as_error_page
 
 
-class RulesPage(BaseHandler):
+class RulesPage(FormPage):
     @web.authenticated
     async def get(self) -> None:
         await self._draw()

@@ -4,7 +4,6 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
-from jupyterhub.handlers import BaseHandler
 from tornado import web
 from tornado.httputil import url_concat
 
@@ -13,13 +12,15 @@ from gpudesk.errors import Refusal
 from gpudesk.images.catalogue import applications
 from gpudesk.policy.choice import gpu_minutes_left
 from gpudesk.policy.runs import plan_run
+from gpudesk.shared_folder import read_shared
 from gpudesk_spawner.desk import the_desk
+from gpudesk_spawner.form_page import FormPage
 from gpudesk_spawner.refusals import as_error_page
 
 PARAMETER = "parameter."
 
 
-class ApplicationsPage(BaseHandler):
+class ApplicationsPage(FormPage):
     @web.authenticated
     async def get(self) -> None:
         with as_error_page():
@@ -46,7 +47,7 @@ class ApplicationsPage(BaseHandler):
     async def _start(self, fields: dict[str, str]) -> None:
         desk, name, data_set = the_desk(), fields.get("application", ""), fields.get("data", "")
         (person, limits), shelf = await asyncio.gather(desk.admit(self.current_user.name), desk.shelf())
-        application = (await asyncio.to_thread(applications, desk.site)).get(name)
+        application = (await read_shared(applications, desk.site)).get(name)
         if not application:
             raise Refusal(f'There is no application "{name[:80]}".', "Reload the page.")
         data = pick(shelf.data_sets, person.name, person.groups, [data_set])
@@ -80,7 +81,7 @@ class ApplicationsPage(BaseHandler):
             runs, problem = [], str(refusal)
         page = await self.render_template(
             "applications.html",
-            applications=await asyncio.to_thread(applications, desk.site),
+            applications=await read_shared(applications, desk.site),
             images=shelf.images,
             data_sets=usable(shelf.data_sets, person.name, person.groups),
             offers=sorted(desk.offers_for(person).values(), key=lambda offer: not offer.profile.gpu),

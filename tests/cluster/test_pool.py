@@ -13,7 +13,7 @@ from gpudesk import deployment
 from gpudesk_trial.layout import inside
 from gpudesk_trial.machines import INTERFACE
 from gpudesk_trial.pool import FOLDER
-from support.browser import look
+from support.browser import look, send_thrice
 from support.waiting import until
 
 AT_REST = {"gpu1": None, "gpu2": None, "gpu3": "c2"}
@@ -105,6 +105,25 @@ def test_an_owner_borrows_in_the_browser_and_the_next_waits_for_approval_and_the
     until(lambda: list(in_fabric(trial).values()).count("server2") == 2)
     until(lambda: f"as loan {second}" in hub.page("faculty2", "messages").text)
     assert "server1" not in in_fabric(trial).values()
+
+
+def test_a_double_click_and_a_reload_make_one_loan_and_a_fresh_form_another(trial, visit):
+    owner = visit("faculty1")
+    owner.open(PAGE)
+    page, borrow = owner.page, owner.page.get_by_role("button", name="Borrow")
+    assert send_thrice(borrow) == [("redirect", "")] * 3
+    borrow.dblclick()
+    expect(page.get_by_role("status")).to_contain_text("starts as soon as")
+    page.reload()
+    assert sql(trial, "SELECT count(*) FROM pool_loans") == [(1,)]
+    # So slow that the second half meets the next page.
+    borrow.click()
+    expect(page.locator("[data-loan]")).to_have_count(2)
+    borrow.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(page.locator("[data-loan]", has_text="until")).to_have_count(2)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_node_is_drained_before_its_gpu_is_lent_and_resumed_when_it_is_back(trial, hub):

@@ -124,3 +124,21 @@ def look(person, name):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.emulate_media(color_scheme="light")
     page.set_viewport_size({"width": 1280, "height": 800})
+
+
+SEND_THRICE = """async (button) => {
+  const send = async () => {
+    const body = new URLSearchParams(new FormData(button.form, button));
+    const reply = await fetch(button.form.getAttribute("action") ?? "", { method: "POST", body, redirect: "manual" });
+    return [reply.status || "redirect", await reply.text()];
+  };
+  return [...await Promise.all([send(), send()]), await send()];
+}"""
+
+
+def send_thrice(button):
+    """The button's form, past the page's own guard: twice at once, as by a double click, then as by a reload.
+
+    Returns each reply's status, or "redirect", and its text.
+    """
+    return [tuple(reply) for reply in button.evaluate(SEND_THRICE)]
