@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 from jupyter_core.paths import jupyter_data_dir
 
 from gpudesk.errors import Refusal
+from gpudesk.slurm import home
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,39}")
 MARK = "gpudesk_environment"
 NEEDED = {"ipykernel": "ipykernel", "ipywidgets": "ipywidgets>=8,<9"}
+LARGEST_FILE = 100_000
 OLDEST_PYTHON = (3, 10)
 SURVEY = f"""
 import importlib.util, json, sys
@@ -48,9 +50,8 @@ class Environment(NamedTuple):
 def find(folder_or_name: str) -> Environment:
     """A folder, or the name of an environment that conda has made for this user."""
     folders = [Path(os.path.expanduser(folder_or_name)).resolve()]  # noqa: PTH111 - Path's raises on ~typo
-    with contextlib.suppress(OSError):
-        listed = (Path.home() / ".conda/environments.txt").read_text().splitlines()
-        folders += [Path(line) for line in listed if Path(line).name == folder_or_name]
+    listed = home.head(Path.home() / ".conda/environments.txt", LARGEST_FILE).splitlines()
+    folders += [Path(line) for line in listed if Path(line).name == folder_or_name]
     for environment in map(Environment, folders):
         with contextlib.suppress(OSError):
             if environment.is_conda or (environment.folder / "pyvenv.cfg").is_file():
@@ -65,7 +66,9 @@ def added() -> dict[str, Environment]:
     found = {}
     for file in sorted(_kernels().glob("*/kernel.json")):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            found[file.parent.name] = Environment(Path(json.loads(file.read_text())["metadata"][MARK]))
+            found[file.parent.name] = Environment(
+                Path(json.loads(home.head(file, LARGEST_FILE))["metadata"][MARK])
+            )
     return found
 
 

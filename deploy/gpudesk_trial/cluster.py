@@ -33,6 +33,7 @@ from gpudesk_trial import (
     product,
     services,
     volume,
+    wheels,
 )
 from gpudesk_trial.layout import DATA, RUNNING, STAGES, STATE, inside, write
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, IPA
@@ -142,6 +143,7 @@ def up(settings: Settings, students: int) -> None:
     containers.provide()
     kubernetes.provide_nodes(site)
     example_data.provide(site)
+    wheels.provide()
 
 
 def _configured_site() -> Site | None:

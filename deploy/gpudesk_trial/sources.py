@@ -51,5 +51,7 @@ def share_with_root() -> dict[str, str]:
     env = {name: os.environ.get(name, "") for name in PROXY_SETTINGS}
     env |= dict.fromkeys(["SSL_CERT_FILE", "PIP_CERT", "NODE_EXTRA_CA_CERTS"], CERTIFICATES)
     env |= dict.fromkeys(["PIP_INDEX_URL", "UV_DEFAULT_INDEX"], _python_index())
+    # The root's own pip.conf is for its users, who have no index.
+    env["PIP_CONFIG_FILE"] = os.devnull
     env["npm_config_registry"] = _ask("npm", "config", "get", "registry")
     return {name: value for name, value in env.items() if value}

@@ -1,11 +1,10 @@
-"""Sets a job's image and data sets up, before its server or its command starts."""
+"""A job's data sets, which its programs get read-only. A folder that has gone since the start is left out."""
 
 import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from gpudesk.data import read_only
 
@@ -13,20 +12,21 @@ DATA_SETS = "GPUDESK_DATA_SETS"
 MOUNTS = "/data"
 
 
-def prepare(grant: dict[str, Any], job_folder: Path) -> None:
-    use_data_sets(grant.get("data", {}))
-    if image := grant["image"]:
-        from gpudesk_notebook.image_kernel import make_default
-
-        make_default(image["title"], image["path"], job_folder)
-
-
 def use_data_sets(folders: Mapping[str, str]) -> None:
     os.environ[DATA_SETS] = json.dumps(folders)
 
 
-def _folders() -> dict[str, str]:
+def missing() -> list[str]:
+    return [name for name, folder in _chosen().items() if not os.access(f"{folder}/", os.R_OK | os.X_OK)]
+
+
+def _chosen() -> dict[str, str]:
     return dict(json.loads(os.environ.get(DATA_SETS, "{}")))
+
+
+def _folders() -> dict[str, str]:
+    gone = missing()
+    return {name: folder for name, folder in _chosen().items() if name not in gone}
 
 
 def command(argv: Sequence[str]) -> list[str]:

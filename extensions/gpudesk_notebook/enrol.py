@@ -23,7 +23,7 @@ class Rejected(Exception):
 
 class Enrolment:
     def __init__(self, url: str, fingerprint: str, launch: str) -> None:
-        self._hub, self._path, self._fingerprint = urlsplit(url).netloc, urlsplit(url).path, fingerprint
+        self._hub, self._path, self.fingerprint = urlsplit(url).netloc, urlsplit(url).path, fingerprint
         # Looked up now: the PATH is empty while Jupyter is imported.
         self._munge = shutil.which("munge") or "munge"
         self._claim = {
@@ -60,7 +60,7 @@ class Enrolment:
             connection.connect()
             if (
                 hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
-                != self._fingerprint
+                != self.fingerprint
             ):
                 raise Rejected(f"The server at {self._hub} is not the hub that submitted this job.")
             if pod.name():

@@ -9,6 +9,7 @@ from typing import Any
 from gpudesk.slurm.jobs import BEST_EFFORT_QOS
 from gpudesk_notebook.gpus import Reading
 from gpudesk_notebook.kernels import Holder
+from gpudesk_notebook.memory import Memory
 from gpudesk_notebook.storage import Storage
 
 
@@ -24,6 +25,16 @@ class Facts:
     history: dict[str, deque[Reading]] = field(default_factory=dict)
     holders: list[Holder] = field(default_factory=list)
     storage: Storage | None = None
+    memory: Memory | None = None
+    killed_at: float | None = None
+    """When Linux last killed one of the job's processes for lack of RAM."""
+    cpus_used: float | None = None
+    cpus: int | None = field(default_factory=lambda: int(os.environ.get("SLURM_CPUS_PER_TASK", 0)) or None)
+    is_cpu_only: bool = False
+    remarks: list[str] = field(default_factory=list)
+    """On the user's files that were ignored at the start."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    missing_data: list[str] = field(default_factory=list)
     me: dict[str, Any] | None = None
     """The status API's answer, or None while the portal gives none."""
     has_asked: bool = False

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ class Reading(NamedTuple):
     memory_by_pid: dict[int, int | None]
     is_shared: bool
     """Slurm's shards: memory and load then include other people's jobs."""
+    busy_pids: tuple[int, ...] = ()
+    """Asked only of a shared GPU. Not every driver can tell."""
 
 
 class Gpus:
@@ -29,6 +32,7 @@ class Gpus:
         self.visible = list(dict.fromkeys(name for name in visible if name not in ("", "NoDevFiles", "-1")))
         self._is_shared = "SLURM_SHARDS_ON_NODE" in environment
         self._devices: list[Any] = []
+        self._read_at = time.time()
 
     def read(self) -> tuple[list[Reading], str]:
         """The readings or, if there are none, the reason."""
@@ -50,12 +54,16 @@ class Gpus:
             ]
         except libnvml.NVMLError:
             return [], NOT_FOUND
-        return [self._reading(device, libnvml) for device in self._devices], ""
+        since, self._read_at = self._read_at, time.time()
+        return [self._reading(device, libnvml, since) for device in self._devices], ""
 
-    def _reading(self, device: Any, libnvml: Any) -> Reading:
+    def _reading(self, device: Any, libnvml: Any, since: float) -> Reading:
         memory = device.memory_info()
         # `Device.processes()` would look each one up on the host and ask for its load, at several times the cost.
         processes = libnvml.nvmlQuery("nvmlDeviceGetComputeRunningProcesses", device.handle, default=())
+        loads = self._is_shared and libnvml.nvmlQuery(
+            "nvmlDeviceGetProcessUtilization", device.handle, int(since * 1e6), default=()
+        )
         return Reading(
             uuid=str(device.uuid()),
             name=str(device.name()),
@@ -64,6 +72,7 @@ class Gpus:
             load=_number(device.gpu_utilization()),
             memory_by_pid={process.pid: _number(process.usedGpuMemory) for process in processes},
             is_shared=self._is_shared,
+            busy_pids=tuple(sample.pid for sample in loads or () if sample.smUtil),
         )
 
 

@@ -1,6 +1,6 @@
 """When an idle notebook has to give its GPU back."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from gpudesk_notebook.gpus import Reading
 
@@ -8,9 +8,12 @@ from gpudesk_notebook.gpus import Reading
 LONGEST_GAP_SECONDS = 60
 
 
-def may_be_working(readings: Sequence[Reading]) -> bool:
-    """A GPU that cannot be read counts as working."""
-    return not readings or any(reading.load != 0 for reading in readings)
+def uses_gpu(readings: Sequence[Reading], pids: Set[int]) -> bool | None:
+    """Whether these processes compute on a GPU. None if that cannot be told, as on a MIG slice that they hold."""
+    if any(pids & set(gpu.busy_pids) if gpu.is_shared else gpu.load for gpu in readings):
+        return True
+    unclear = (gpu for gpu in readings if gpu.load is None or (gpu.is_shared and gpu.load))
+    return None if not readings or any(pids & gpu.memory_by_pid.keys() for gpu in unclear) else False
 
 
 class IdleClock:
@@ -21,6 +24,15 @@ class IdleClock:
         self._warning = warning_minutes * 60
         self._last_use = self._checked_at = now
         self._warned_at: float | None = None
+        self._cpu_work = (now, now)
+
+    def is_cpu_only(self, now: float, is_working: bool, on_gpu: bool | None) -> bool:
+        """Whether work has gone on without the GPU for as long as an idle notebook may keep others waiting."""
+        if on_gpu is not False or now - self._cpu_work[1] > LONGEST_GAP_SECONDS:
+            self._cpu_work = (now, now)
+        elif is_working:
+            self._cpu_work = (self._cpu_work[0], now)
+        return self._cpu_work[1] - self._cpu_work[0] >= self._periods[True]
 
     def note_use(self, now: float) -> None:
         self._last_use, self._warned_at = now, None

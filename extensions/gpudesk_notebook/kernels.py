@@ -2,38 +2,13 @@
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
-from traitlets import observe
-
-from gpudesk_notebook import container, lending
 from gpudesk_notebook.gpus import Reading
-
-
-class KernelManager(ServerKernelManager):
-    last_worked: ClassVar[float] = 0
-    """A kernel's own `last_activity` will not do: a live panel renews it every few seconds."""
-
-    @observe("execution_state")
-    def _note_work(self, change: Any) -> None:
-        if "busy" in (change.old, change.new):
-            KernelManager.last_worked = time.time()
-
-    def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-        command = super().format_kernel_cmd(extra_arguments)
-        if command[0] == "apptainer":
-            return command
-        if "ipykernel_launcher" in command:
-            # For %gpudesk.
-            command.append("--ext=gpudesk_notebook")
-            if command[0] != sys.executable:
-                command = lending.with_this_package(command)
-        return container.command(command)
+from gpudesk_notebook.kernel_manager import KernelManager
 
 
 class Holder(NamedTuple):

@@ -9,16 +9,20 @@ from typing import Any
 from jupyter_server.auth.decorator import ws_authenticated
 from jupyter_server.base.handlers import JupyterHandler
 from jupyter_server.base.websocket import WebSocketMixin
+from tornado.web import HTTPError
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
+from gpudesk import user_packages
 from gpudesk.errors import Refusal
 from gpudesk.slurm import control, exit_codes
+from gpudesk_notebook import default_python, rescue
 
 
 class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
     def initialize(self, extension: Any, **_: Any) -> None:
         self._extension, self._sampler = extension, extension.sampler
-        self.has_saved = asyncio.Event()
+        self._progress = {"saving": asyncio.Event(), "saved": asyncio.Event()}
+        self._tasks: set[asyncio.Task[None]] = set()
 
     @ws_authenticated
     async def get(self) -> None:
@@ -31,32 +35,59 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     def on_close(self) -> None:
         self._sampler.browsers.discard(self)
-        self.has_saved.set()
+        for step in self._progress.values():
+            step.set()
 
     def send(self, message: dict[str, object]) -> None:
         with contextlib.suppress(WebSocketClosedError):
             self.write_message(message)
 
-    async def on_message(self, message: str | bytes) -> None:
-        request, sampler = json.loads(message), self._sampler
-        action = request["action"]
-        if action == "saved":
-            self.has_saved.set()
+    async def save_all(self, farewell: str, answer_seconds: float, save_seconds: float) -> None:
+        """A tab that does not even answer, as on a sleeping laptop, is not waited for."""
+        for step in self._progress.values():
+            step.clear()
+        self.send({"farewell": farewell})
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._progress["saving"].wait(), answer_seconds)
+            await asyncio.wait_for(self._progress["saved"].wait(), save_seconds)
+
+    def on_message(self, message: str | bytes) -> None:
+        request = json.loads(message)
+        if step := self._progress.get(request["action"]):
+            step.set()
+            return
+        # In a task, as Tornado reads no further message meanwhile, and a slow portal must not hold a save up.
+        task = asyncio.create_task(self._act(request["action"], request.get("target")))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _act(self, action: str, target: Any) -> None:
+        sampler = self._sampler
+        if action == "rescue":
+            self.send({"rescued": {"path": target["path"], **await self._rescue(target)}})
             return
         # Every other message comes from something that the user did.
         sampler.note_use()
+        outcomes = {
+            "extend": lambda: sampler.remote.extend(sampler.facts.job_id),
+            "cancel": lambda: _cancel(target),
+            "reset-packages": _reset_packages,
+        }
         if action == "move" and sampler.facts.gpu_server_url:
-            self._extension.end(exit_codes.MOVED_TO_GPU)
-        elif action in ("extend", "cancel"):
-            worked, text = await (
-                sampler.remote.extend(sampler.facts.job_id)
-                if action == "extend"
-                else _cancel(request["target"])
-            )
-            self.send({"outcome": {"worked": worked, "text": text}})
+            self._extension.ending.end(exit_codes.MOVED_TO_GPU)
+        elif action in outcomes:
+            worked, text = await outcomes[action]()
+            self.send({"outcome": {"action": action, "worked": worked, "text": text}})
             await sampler.ask_portal()
         if action != "use":
             sampler.publish()
+
+    async def _rescue(self, document: dict[str, Any]) -> dict[str, str]:
+        try:
+            saving = rescue.save(self.contents_manager, document["path"], document["model"], document["asOf"])
+            return {"at": await saving}
+        except HTTPError as error:
+            return {"problem": error.get_message() or "It cannot be written."}
 
 
 async def _cancel(job_id: str) -> tuple[bool, str]:
@@ -67,3 +98,14 @@ async def _cancel(job_id: str) -> tuple[bool, str]:
     except Refusal as refusal:
         return False, str(refusal)
     return True, f"Job {job_id} is cancelled, unless it had just started."
+
+
+async def _reset_packages() -> tuple[bool, str]:
+    try:
+        await asyncio.to_thread(user_packages.reset, default_python.packages_name())
+    except OSError as error:
+        return (
+            False,
+            f"Cannot remove {error.filename}: {error.strerror}. Shut your kernels down, and try again.",
+        )
+    return True, "Your own packages are removed. Restart your kernels."

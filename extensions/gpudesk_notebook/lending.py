@@ -1,15 +1,16 @@
 """Lends this package, and nothing else of the server's environment, to another Python on the node."""
 
 import contextlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
+
+from gpudesk_notebook import job_folder
 
 PACKAGE = Path(__file__).parent
 
 
 def with_this_package(command: Sequence[str]) -> list[str]:
-    folder = Path(os.environ["GPUDESK_JOB_FOLDER"], "lent")
+    folder = job_folder.path("lent")
     with contextlib.suppress(FileExistsError):
         folder.mkdir()
         (folder / PACKAGE.name).symlink_to(PACKAGE)

@@ -19,7 +19,7 @@ from jupyter_server.base.handlers import JupyterHandler
 from tornado import web
 
 from gpudesk import environments
-from gpudesk_notebook import image_kernel, lending, plot_server, pod
+from gpudesk_notebook import default_python, lending, plot_server
 
 TITLES = {"tensorboard": "TensorBoard", "visdom": "visdom"}
 ICON = Path(__file__).with_name("plots.svg")
@@ -49,8 +49,8 @@ class NoOtherPorts(JupyterHandler):
 
 
 class OnDemand:
-    def __init__(self, name: str, image: dict[str, str] | None) -> None:
-        self._name, self._image = name, image
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._folder = plot_server.socket_of(name).parent
         self._process: asyncio.subprocess.Process | None = None
         self._serving: asyncio.Task[None] | None = None
@@ -107,10 +107,7 @@ class OnDemand:
         )
 
     def _pythons(self) -> Iterator[list[str]]:
-        if pod.name():
-            yield lending.with_this_package(["python3"])
-        elif self._image:
-            yield [*image_kernel.command(self._image["path"], self._folder), "python3"]
+        yield default_python.command("python3")
         yield [sys.executable]
         for environment in environments.added().values():
             if environment.python.exists():

@@ -3,6 +3,7 @@
 `job` is the batch script. It starts the command itself or, on several nodes, a `node` on each.
 """
 
+import asyncio
 import contextlib
 import json
 import os
@@ -10,11 +11,16 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpudesk.slurm.run_request import Run, on_every_node
-from gpudesk_notebook import container, image_kernel, share
+from gpudesk.slurm import control
+from gpudesk.slurm.command import NoAnswer
+from gpudesk.slurm.request import WARNING_SECONDS
+from gpudesk.slurm.run_request import READ_LOGIN_FILE, Run, on_every_node, out_of_time_file
+from gpudesk_notebook import container, default_python, login_files, share
+from gpudesk_notebook.databases import HISTORY
 
 MARK = "GPUDESK_RUN"
 # These pass a signal on, to programs that it would end.
@@ -22,11 +28,13 @@ RELAYS = ("apptainer", "starter", "starter-suid", "srun")
 # Below the ports that Linux hands out by itself.
 FIRST_PORT, PORTS = 20_000, 10_000
 NOT_FOUND = 127
+ASK_SECONDS = 2
 
 
 def job(run: Run, done_file: str) -> int:
     job_id = os.environ["SLURM_JOB_ID"]
-    Path(done_file).unlink(missing_ok=True)
+    for file in (done_file, out_of_time_file(done_file)):
+        Path(file).unlink(missing_ok=True)
     os.environ.update(
         MASTER_ADDR=os.environ["SLURMD_NODENAME"], MASTER_PORT=str(FIRST_PORT + int(job_id) % PORTS)
     )
@@ -34,10 +42,11 @@ def job(run: Run, done_file: str) -> int:
     def on_signal(number: int, _: object) -> None:
         if number == signal.SIGUSR1:
             _say("Slurm will end this run soon. Programs that handle SIGUSR1 get it now.")
+            record = [out_of_time_file(done_file)] if _is_out_of_time(job_id) else []
             if run.nodes == 1:
-                warn(run)
+                warn(run, *record)
             else:
-                subprocess.run(on_every_node(run.nodes, run.program("warn")), check=False)
+                subprocess.run(on_every_node(run.nodes, run.program("warn", *record)), check=False)
 
     _handle(on_signal)
     if restarts := os.environ.get("SLURM_RESTART_COUNT"):
@@ -51,12 +60,21 @@ def job(run: Run, done_file: str) -> int:
     return code
 
 
+def _is_out_of_time(job_id: str) -> bool:
+    """The same signal announces a preemption. Slurm may send it a minute early."""
+    try:
+        ends_at, is_preempted = asyncio.run(asyncio.wait_for(control.end_of(job_id), ASK_SECONDS))
+    except (NoAnswer, TimeoutError):
+        ends_at, is_preempted = int(os.environ.get("SLURM_JOB_END_TIME", 0)), False
+    return bool(ends_at and not is_preempted and ends_at - time.time() < WARNING_SECONDS + 90)
+
+
 def node(run: Run) -> int:
     _handle(lambda *_: None)
     return _run_here(run)
 
 
-def warn(run: Run) -> int:
+def warn(run: Run, record: str | None = None) -> int:
     """Only those who handle the signal get it, however deep they are. It would end any other program."""
     mark = f"{MARK}={os.environ['SLURM_JOB_ID']}".encode()
     for process in Path("/proc").glob("[0-9]*"):
@@ -66,6 +84,8 @@ def warn(run: Run) -> int:
                 status = dict(line.partition(":\t")[::2] for line in lines)
                 if status["Name"] not in RELAYS and int(status["SigCgt"], 16) >> (signal.SIGUSR1 - 1) & 1:
                     os.kill(int(process.name), signal.SIGUSR1)
+                    if record:
+                        Path(record).touch()
     return 0
 
 
@@ -102,19 +122,21 @@ def _run_here(run: Run) -> int:
     os.environ["PATH"] += f":{Path(sys.executable).parent}"
     if run.share:
         os.environ.update(share.defaults(**run.share))
-    with tempfile.TemporaryDirectory(prefix="gpudesk.", dir="/tmp") as job_folder:
-        os.environ.update(GPUDESK_JOB_FOLDER=job_folder)
-        container.prepare(
-            {"data": run.data, "image": run.image if run.is_notebook else None}, Path(job_folder)
-        )
-        command = run.program("notebook") if run.is_notebook else run.command
-        if not run.image:
-            return _wait_for(container.command(command))
+    with tempfile.TemporaryDirectory(prefix="gpudesk.", dir="/tmp") as folder:
+        os.environ.update({"GPUDESK_JOB_FOLDER": folder, HISTORY: ":memory:"})
+        default_python.choose(run.image, run.data)
+        if gone := container.missing():
+            _say(f"The data set {gone[0]} has moved or is closed to you. Ask whoever registered it.")
+            return 1
         if run.is_notebook:
-            return _wait_for(command)
-        return _wait_for(
-            ["env", "PYTHONPATH=", *image_kernel.command(run.image["path"], Path(job_folder)), *command]
-        )
+            default_python.offer_kernels()
+        if os.environ.pop(READ_LOGIN_FILE, None):
+            os.environ.update(login_files.read().environment(os.environ))
+        command = run.program("notebook") if run.is_notebook else run.command
+        if run.image:
+            return _wait_for(command if run.is_notebook else default_python.command(*command))
+        os.environ["PATH"] = default_python.path_for_run(os.environ["PATH"])
+        return _wait_for(container.command(command))
 
 
 def _wait_for(command: list[str]) -> int:

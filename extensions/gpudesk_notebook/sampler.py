@@ -11,17 +11,20 @@ from typing import Any
 
 from gpudesk.slurm import control, exit_codes
 from gpudesk.slurm.command import NoAnswer
-from gpudesk_notebook import kernels, pod, status_file, storage, view
+from gpudesk_notebook import container, kernels, memory, pod, status_file, storage, view
+from gpudesk_notebook.activity import Activity, Processes
+from gpudesk_notebook.contents import ContentsManager
 from gpudesk_notebook.facts import Facts
 from gpudesk_notebook.gpus import Gpus
-from gpudesk_notebook.idle import IdleClock, may_be_working
+from gpudesk_notebook.idle import IdleClock, uses_gpu
+from gpudesk_notebook.kernel_manager import KernelManager
 from gpudesk_notebook.notices import notices
 from gpudesk_notebook.remote import Remote
 from gpudesk_notebook.view import HISTORY_POINTS, SAMPLE_SECONDS
 
 # While a panel or a browser is open, and while none is.
 PORTAL_SECONDS = {True: 5, False: 30}
-STORAGE_SECONDS = {True: 20, False: 600}
+STORAGE_SECONDS = {True: 10, False: 600}
 WATCHED_FOR_SECONDS = 10
 REPORT_SECONDS = 12
 
@@ -45,18 +48,21 @@ class Sampler:
         self._server, self._end = server, end
         self._gpus = Gpus()
         self._idle = IdleClock(time.time(), **grant["idle"]) if grant["idle"] and self._gpus.visible else None
-        self._worked_at = 0.0
+        self._processes = Processes()
+        self._work_so_far = (0.0, 0)
         self._samples = self._busy_samples = 0
         self._reported_at = -float("inf")
         # A class page follows its students' memory as closely as the portal is asked.
         self._report_seconds = 0 if grant["course_folder"] else REPORT_SECONDS
 
-    async def run(self) -> None:
+    async def run(self, more: dict[Callable[[], Awaitable[None]], int]) -> None:
+        """`more` are further steps, each with the seconds between two runs."""
         # Apart from each other, so that a slow portal or file server never stops the GPU readings.
         await asyncio.gather(
             self._repeat(self.ask_portal, PORTAL_SECONDS),
             self._repeat(self._measure_storage, STORAGE_SECONDS),
             self._repeat(self._sample, dict.fromkeys((True, False), SAMPLE_SECONDS)),
+            *(self._repeat(step, dict.fromkeys((True, False), seconds)) for step, seconds in more.items()),
         )
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: dict[bool, int]) -> None:
@@ -85,9 +91,9 @@ class Sampler:
             facts.gpu_server_url = None
 
     async def _report(self) -> None:
-        facts, memory = self.facts, self.facts.own_memory
+        facts, held = self.facts, self.facts.own_memory
         reading = {
-            "memory": memory and {"used_gb": memory[0], "allowed_gb": memory[1]},
+            "memory": held and {"used_gb": held[0], "allowed_gb": held[1]},
             "gpus": [
                 {"uuid": gpu.uuid, "used_gb": gpu.memory_used and gpu.memory_used / 2**30, "load": gpu.load}
                 for gpu in facts.gpus
@@ -109,6 +115,7 @@ class Sampler:
 
     async def _measure_storage(self) -> None:
         self.facts.storage = await asyncio.to_thread(storage.measure, Path.home())
+        self.facts.missing_data = await asyncio.to_thread(container.missing)
 
     async def _sample(self) -> None:
         facts = self.facts
@@ -119,16 +126,34 @@ class Sampler:
                 self._samples += 1
                 self._busy_samples += reading.load > 0
         facts.holders = await kernels.holders(self._server, facts.gpus)
-        self._check_idle()
+        facts.left_out = KernelManager.left_out
+        activity = await asyncio.to_thread(self._sample_processes)
+        self._check_idle(activity)
         self.publish()
 
-    def _check_idle(self) -> None:
+    def _sample_processes(self) -> Activity:
+        facts, activity = self.facts, self._processes.sample(time.monotonic())
+        kills = facts.memory.kills if facts.memory else 0
+        facts.cpus_used, facts.memory = activity.cpus, memory.measure(activity.memory)
+        if facts.memory.kills > kills:
+            facts.killed_at = time.time()
+        return activity
+
+    def _check_idle(self, activity: Activity) -> None:
         if not self._idle:
             return
         facts, now = self.facts, time.time()
-        worked_at, self._worked_at = self._worked_at, kernels.last_worked(self._server)
-        if may_be_working(facts.gpus) or self._worked_at > worked_at:
+        before, self._work_so_far = (
+            self._work_so_far,
+            (kernels.last_worked(self._server), ContentsManager.uploads),
+        )
+        on_gpu, is_working = (
+            uses_gpu(facts.gpus, activity.pids),
+            activity.is_work or self._work_so_far != before,
+        )
+        if on_gpu or is_working:
             self._idle.note_use(now)
+        facts.is_cpu_only = self._idle.is_cpu_only(now, activity.is_work, on_gpu)
         facts.idle_deadline = self._idle.deadline(now, facts.others_wait)
         if facts.idle_deadline and now >= facts.idle_deadline:
             self._end(exit_codes.IDLE_WHILE_OTHERS_WAIT if facts.others_wait else exit_codes.IDLE)

@@ -1,8 +1,8 @@
 """JupyterHub's single-user server, with what gpudesk adds to it."""
 
 import asyncio
-import contextlib
 import os
+import shlex
 import signal
 import threading
 import time
@@ -12,25 +12,27 @@ from typing import Any
 
 from jupyterhub.singleuser.extension import JupyterHubSingleUser
 
-from gpudesk.slurm import exit_codes
-from gpudesk_notebook import plots, pod, welcome
+from gpudesk import oauth_state
+from gpudesk_notebook import job_folder, plots, welcome
+from gpudesk_notebook.ending import Ending, HubsNotice
 from gpudesk_notebook.enrol import Enrolment, Rejected
+from gpudesk_notebook.guests import Guests
 from gpudesk_notebook.lab_socket import LabSocket
+from gpudesk_notebook.personal_files import PersonalFiles
 from gpudesk_notebook.remote import Remote
 from gpudesk_notebook.sampler import Sampler
 
 LAB_EXTENSIONS = Path(__file__).parent / "lab"
 TRUST_HUB_SECONDS = 60
-SAVE_SECONDS = 5
+GUEST_SECONDS = 10
+DATABASE_SECONDS = 60
+LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
-FAREWELLS = {
-    0: pod.FAREWELL if pod.name() else "Slurm is ending its job. The hub's home page says why.",
-    exit_codes.IDLE: "It was idle for a long time, so its GPU was given back.",
-    exit_codes.IDLE_WHILE_OTHERS_WAIT: "It was idle while others were waiting, so its GPU went to the next of them.",
-    exit_codes.MOVED_TO_GPU: "You moved over to your GPU notebook.",
-}
-# Jupyter's own configuration files can set each of these otherwise.
+# The site's Jupyter configuration files can set each of these otherwise.
 DEFAULTS = {
+    ("ServerApp", "contents_manager_class"): "gpudesk_notebook.contents.ContentsManager",
+    # Otherwise a folder with anything in it cannot be deleted to make room.
+    ("FileContentsManager", "always_delete_dir"): True,
     # A kernel's output is signed but not secret: on a port, anyone on the node could subscribe to it.
     ("KernelManager", "transport"): "ipc",
     # Nodes seldom reach the internet, and users cannot install into the server's environment.
@@ -45,34 +47,61 @@ DEFAULTS = {
 class NotebookServer(JupyterHubSingleUser):
     enrolment: Enrolment
     grant: dict[str, Any]
-    exit_code: int | None = None
+    personal: PersonalFiles
+    ending: Ending
 
     def load_config_file(self) -> None:
         self.welcome = welcome.place(Path.home(), self.grant["welcome"])
         if self.welcome:
             os.environ.setdefault("JUPYTERHUB_DEFAULT_URL", f"/lab/tree/{self.welcome}")
         self.config.LabApp.extra_labextensions_path.append(str(LAB_EXTENSIONS))
-        self.config.MappingKernelManager.kernel_manager_class = "gpudesk_notebook.kernels.KernelManager"
+        self.config.MappingKernelManager.kernel_manager_class = (
+            "gpudesk_notebook.kernel_manager.KernelManager"
+        )
         # Someone who has lost their access is turned away this soon after the hub knows.
         self.config.HubAuth.cache_max_age = TRUST_HUB_SECONDS
         self.serverapp.config.ServerProxy.servers.update(plots.proxy_entries())
-        for (section, key), value in DEFAULTS.items():
+        defaults = {**DEFAULTS, ("LabApp", "labextensions_path"): self.personal.lab_extensions}
+        for (section, key), value in defaults.items():
             if key not in self.serverapp.config[section]:
                 self.config[section][key] = value
+        for (section, key), value in self.personal.settings.items():
+            self.config[section][key] = value
+        self.config.ServerApp.terminado_settings = self._terminal_settings()
+        self.config.ServerApp.tornado_settings = {
+            "websocket_max_message_size": LARGEST_MESSAGE,
+            **self.serverapp.tornado_settings,
+        }
         super().load_config_file()
+
+    def _terminal_settings(self) -> dict[str, Any]:
+        given = self.personal.settings.get(
+            ("ServerApp", "terminado_settings"), self.serverapp.terminado_settings
+        )
+        shell = given.get("shell_command", [])
+        words = shlex.split(shell) if isinstance(shell, str) else shell
+        return {**given, "shell_command": [*job_folder.module_command("terminal"), *words]}
 
     async def check_hub_version(self) -> None:
         """The original ends the server if the hub is down for a minute. The hub checks versions too."""
 
     def initialize_settings(self) -> None:
         remote = Remote(self.grant["portal_url"], self.hub_auth, self.hub_http_client_opts)
-        self.sampler = Sampler(self.serverapp, remote, self.grant, self.end)
+        self.sampler = Sampler(self.serverapp, remote, self.grant, lambda reason: self.ending.end(reason))
+        self.sampler.facts.remarks = self.personal.remarks
+        NotebookServer.ending = Ending(self.serverapp, self.sampler, self.personal.databases)
+        self._guests = Guests(self.serverapp.identity_provider)
+        notice = {"ending": self.ending, "hub_fingerprint": self.enrolment.fingerprint}
+        # Outside the server's own path, where the proxy sends nothing.
+        route = ("/gpudesk/ending", HubsNotice, {**notice, "job_id": self.sampler.facts.job_id})
+        self.serverapp.web_app.add_handlers(".*$", [route])
         self.handlers.append(("/gpudesk/socket", LabSocket, {"extension": self}))
         self.handlers.append(("/proxy/.*", plots.NoOtherPorts))
-        self.plots = [plots.OnDemand(name, self.grant["image"]) for name in plots.TITLES]
+        self.plots = [plots.OnDemand(name) for name in plots.TITLES]
 
     def initialize(self, args: Any = None) -> None:
         super().initialize(args)
+        oauth_state.keep_tabs_apart(self.serverapp.identity_provider.hub_auth)
         settings = self.serverapp.web_app.settings
         hubs_hook = settings["page_config_hook"]
 
@@ -89,7 +118,7 @@ class NotebookServer(JupyterHubSingleUser):
         self.sampler.publish()
         for program in self.plots:
             program.wait_for_visitor()
-        loop.add_signal_handler(signal.SIGTERM, self.end, 0)
+        loop.add_signal_handler(signal.SIGTERM, self.ending.on_sigterm)
         loop.add_signal_handler(signal.SIGUSR1, self._on_warning)
         # A daemon, because it may wait for the hub for as long as that is down.
         threading.Thread(target=self._announce, args=[loop], daemon=True).start()
@@ -97,6 +126,7 @@ class NotebookServer(JupyterHubSingleUser):
     async def stop_extension(self) -> None:
         for program in self.plots:
             program.stop()
+        await self._save_databases()
         await super().stop_extension()
 
     def _announce(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -108,21 +138,11 @@ class NotebookServer(JupyterHubSingleUser):
         else:
             # The hub is about to check on the server, and importing nvitop would hold that up.
             time.sleep(0.3)
-            self._sampling = asyncio.run_coroutine_threadsafe(self.sampler.run(), loop)
+            more: dict[Any, int] = {self._guests.check: GUEST_SECONDS, self._save_databases: DATABASE_SECONDS}
+            self._sampling = asyncio.run_coroutine_threadsafe(self.sampler.run(more), loop)
+
+    async def _save_databases(self) -> None:
+        await asyncio.to_thread(self.personal.databases.save)
 
     def _on_warning(self) -> None:
         self._asking_why = asyncio.ensure_future(self.sampler.ask_why_warned())
-
-    def end(self, exit_code: int) -> None:
-        """Give open browsers a moment to save, then shut down."""
-        if NotebookServer.exit_code is None:
-            NotebookServer.exit_code = exit_code
-            self.log.warning("gpudesk: ending this notebook. %s", FAREWELLS[exit_code])
-            self._ending = asyncio.ensure_future(self._save_and_stop(FAREWELLS[exit_code]))
-
-    async def _save_and_stop(self, farewell: str) -> None:
-        self.sampler.tell(farewell=farewell)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(SAVE_SECONDS):
-                await asyncio.gather(*(browser.has_saved.wait() for browser in self.sampler.browsers))
-        self.serverapp.stop()

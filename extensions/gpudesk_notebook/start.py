@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpudesk_notebook import container, pod, share
+from gpudesk_notebook import default_python, job_folder, share
 from gpudesk_notebook.enrol import Enrolment, Rejected
 from gpudesk_notebook.quick_imports import trimmed_imports
 
@@ -18,10 +18,9 @@ def main(url: str, fingerprint: str, launch: str) -> None:
         signal.signal(interrupt, signal.SIG_DFL)
     # Slurm's warning must not end a server that is still starting.
     signal.signal(signal.SIGUSR1, lambda *_: None)
-    folder = Path(os.environ["GPUDESK_JOB_FOLDER"])
+    folder = job_folder.path()
     # On the node, so that Jupyter starts with a full home folder too.
     os.environ["JUPYTER_RUNTIME_DIR"] = str(folder / "runtime")
-    os.environ["PATH"] += f":{Path(sys.executable).parent}"
     enrolment = Enrolment(url, fingerprint, launch)
     with trimmed_imports(), ThreadPoolExecutor(1) as meanwhile:
         enrolling = meanwhile.submit(enrolment.call, "enrol")
@@ -40,19 +39,25 @@ def main(url: str, fingerprint: str, launch: str) -> None:
             JUPYTERHUB_SSL_CLIENT_CA=str(folder / "tls-ca.crt"),
         )
         # JupyterHub reads the environment when it is imported.
+        from gpudesk_notebook.personal_files import PersonalFiles
         from gpudesk_notebook.server import NotebookServer
     # Again, in case the site's settings name a PATH.
     os.environ.update(grant["environment"])
+    os.environ["PATH"] += f":{Path(sys.executable).parent}"
     if grant["share"]:
         os.environ.update(share.defaults(**grant["share"]))
-    if pod.name():
-        pod.use_own_python(grant["image"]["title"], folder)
-    else:
-        container.prepare(grant, folder)
+    default_python.choose(grant["image"], grant.get("data", {}))
+    default_python.offer_kernels()
 
-    NotebookServer.enrolment, NotebookServer.grant = enrolment, grant
-    NotebookServer.launch_instance(["--port=0", *grant["arguments"]])
-    sys.exit(NotebookServer.exit_code)
+    NotebookServer.enrolment, NotebookServer.grant, NotebookServer.personal = (
+        enrolment,
+        grant,
+        PersonalFiles(),
+    )
+    with NotebookServer.personal.hidden():
+        server = NotebookServer.initialize_server(["--port=0", *grant["arguments"]])
+    server.start()
+    sys.exit(NotebookServer.ending.exit_code)
 
 
 if __name__ == "__main__":

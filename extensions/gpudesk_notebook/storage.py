@@ -14,12 +14,36 @@ BTRFS_IN_SYSFS = Path("/sys/fs/btrfs")
 BTRFS_IOC_FS_INFO = 0x8400941F
 BTRFS_IOC_INO_LOOKUP = 0xD0009412
 SUBVOLUME_INODE = 256
+NEARLY_FULL = 0.9
+PLENTY = 10 * 2**30
 
 
 class Storage(NamedTuple):
     used: int
     limit: int
     is_quota: bool
+
+    @property
+    def is_nearly_full(self) -> bool:
+        """A tenth of a file system that everyone shares may still be plenty."""
+        return self.used >= NEARLY_FULL * self.limit and (self.is_quota or self.limit - self.used < PLENTY)
+
+
+def in_words(used: int, total: int) -> str:
+    unit, size = ("MB", 2**20) if total < 2**30 else ("GB", 2**30) if total < 2**41 else ("TB", 2**40)
+    return f"{used / size:.1f} of {total / size:.1f} {unit}"
+
+
+def why_full(target: Path) -> str:
+    folder = target.resolve() if target.is_dir() else target.resolve().parent
+    place = "Your home folder" if folder.is_relative_to(Path.home().resolve()) else f"The folder {folder}"
+    stored = measure(folder)
+    limit = "quota" if not stored or stored.is_quota else "quota or disk"
+    amount = f": {in_words(min(stored.used, stored.limit), stored.limit)} are used" if stored else ""
+    return (
+        f"{place} has no room left in its {limit}{amount}. Delete files there that you do not need, and try again. "
+        "What was saved before is unchanged."
+    )
 
 
 def measure(home: Path) -> Storage | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from gpudesk.durations import in_words
 from gpudesk.quota_words import NOT_AVAILABLE, quota_labels, quota_text
+from gpudesk_notebook import notices, storage
 from gpudesk_notebook.facts import Facts
 from gpudesk_notebook.gpus import Reading
 from gpudesk_notebook.remote import PORTAL_IS_DOWN
@@ -26,8 +27,10 @@ HISTORY_POINTS = HISTORY_SECONDS // SAMPLE_SECONDS
 def sections(facts: Facts, now: float) -> dict[str, str]:
     gpus = "".join(_gpu(gpu, facts.history.get(gpu.uuid, ())) for gpu in facts.gpus)
     return {
+        "remarks": _section("Please note", "".join(map(_line, notices.lasting(facts, now).values()))),
         "gpu": _section("GPU", (gpus and _own_share(facts) + gpus) or _line(facts.no_gpus)),
         "kernels": _section("GPU memory by kernel", _kernels(facts)),
+        "node": _section("RAM and CPU", _node(facts)),
         "quota": _section("Quota on Kubernetes" if facts.is_pod else "Quota", _quota(facts)),
         "time": _section(
             "This notebook",
@@ -38,6 +41,11 @@ def sections(facts: Facts, now: float) -> dict[str, str]:
         "queue": _section("Queue", _queue(facts, now)),
         "runs": _section("Runs", _runs(facts, now)),
         "course": _section("Course", _course(facts)),
+        "packages": _section(
+            "Your packages",
+            _line("What you install with pip stays for later notebooks.")
+            + _button("reset-packages", "Reset", about="your packages"),
+        ),
     }
 
 
@@ -65,6 +73,16 @@ def _own_share(facts: Facts) -> str:
     if not (facts.share_gb and (memory := facts.own_memory)):
         return ""
     return _meter("Your share", f"{memory[0]:.1f} of {memory[1]:.1f} GB", *memory)
+
+
+def _node(facts: Facts) -> str:
+    used, limit = facts.memory[:2] if facts.memory else (None, None)
+    cpus = NOT_AVAILABLE if facts.cpus_used is None else f"{facts.cpus_used:.1f}"
+    if facts.cpus and facts.cpus_used is not None:
+        cpus += f" of {facts.cpus}"
+    return _meter("RAM", _share(used, limit), used, limit) + _meter(
+        "CPUs", cpus, facts.cpus_used, facts.cpus, warn=False
+    )
 
 
 def _course(facts: Facts) -> str:
@@ -164,10 +182,7 @@ def _waiting_job(job: dict[str, Any], now: float) -> str:
 
 
 def _share(used: int | None, total: int | None) -> str:
-    if used is None or not total:
-        return NOT_AVAILABLE
-    unit, size = ("MB", 1024**2) if total < GIB else ("GB", GIB) if total < 2048 * GIB else ("TB", 1024 * GIB)
-    return f"{used / size:.1f} of {total / size:.1f} {unit}"
+    return NOT_AVAILABLE if used is None or not total else storage.in_words(used, total)
 
 
 def _section(title: str, body: str) -> str:

@@ -10,7 +10,7 @@ import ipywidgets
 from gpudesk_notebook import status_file
 
 REFRESH_SECONDS = 2
-COLUMNS = [("gpu", "kernels"), ("quota",), ("time", "queue", "runs")]
+COLUMNS = [("gpu", "kernels"), ("node", "quota"), ("remarks", "time", "queue", "runs")]
 STYLE = Path(__file__).parent / "lab/gpudesk/static/panel.css"
 NO_SERVER = {
     "gpu": '<div class="gpudesk-section">Not available: this kernel hears nothing from a gpudesk server.</div>'

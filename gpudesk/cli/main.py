@@ -15,6 +15,7 @@ from gpudesk.cli import (
     image,
     init,
     kernel,
+    packages,
     policy,
     pool,
     roster,
@@ -39,6 +40,7 @@ def main() -> None:
     for module in (runs, usage, init, doctor, backup):
         app.add_typer(module.app)
     app.add_typer(kernel.app, name="kernel")
+    app.add_typer(packages.app, name="packages")
     app.add_typer(data.app, name="data")
     burst.app.add_typer(cloud.app)
     app.add_typer(burst.app, name="burst")

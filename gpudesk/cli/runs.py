@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import os
 import pwd
-import re
 import shutil
 import sys
 import time
@@ -17,6 +17,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from gpudesk.cli import run_command
 from gpudesk.cli.options import SiteOption
 from gpudesk.cli.status import me_and_my_groups
 from gpudesk.data.sets import pick
@@ -25,25 +26,19 @@ from gpudesk.images import installed
 from gpudesk.policy import names
 from gpudesk.policy.choice import gpu_minutes_left
 from gpudesk.policy.offers import offers_for
-from gpudesk.policy.runs import plan_run
+from gpudesk.policy.runs import describe_run, plan_run
 from gpudesk.published import published
 from gpudesk.site import load_site
 from gpudesk.slurm import runs
 from gpudesk.slurm.command import NoAnswer
 from gpudesk.slurm.existing import watcher_for
+from gpudesk.slurm.job_variables import without_this_job
 from gpudesk.slurm.jobs import Job
 from gpudesk.slurm.own import Unanswered
 
 app = typer.Typer()
 
-# What belongs to the notebook that a run is started from: its job, its GPUs and its token.
-LEFT_BEHIND = re.compile(
-    r"SLURM(?!_CONF)|SBATCH_|SRUN_|JUPYTERHUB_|JUPYTER_(SERVER|RUNTIME|PATH)|JPY_|GPUDESK_(?!SITE$)|PET_|"
-    r"(CUDA|ROCR|NVIDIA)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$|ZE_AFFINITY_MASK$|TMPDIR$|HOSTNAME$"
-)
-SHARE_LIMITS = re.compile(
-    r"TF_PER_DEVICE_MEMORY_LIMIT_MB|XLA_PYTHON_CLIENT_MEM_FRACTION|CUPY_GPU_MEMORY_LIMIT"
-)
+NO_IMAGE = "none"
 READ_SECONDS = 0.2
 LONGEST_ASK_SECONDS = 15
 INTERRUPTED = 130
@@ -54,7 +49,10 @@ JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="The run's numbe
 def run(
     command: Annotated[list[str], typer.Argument(help="A command with its arguments, or a notebook.")],
     profile: Annotated[str | None, typer.Option(help="Default: your first that fits --gpus.")] = None,
-    image: Annotated[str | None, typer.Option(help="A container image to run in.")] = None,
+    image: Annotated[
+        str | None,
+        typer.Option(help=f'A container image to run in, or "{NO_IMAGE}". Default: this notebook\'s.'),
+    ] = None,
     data: Annotated[
         list[str] | None, typer.Option(help="A data set for /data/NAME. May be repeated.")
     ] = None,
@@ -69,6 +67,10 @@ def run(
     site_name: SiteOption = None,
 ) -> None:
     """Run a script or a notebook as a batch job, which outlives your notebook."""
+    if remark := run_command.check_order(sys.argv[: -len(command)], command):
+        _say(remark)
+    if image is None and not os.environ.keys() & {"VIRTUAL_ENV", "CONDA_PREFIX"}:
+        image = image_of_notebook()
     site, (me, groups) = load_site(site_name), me_and_my_groups()
     known, quiet = published(site), logging.Logger("unheard", logging.ERROR)
     limits = asyncio.run(watcher_for(site, quiet).limits.recent(0))
@@ -76,6 +78,7 @@ def run(
     # Slurm learns of a new course or project long before SSSD does.
     groups |= {names.group_behind(account) for account in minutes_left} & set(known.records.groups)
     folders = pick(known.data_sets, me.pw_name, groups, data)
+    image = "" if image == NO_IMAGE else image
     options = {"profile": profile, "image": image, "gpus": gpus, "hours": hours, "project": project}
     request = plan_run(
         site,
@@ -84,14 +87,14 @@ def run(
         minutes_left,
         images=installed(site),
         data=folders,
-        command=_runnable(command),
+        command=run_command.runnable(command),
         folder=str(Path.cwd()),
         nodes=nodes,
     )
     with _asking_slurm("The run may exist all the same: look at `gpudesk jobs` before you try again."):
         files = runs.submit(*request, _home(), _environment())
+    _say(f"Run {files.job_id} gets {describe_run(site, request)}.")
     if wait:
-        _say(f"Run {files.job_id} is submitted.")
         raise typer.Exit(runs.exit_code(_follow(files)))
     print(files.job_id, flush=True)
     _say(f"Follow it with `gpudesk logs -f {files.job_id}`.")
@@ -148,20 +151,18 @@ def _asking_slurm(next_step: str = "") -> Iterator[None]:
         raise Refusal(silence.cause, next_step or silence.next_step) from None
 
 
-def _runnable(command: list[str]) -> list[str]:
-    file = command[0]
-    if file.endswith(".ipynb") and not os.path.isfile(file):  # noqa: PTH113 - Path's raises for a long name
-        raise Refusal(f"There is no notebook {file[:200]}.", "Check the spelling.")
-    return ["python3", *command] if file.endswith(".py") and not shutil.which(file) else command
+def image_of_notebook() -> str | None:
+    """None outside a notebook, and empty in one without an image."""
+    if "GPUDESK_IMAGE" not in os.environ:
+        return None
+    return str((json.loads(os.environ["GPUDESK_IMAGE"]) or {}).get("name", ""))
 
 
 def _environment() -> dict[str, str]:
-    on_a_share = "GPUDESK_GPU_PART" in os.environ
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not (LEFT_BEHIND.match(name) or (on_a_share and SHARE_LIMITS.fullmatch(name)))
-    }
+    """sbatch and srun would read the user's settings for other jobs."""
+    inherited = without_this_job(os.environ).items()
+    for_slurm = ("SBATCH_", "SRUN_", "SLURM_")
+    return {n: v for n, v in inherited if not n.startswith(for_slurm) or n.startswith("SLURM_CONF")}
 
 
 def _copy(log: Path, position: int) -> int:

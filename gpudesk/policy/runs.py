@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gpudesk.durations import in_words
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.images import Image
 from gpudesk.policy.choice import choose, installed_image, share_of
@@ -40,8 +41,8 @@ def plan_run(
         raise Refusal(
             f"The command has more than {MAX_COMMAND_CHARACTERS:,} characters.", "Put it in a script."
         )
-    if "profile" not in options and "gpus" in options and offers:
-        options = {**options, "profile": _profile_for(offers, options["gpus"])}
+    if "profile" not in options and offers:
+        options = {**options, "profile": _profile_for(offers, options)}
     each = {account: left and left // nodes for account, left in gpu_minutes_left.items()}
     choice = choose(site, offers, {**options, "data": list(data)}, each)
     profile, image = choice.offer.profile, installed_image(images, choice.image)
@@ -66,12 +67,30 @@ def plan_run(
     return RunRequest(Tag(site.id, "run", secrets.token_hex(8)), choice.resources, run)
 
 
-def _profile_for(offers: Mapping[str, Offer], gpus: object) -> str:
-    """The first that gives as many, whole GPUs and normal jobs first. Failing that, the one with the most."""
+def describe_run(site: Site, request: RunRequest) -> str:
+    wanted, run = request.resources, request.run
+    models = [m for m in site.models_in(wanted.partition) if site.gres_type(m) == wanted.gpu_model]
+    model = site.gpus[models[0]].name if len(models) == 1 else "GPU"
+    gpus = (
+        f"a share of one {model}" if wanted.share else f"{wanted.gpus} x {model}" if wanted.gpus else "no GPU"
+    )
+    where = f" on each of {run.nodes} nodes" if run.nodes > 1 else ""
+    image = f", in the image {run.image['name']}" if run.image else ""
+    return (
+        f"{gpus}, {wanted.cpus} CPU{'s' * (wanted.cpus > 1)} and {wanted.memory_gb} GB of RAM{where} "
+        f"for up to {in_words(wanted.minutes * 60)}{image}"
+    )
+
+
+def _profile_for(offers: Mapping[str, Offer], options: Mapping[str, object]) -> str:
+    """The first with the image and as many GPUs, whole GPUs and normal jobs first. Failing that, the most GPUs."""
 
     def fit(offer: Offer) -> tuple[int, ...]:
-        if gpus in offer.gpus:
-            return 0, offer.profile.share, offer.is_best_effort
+        lacks_image = "image" in options and options["image"] not in offer.images
+        if "gpus" not in options:
+            return (lacks_image,)
+        if options["gpus"] in offer.gpus:
+            return 0, lacks_image, offer.profile.share, offer.is_best_effort
         return 1, -offer.gpus[-1]
 
     return min(offers.values(), key=fit).name

@@ -8,7 +8,6 @@ from gpudesk.slurm import command, exit_codes
 from gpudesk.slurm.gres import Gres, read_gres
 from gpudesk.slurm.jobs import new_terminator, read_exit_code, read_minutes
 from gpudesk.slurm.reader import query
-from gpudesk.slurm.tag import JOB_NAME
 
 # The name comes last, as it may hold line breaks.
 FIELDS = (
@@ -68,7 +67,7 @@ def read_runs(output: str, separator: str) -> Iterator[Run]:
         if not (gres and start.isdigit()):
             continue
         began, ended = int(start), int(end) if end.isdigit() else None
-        was_idle = name == JOB_NAME and read_exit_code(exit_code)[0] in (
+        was_idle = exit_codes.own_reason(name, read_exit_code(exit_code)[0]) in (
             exit_codes.IDLE,
             exit_codes.IDLE_WHILE_OTHERS_WAIT,
         )

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from gpudesk.slurm.tag import JOB_NAME, Tag
 
 WARNING_SECONDS = 120
+# Not a login shell, which the user's own files could end. gpudesk_notebook.login_files reads those.
+SITE_SHELL = ("#!/bin/bash", "[ ! -r /etc/profile ] || . /etc/profile")
 
 
 class Resources(NamedTuple):
@@ -86,7 +88,7 @@ def job_script(request: JobRequest) -> str:
     start = [startup.python, "-I", "-m", "gpudesk_notebook.start"]
     start += [startup.enrolment_url, startup.hub_fingerprint, request.tag.launch]
     lines = [
-        "#!/bin/bash -l",
+        *SITE_SHELL,
         "set -euo pipefail",
         "GPUDESK_JOB_FOLDER=$(mktemp -d -p /tmp gpudesk.XXXXXXXX)",
         "export GPUDESK_JOB_FOLDER",
@@ -99,7 +101,6 @@ def job_script(request: JobRequest) -> str:
         "trap 'kill -USR1 $! 2>/dev/null || true' USR1",
         "until wait $! && status=0 || status=$?; ! kill -0 $! 2>/dev/null; do :; done",
         startup.epilogue,
-        # A bare `exit` would run ~/.bash_logout, whose own status then takes this one's place.
-        '(exit "$status")',
+        'exit "$status"',
     ]
     return "".join(f"{line}\n" for line in lines if line)

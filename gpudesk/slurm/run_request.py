@@ -4,6 +4,9 @@ import json
 import shlex
 from typing import Any, NamedTuple
 
+from gpudesk.slurm.request import SITE_SHELL
+
+READ_LOGIN_FILE = "GPUDESK_READ_LOGIN_FILE"
 PROGRAM = ["-I", "-m", "gpudesk_notebook.run"]
 
 
@@ -30,7 +33,13 @@ class Run(NamedTuple):
 
 
 def run_script(run: Run, done_file: str, is_login: bool) -> str:
-    return f"#!/bin/bash{' -l' if is_login else ''}\nexec {shlex.join(run.program('job', done_file))}\n"
+    lines = [*SITE_SHELL, f"export {READ_LOGIN_FILE}=1"] if is_login else ["#!/bin/bash"]
+    return "\n".join([*lines, f"exec {shlex.join(run.program('job', done_file))}\n"])
+
+
+def out_of_time_file(done_file: str) -> str:
+    """It exists if a program took the warning of the time limit."""
+    return f"{done_file}.out-of-time"
 
 
 def on_every_node(nodes: int, command: list[str]) -> list[str]:

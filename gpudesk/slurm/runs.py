@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,11 +15,14 @@ from gpudesk.slurm.jobs import Job, read_exit_code
 from gpudesk.slurm.own import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch, slurm
 from gpudesk.slurm.reasons import explain
 from gpudesk.slurm.request import Resources, sbatch_options
-from gpudesk.slurm.run_request import Run, run_script
+from gpudesk.slurm.run_request import Run, out_of_time_file, run_script
 from gpudesk.slurm.tag import Tag
 
 RUNS = Path(".gpudesk/runs")
 JOB_NAME = "gpudesk-run"
+JOB_ID = re.compile(r"[0-9]{1,9}")
+NOTE_BYTES = 16_000
+WARNED = "WARNED"
 ENDINGS = {
     "COMPLETED": "finished",
     "CANCELLED": "cancelled",
@@ -82,10 +86,18 @@ def submit(tag: Tag, resources: Resources, run: Run, my_home: Path, environment:
 
 def _on_disk(my_home: Path) -> dict[str, Files]:
     """By job id, oldest first."""
-    notes = sorted((my_home / RUNS).glob("[0-9]*-*.txt"), key=lambda note: note.lstat().st_mtime)
+    notes = sorted((my_home / RUNS).glob("[0-9]*-*.txt"), key=_written_at)
     found = (Files(note.parent, *note.stem.split("-", 1)) for note in notes)
-    latest = {files.job_id: (place, files) for place, files in enumerate(found) if files.job_id.isdigit()}
+    latest = {
+        files.job_id: (place, files) for place, files in enumerate(found) if JOB_ID.fullmatch(files.job_id)
+    }
     return {files.job_id: files for _, files in sorted(latest.values())}
+
+
+def _written_at(note: Path) -> float:
+    with contextlib.suppress(OSError):
+        return note.lstat().st_mtime
+    return 0
 
 
 def _in_slurm(my_home: Path) -> dict[Files, Job]:
@@ -118,9 +130,16 @@ def find(job_id: str, my_home: Path) -> Files:
 def job_of(files: Files) -> Job | None:
     """None for one that has ended, nobody knows how."""
     if job := _in_slurm(files.folder.parents[1]).get(files):
-        return job
+        return _as_it_ended(files, job)
     job = _history([files.job_id]).get(files.job_id)
-    return job if job and job.has_ended else None
+    return _as_it_ended(files, job) if job and job.has_ended else None
+
+
+def _as_it_ended(files: Files, job: Job) -> Job:
+    """Slurm cannot tell a program that saved and left at the warning from one that was done."""
+    if job.state in ("COMPLETED", "FAILED") and os.path.lexists(out_of_time_file(str(files.done))):
+        return job._replace(state=WARNED)
+    return job
 
 
 def in_words(job: Job | None) -> str:
@@ -128,6 +147,8 @@ def in_words(job: Job | None) -> str:
         return "ended"
     if job.state == "FAILED":
         return f"failed with exit code {exit_code(job)}"
+    if job.state == WARNED:
+        return "out of time, ended after the warning"
     again = f" (requeued {job.restarts}x)" if job.restarts and not job.has_ended else ""
     if job.is_waiting:
         return f"waiting{again}: {explain(job.reason).words}"
@@ -148,11 +169,10 @@ def summaries(my_home: Path, most_ended: int) -> list[Summary]:
     history = _history([files.job_id for files in noted if files not in jobs])
     found = []
     for files in dict.fromkeys([*noted, *(files for files, job in jobs.items() if not job.has_ended)]):
-        job, folder, command = jobs.get(files) or history.get(files.job_id), "", ""
-        with contextlib.suppress(OSError):
-            folder, _, command = files.note.read_text(errors="replace").partition("\n")
+        job = jobs.get(files) or history.get(files.job_id)
+        folder, _, command = home.head(files.note, NOTE_BYTES).partition("\n")
         has_ended = files not in jobs or jobs[files].has_ended
-        words = in_words(job if job and job.has_ended == has_ended else None)
+        words = in_words(_as_it_ended(files, job) if job and job.has_ended == has_ended else None)
         found.append(Summary(files.job_id, words, has_ended, command, folder, home.tail(files.log)))
     return found[::-1]
 

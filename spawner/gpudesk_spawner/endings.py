@@ -3,6 +3,7 @@
 from gpudesk.errors import Refusal
 from gpudesk.slurm import exit_codes
 from gpudesk.slurm.jobs import Job
+from gpudesk.slurm.tag import JOB_NAME
 from gpudesk_spawner.life import Ended
 
 FILES_ARE_SAFE = "Your saved files are safe. Start a new notebook to go on."
@@ -42,7 +43,14 @@ BY_EXIT_CODE = {
 }
 
 
-def ending(last_seen: Job | None, had_answered: bool, log: str) -> Ended:
+def ending(last_seen: Job | None, had_answered: bool, log: str, name: str = "") -> Ended:
+    # Before the state: Slurm says OUT_OF_MEMORY of any job in which a kernel was ever killed.
+    if (
+        last_seen
+        and had_answered
+        and (reason := exit_codes.own_reason(name or JOB_NAME, last_seen.exit_code))
+    ):
+        return Ended(*BY_EXIT_CODE[reason])
     if last_seen is None or not last_seen.has_ended:
         return Ended(
             "gone",
@@ -52,8 +60,6 @@ def ending(last_seen: Job | None, had_answered: bool, log: str) -> Ended:
         )
     if last_seen.state in BY_STATE:
         return Ended(*BY_STATE[last_seen.state])
-    if had_answered and last_seen.exit_code in BY_EXIT_CODE:
-        return Ended(*BY_EXIT_CODE[last_seen.exit_code])
     how = f"signal {last_seen.signal}" if last_seen.signal else f"exit code {last_seen.exit_code}"
     if not had_answered:
         next_step = "The end of its log may say why. " if log else "It left no log. "

@@ -12,6 +12,9 @@ from typing import Any
 
 import jupyterhub.user
 from jupyterhub import apihandlers, orm
+from jupyterhub.app import JupyterHub
+
+from gpudesk_spawner import endings
 
 
 def remove_batchspawner_route() -> None:
@@ -29,6 +32,7 @@ def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:
 
     async def init_spawners() -> int:
         revoke_replaced_tokens(app)
+        save_before_route_goes(app.proxy)
         saved = app.db.query(orm.Spawner).filter(orm.Spawner.server != None).all()  # noqa: E711
         for row in saved:
             await app.users[row.user].spawners[row.name].restore()
@@ -39,6 +43,26 @@ def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:
     # The hub would probe the portal with a server's TLS context, and log that it is down.
     start_service = app.start_service
     app.start_service = lambda name, service, ssl_context=None: start_service(name, service)
+
+
+def save_before_route_goes(proxy: Any) -> None:
+    """On Stop, the hub removes the route first, and open tabs could no longer save."""
+    delete_user = proxy.delete_user
+
+    async def after_saving(user: Any, server_name: str = "") -> None:
+        spawner = user.spawners[server_name]
+        if spawner._stop_pending and spawner.notebook:
+            await spawner.notebook.announce_end(endings.stopped())
+        await delete_user(user, server_name)
+
+    proxy.delete_user = after_saving
+
+
+def hub_tls() -> Any:
+    app = JupyterHub.instance()
+    return jupyterhub.user.make_ssl_context(
+        app.internal_ssl_key, app.internal_ssl_cert, cafile=app.internal_ssl_ca
+    )
 
 
 def revoke_replaced_tokens(app: Any) -> None:

@@ -17,7 +17,7 @@ from gpudesk.slurm.jobs import Job
 from gpudesk.slurm.request import JobRequest, Resources, Startup
 from gpudesk.slurm.tag import Tag
 from gpudesk.slurm.watcher import Watcher
-from gpudesk_spawner import endings, life
+from gpudesk_spawner import endings, farewell, life
 from gpudesk_spawner.life import Ended, InSlurm, Life, Queued, Running, Starting, Submitting
 
 SILENT_START_MINUTES = 5
@@ -72,6 +72,7 @@ class Notebook:
         self._since = time.time()
         self._asked_owner_at = 0.0
         self._submission: asyncio.Task[None] | None = None
+        self._announcing: asyncio.Task[None] | None = None
 
     @property
     def job_id(self) -> str:
@@ -219,7 +220,7 @@ class Notebook:
             await self._observe(jobs[0])
         elif known:
             found = await self._inspect(history=True)
-            self._end_with(found.history[-1] if found.history else None, found.log)
+            self._end_with(found.history[-1] if found.history else None, found)
         return bool(jobs or known)
 
     async def _observe(self, job: Job) -> None:
@@ -227,7 +228,7 @@ class Notebook:
         if isinstance(self.life, Submitting):
             self.move_to(Queued(job.id))
         if job.has_ended:
-            self._end_with(job, await self._log() if job.state in ("FAILED", "COMPLETED") else "")
+            await self._explain_end(job)
         if isinstance(self.life, InSlurm) and job.restarts > self.life.restarts:
             await self._follow_requeue(job)
         if isinstance(self.life, Queued) and job.state == "RUNNING":
@@ -250,8 +251,15 @@ class Notebook:
                 await self.end(endings.ending(job._replace(state="NODE_FAIL"), True, ""))
         self.move_to(Queued(job.id, job.restarts))
 
-    def _end_with(self, job: Job | None, log: str) -> None:
-        self.move_to(endings.ending(job, isinstance(self.life, Running), log))
+    async def _explain_end(self, job: Job) -> None:
+        found = Inspection([], [], "")
+        if job.state in ("FAILED", "COMPLETED", "OUT_OF_MEMORY"):
+            with contextlib.suppress(Refusal):
+                found = await self._inspect(history=True)
+        self._end_with(job, found)
+
+    def _end_with(self, job: Job | None, found: Inspection) -> None:
+        self.move_to(endings.ending(job, isinstance(self.life, Running), found.log, found.name))
 
     async def _inspect(self, history: bool = False) -> Inspection:
         return await self._cluster.as_user.inspect(self.launch.user, self.launch.tag, self.job_id, history)
@@ -261,8 +269,17 @@ class Notebook:
             return (await self._inspect()).log
         return ""
 
+    async def announce_end(self, ending: Ended) -> None:
+        """Returns once a running notebook has told its user and saved. A second call only waits for the first."""
+        if isinstance(self.life, Running) and ending.kind in farewell.ANNOUNCED:
+            self._announcing = self._announcing or asyncio.create_task(
+                farewell.tell(self.life, ending, self._cluster.log)
+            )
+            await asyncio.shield(self._announcing)
+
     async def end(self, ending: Ended) -> None:
         """End the notebook and cancel its job."""
+        await self.announce_end(ending)
         job_id = self.job_id
         self._cluster.given_up.add(self.launch.tag)
         self.move_to(ending)

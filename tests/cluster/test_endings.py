@@ -13,11 +13,12 @@ import os
 open(f"/proc/{os.getppid()}/oom_score_adj", "w").write("1000")
 hoard = [b"x" * 2**28 for _ in range(20)]
 """
+FAILING_PROFILE = '[ -z "${SLURM_JOB_ID:-}" ] || { echo "<b>no such module</b>" >&2; exit 3; }\n'
 
 
 def test_a_job_that_dies_before_jupyter_shows_its_exit_code_and_log(trial, hub, visit):
     student = visit("student1")
-    with trial.file("/home/student1/.bash_profile", "echo '<b>no such module</b>' >&2; exit 3\n"):
+    with trial.file("/etc/profile.d/test.sh", FAILING_PROFILE):
         student.launch("rtx2080ti")
         expect(student.page.locator("main")).to_contain_text("exit code 3 before Jupyter answered")
     expect(student.page.locator("pre")).to_have_text("<b>no such module</b>")
@@ -33,6 +34,8 @@ def test_the_home_page_says_how_a_notebook_ended(trial, hub, visit):
     hub.submit("faculty1", profile="a6000")
     for name in (*jobs, "student4", "faculty1"):
         hub.until_ready(name)
+    student = visit("student2")
+    student.open_notebook(hub, "student2")
     expected = {
         "student1": "cancelled from outside",
         "student2": "reached its time limit",
@@ -52,13 +55,14 @@ def test_the_home_page_says_how_a_notebook_ended(trial, hub, visit):
                 "squeue", f'$real "$@" | sed "/^{hub.job_id("student4")}\\x1f/s/RUNNING/OUT_OF_MEMORY/"'
             ):
                 hub.until_gone("student4")
+        expect(student.page.get_by_role("dialog")).to_be_visible(timeout=90_000)
+        assert "It reached its time limit" in student.page.get_by_role("dialog").inner_text()
         for name in expected:
             hub.until_gone(name)
     trial.restart("hub")
     for name, words in expected.items():
         assert words in hub.home(name)
     until(lambda: trial.jobs() == [])
-    student = visit("student2")
     student.open("/hub/home")
     student.screenshot("home-ended")
     hub.start("faculty1", profile="a6000")
@@ -133,7 +137,7 @@ def test_with_a_full_home_the_notebook_starts_so_that_its_owner_can_clean_up(tri
         hub.stop("student5")
 
 
-def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_cancelled(trial, hub):
+def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_cancelled(trial, hub, visit):
     """Two matters in one test, because each takes a minute of waiting."""
     disabled, expired, left, demoted = trial.new_people(*[["students"]] * 3, ["faculty", "students"])
     jobs = [hub.submit(name) for name in (disabled, expired, left, "student1")]
@@ -141,6 +145,10 @@ def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_canc
     hub.start(demoted, "second", gpus=2)
     sessions = {name: hub.log_in(name)[0] for name in (disabled, expired, left, demoted)}
     tokens = {name: hub.token(name) for name in sessions}
+    typing = visit(left)
+    hub.until_ready(left)
+    typing.open_notebook(hub, left)
+    expect(typing.run_cell("print('last', 'words')")).to_contain_text("last words")
     trial.ipa_calls(
         [
             ("user_disable", [disabled], {}),
@@ -163,6 +171,8 @@ def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_canc
     for job_id in (orphan, copycat):
         assert f"Cancelling job {job_id} of faculty1: no server owns it" in trial.log("hub")
 
+    expect(typing.page.get_by_role("dialog")).to_contain_text("ran under. Your open files are saved.")
+    assert "last words" in trial.run("cat", f"/home/{left}/work.ipynb")
     for name in (disabled, expired, left):
         until(lambda name=name: hub.api("GET", "user", tokens[name]).status_code == 403)
         assert "/hub/login" in sessions[name].get(f"{trial.url}/hub/home").url

@@ -12,6 +12,15 @@ TRAINING = """import time, simulated_gpu
 for step in range(1, 7):
     simulated_gpu.use(gb=step, load=90); print("step", step, flush=True); time.sleep(2)"""
 FEEDERS = "import threading; print('feeders:', sum(t.name == 'gpudesk-panel' for t in threading.enumerate()))"
+THREAD = """import threading, time
+def work():
+    while True:
+        until = time.process_time() + 0.05
+        while time.process_time() < until: pass
+        time.sleep(0.3)
+threading.Thread(target=work, daemon=True).start()"""
+DOWNLOAD = 'import time; f = open("/dev/null", "wb", 0); [time.sleep(f.write(bytes(5000)) / 5000) for _ in range(999)]'
+NOTES = "from gpudesk_notebook import status_file; print(status_file.read()['remarks'])"
 READ_GPUS = """
 import json, sys
 from gpudesk_notebook.gpus import Gpus
@@ -130,7 +139,7 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
         seconds=20,
     )
     student.screenshot("time-warning")
-    last_warning.get_by_role("button", name="Extend by 1 hour").click()
+    last_warning.get_by_role("button", name="Extend by 1 hour").dblclick()
     expect(student.page.locator(".gpudesk-summary")).to_contain_text(re.compile(r"1 h( \d min)? left"))
     expect(student.toast("time limit")).to_have_count(0)
     assert trial.run("squeue", "--noheader", "--format=%l", f"--job={job_id}") == "1:02:00"
@@ -172,19 +181,22 @@ def test_a_preemption_warns_and_saves(trial, hub, visit):
 
 def test_idle_gpus_go_back_to_the_queue_and_working_ones_do_not(trial, hub, visit):
     with trial.site_setting(idle={"minutes": 1.4, "minutes_while_others_wait": 0.3, "warning_minutes": 0.15}):
-        forgetful, busy, on_gpu, unreadable = "student1", "student2", "student3", "student4"
-        with trial.file(f"/home/{unreadable}/.bash_profile", "export CUDA_VISIBLE_DEVICES=7\n"):
-            hub.start(unreadable)
+        forgetful, busy, on_gpu, in_thread, downloading = (f"student{n}" for n in (1, 2, 3, 4, 6))
+        hub.start(in_thread)
+        hub.kernel(in_thread).run(THREAD)
+        hub.start(downloading)
+        hub.terminal(downloading).run(f"setsid -f python -c '{DOWNLOAD}'")
         for name in (forgetful, busy, on_gpu):
             hub.start(name)
-        hub.start("faculty1", profile="a6000")
+        hub.terminal(forgetful).send("top -d 0.5")
+        idle_job = hub.start("faculty1", profile="a6000")
         hub.kernel(busy).send("import time; time.sleep(999)")
         hub.kernel(on_gpu).run("import simulated_gpu; simulated_gpu.use(gb=2, load=35)")
         student = visit(forgetful)
         student.open_notebook(hub, forgetful)
         expect(student.run_cell("%gpudesk")).to_contain_text("0.0 of 11.0 GB")
 
-        trial.fill(gpus=4)
+        trial.fill(gpus=3)
         waiting = trial.sbatch("student5", "--gres=gpu:1")
         warning = student.toast("Others are waiting for a GPU, and yours is idle")
         expect(warning).to_be_visible()
@@ -203,4 +215,8 @@ def test_idle_gpus_go_back_to_the_queue_and_working_ones_do_not(trial, hub, visi
 
         hub.until_gone("faculty1")
         assert "idle for a long time" in hub.home("faculty1")
-        holds(lambda: all(map(hub.is_ready, (busy, on_gpu, unreadable))), 2)
+        holds(lambda: all(map(hub.is_ready, (busy, on_gpu, in_thread, downloading))), 2)
+        assert "uses only the CPU" in hub.kernel(in_thread).run(NOTES)
+        assert "uses only the CPU" not in hub.kernel(on_gpu).run(NOTES)
+        accounted = ["sacct", "-X", "--noheader", "-P", "--format=State,JobName", f"--jobs={idle_job}"]
+        until(lambda: trial.run(*accounted) == "COMPLETED|gpudesk-notebook-idle")

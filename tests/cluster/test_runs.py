@@ -95,6 +95,7 @@ def test_a_run_lists_the_data_set_in_the_image_and_hands_its_exit_code_on(shell)
     script = "echo $PET_NPROC_PER_NODE $CUDA_VISIBLE_DEVICES $MINE; exit 7"
     done = shell("faculty1", f"MINE=kept gpudesk run --gpus 2 --wait sh -c '{script}'")
     assert (done.returncode, done.stdout) == (7, "2 0,1 kept\n"), done.stderr
+    assert "gets 2 x RTX 2080 Ti, 8 CPUs and 48 GB of RAM for up to 2 h." in done.stderr
     assert "failed with exit code 7" in shell("faculty1", "gpudesk jobs --last 1").stdout
 
 
@@ -139,6 +140,8 @@ def test_what_cannot_run_is_refused_before_anything_is_queued(trial, hub, shell)
     }.items():
         done = shell("student1", f"gpudesk run {options} -- true")
         assert done.returncode == 1 and said in done.stderr, done
+    assert "Did you mean train.py?" in shell("student1", "touch train.py; gpudesk run trian.py").stderr
+    assert "--gpus stands after train.py" in shell("student1", "gpudesk run train.py --gpus 1").stderr
     assert "no data set" in hub.refusal("student1", profile="cpu", data=["example", "/etc"])
     assert trial.jobs() == []
 

@@ -301,6 +301,22 @@ def test_shares_and_whole_gpus_count_against_one_limit(trial, hub):
     assert trial.refusal("neighbour2", "--partition=nextdoor", "--gres=shard:9")
 
 
+def test_an_idle_slice_and_an_idle_share_go_back_while_a_neighbour_computes(trial, hub):
+    with trial.site_setting(idle={"minutes": 0.5, "minutes_while_others_wait": 0.5, "warning_minutes": 0.1}):
+        hub.start("neighbour1", profile="a40-share")
+        hub.kernel("neighbour1").run("import simulated_gpu; simulated_gpu.use(gb=2, load=80)")
+        hub.start("neighbour2", profile="a40-share")
+        hub.kernel("neighbour2").run("import simulated_gpu; simulated_gpu.use(gb=2)")
+        hub.start("student1", profile="slice")
+        limits = "printenv GPUDESK_GPU_PART TF_PER_DEVICE_MEMORY_LIMIT_MB PYTHONPATH"
+        in_run = trial.run("sh", "-c", f"gpudesk run --profile a40-share --wait {limits}", user="neighbour1")
+        assert in_run.split() == hub.kernel("neighbour1").run(f"!{limits}").split() != []
+        for name in ("neighbour2", "student1"):
+            hub.until_gone(name)
+            assert "was idle" in hub.home(name)
+        assert hub.is_ready("neighbour1")
+
+
 def test_someone_who_may_have_only_slices_in_a_mixed_partition_gets_one(trial, hub):
     jobs = [
         hub.start("student1", profile="slice"),

@@ -12,6 +12,8 @@ import websocket
 
 from support.waiting import until
 
+ESCAPES = r"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\].*?\x07|\r"
+
 
 def new_session():
     session = requests.Session()
@@ -147,6 +149,38 @@ class Hub:
     def kernel(self, user, server="", id=None):
         return Kernel(self, f"/user/{user}/{server}".rstrip("/"), id)
 
+    def terminal(self, user):
+        return Terminal(self, f"/user/{user}")
+
+
+def _connect(hub, path):
+    url = hub.trial.url.replace("http", "ws") + path
+    header = [f"Authorization: token {hub.trial.admin_token}"]
+    return websocket.create_connection(url, header=header, timeout=120, http_no_proxy=["*"])
+
+
+class Terminal:
+    def __init__(self, hub, base):
+        reply = hub.request("POST", f"{base}/api/terminals")
+        assert reply.ok, reply.text
+        self.socket = _connect(hub, f"{base}/terminals/websocket/{reply.json()['name']}")
+        self.greeting = ""
+
+    def send(self, line):
+        self.socket.send(json.dumps(["stdin", f"{line}\r"]))
+
+    def run(self, line):
+        """What the line prints. What the terminal showed before the first is in `greeting`."""
+        mark, shown = uuid.uuid4().hex[:8], ""
+        self.send(f"echo {mark}'<'; {line}; echo {mark}'>'")
+        while f"{mark}>" not in shown:
+            kind, *rest = json.loads(self.socket.recv())
+            assert kind != "disconnect", shown
+            shown += rest[0] if kind == "stdout" else ""
+        before, _, printed = re.sub(ESCAPES, "", shown).partition(f"{mark}<")
+        self.greeting = self.greeting or before
+        return printed.partition(f"{mark}>")[0].strip()
+
 
 class Kernel:
     def __init__(self, hub, base, id):
@@ -157,9 +191,7 @@ class Kernel:
         )
         assert reply.ok, reply.text
         self.id = reply.json()["id"]
-        url = f"{hub.trial.url.replace('http', 'ws')}{base}/api/kernels/{self.id}/channels"
-        header = [f"Authorization: token {hub.trial.admin_token}"]
-        self.socket = websocket.create_connection(url, header=header, timeout=120, http_no_proxy=["*"])
+        self.socket = _connect(hub, f"{base}/api/kernels/{self.id}/channels")
 
     def send(self, code):
         header = {

@@ -175,7 +175,8 @@ def test_the_site_file_is_checked(tmp_path, name, path, said):
         load_site(str(tmp_path / "site.toml"))
 
 
-def test_an_image_gets_the_name_bound_where_the_shared_folder_is_not_data(monkeypatch):
-    monkeypatch.setenv(container.DATA_SETS, '{"scans": "/srv/x"}')
-    assert container.binds("/data") == ["/srv/x:/srv/x:ro"]
-    assert container.binds("/srv") == ["/srv/x:/srv/x:ro", "/srv/x:/data/scans:ro"]
+def test_an_image_gets_the_name_bound_where_the_shared_folder_is_not_data(tmp_path, monkeypatch):
+    monkeypatch.setenv(container.DATA_SETS, f'{{"scans": "{tmp_path}", "moved": "{tmp_path}/gone"}}')
+    assert container.binds("/data") == [f"{tmp_path}:{tmp_path}:ro"]
+    assert container.binds("/srv") == [f"{tmp_path}:{tmp_path}:ro", f"{tmp_path}:/data/scans:ro"]
+    assert container.missing() == ["moved"]

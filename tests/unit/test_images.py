@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -12,7 +13,8 @@ from gpudesk.errors import Refusal
 from gpudesk.images import adding, checking, installed, kernel, store
 from gpudesk.images.catalogue import recipes
 from gpudesk.site import load_site
-from gpudesk_notebook import image_kernel
+from gpudesk_notebook import default_python
+from gpudesk_notebook import image as in_image
 
 # `build -- TARGET SOURCE` writes half an image from "bad:", and `exec` runs its command on this machine.
 APPTAINER = """#!/bin/sh
@@ -104,36 +106,39 @@ def test_check_asks_a_real_kernel_and_says_why_none_starts(site, tmp_path, monke
         checking.check(image)
 
 
-def test_the_default_kernel_gets_the_jobs_folders_python_path_and_driver(site, tmp_path, monkeypatch):
-    image, job, extra = adding.build(site, "base"), tmp_path / "job", tmp_path / "extra"
-    for folder in (job, extra):
-        folder.mkdir()
-    monkeypatch.setenv("PYTHONPATH", f"{extra}:/missing")
-    monkeypatch.setenv("JUPYTER_PATH", "/site")
+@pytest.fixture
+def job(tmp_path):
+    (tmp_path / "job").mkdir()
+    with mock.patch.dict(os.environ, GPUDESK_JOB_FOLDER=str(tmp_path / "job")):
+        yield tmp_path / "job"
+
+
+def test_a_command_gets_the_jobs_folders_python_path_and_driver(site, tmp_path, job, monkeypatch):
+    image, extra = adding.build(site, "base"), tmp_path / "extra"
+    extra.mkdir()
+    os.environ["PYTHONPATH"] = f"{extra}:/missing"
     monkeypatch.setattr(kernel, "NVIDIA_DRIVER", extra)
-    image_kernel.make_default(image.title, image.path, job)
-    assert os.environ["JUPYTER_PATH"] == f"{job}/jupyter:/site"
-    command = json.loads((job / "jupyter/kernels/python3/kernel.json").read_text())["argv"]
+    command = in_image.command(image.path)
     assert {"--nv", image.path, *(f"--bind={folder}" for folder in (tmp_path, job, extra))} <= set(command)
     assert "--bind=/missing" not in command
-    program(tmp_path, "python3", '#!/bin/sh\necho "$PYTHONPATH"')
-    inside = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": "/images-own"}, text=True)
-    assert inside.strip() == f"{extra}:/missing:{image_kernel.LENT}:/images-own"
+    program(tmp_path, "apptainer", APPTAINER.replace("exec ", "PYTHONPATH=/images-own exec "))
+    inside = subprocess.check_output([*command, "printenv", "PYTHONPATH"], text=True)
+    assert inside.strip() == f"{extra}:/missing:{in_image.LENT}:/images-own"
 
 
-def test_the_images_other_kernels_run_in_it_and_a_faulty_one_is_left_out(site, tmp_path, monkeypatch):
-    image, job, prefix = adding.build(site, "r"), tmp_path / "job", tmp_path / "prefix"
+def test_the_images_other_kernels_run_in_it_and_a_faulty_one_is_left_out(site, tmp_path, job):
+    image, prefix = adding.build(site, "r"), tmp_path / "prefix"
     r = {"argv": ["R", "--args", "{connection_file}"], "display_name": "R", "env": {"R_LIBS": "/r"}}
     for name, content in {"ir": json.dumps(r), "faulty": "{"}.items():
         (prefix / "share/jupyter/kernels" / name).mkdir(parents=True)
         (prefix / "share/jupyter/kernels" / name / "kernel.json").write_text(content)
-    for folder in (prefix / "bin", job):
-        folder.mkdir()
+    (prefix / "bin").mkdir()
     program(prefix / "bin", "python3", "")
-    monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
-    monkeypatch.setenv("JUPYTER_PATH", "")
-    image_kernel.make_default("Statistics", image.path, job)
+    os.environ.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", JUPYTER_PATH="/site")
+    default_python.choose(image._replace(title="Statistics")._asdict(), {})
+    default_python.offer_kernels()
+    assert os.environ["JUPYTER_PATH"] == f"{job}/jupyter:/site"
     assert not (job / "jupyter/kernels/faulty").exists()
     spec = json.loads((job / "jupyter/kernels/ir/kernel.json").read_text())
-    assert spec["argv"] == [*image_kernel.command(image.path, job), *r["argv"]]
+    assert spec["argv"] == default_python.command(*r["argv"])
     assert (spec["display_name"], spec["env"]["R_LIBS"]) == ("R (Statistics)", "/r")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk_notebook import storage, view
+from gpudesk_notebook import memory, storage, view
 from gpudesk_notebook.facts import Facts
 from gpudesk_notebook.gpus import Reading
-from gpudesk_notebook.idle import IdleClock, may_be_working
+from gpudesk_notebook.idle import IdleClock, uses_gpu
 from gpudesk_notebook.kernels import Holder
 from gpudesk_notebook.storage import Storage
 
@@ -35,9 +35,53 @@ def test_a_shared_gpu_says_so():
     assert "include other people" in text_of(Facts("1", gpus=[QUIET._replace(is_shared=True)]))
 
 
-def test_only_a_known_zero_load_is_idle():
-    assert not may_be_working([QUIET])
-    assert all(map(may_be_working, ([], [UNKNOWN], [QUIET, QUIET._replace(load=1)])))
+def test_only_the_jobs_own_use_of_a_gpu_counts():
+    mine, shared = {7}, QUIET._replace(is_shared=True, load=90, memory_by_pid={8: GIB}, busy_pids=(8,))
+    assert uses_gpu([QUIET, QUIET._replace(load=1)], mine) is True
+    assert uses_gpu([shared._replace(busy_pids=(7, 8))], mine) is True
+    assert [uses_gpu([gpu], mine) for gpu in (QUIET, UNKNOWN, shared)] == [False] * 3
+    for unclear in (
+        [],
+        [UNKNOWN._replace(memory_by_pid={7: GIB})],
+        [shared._replace(memory_by_pid={7: GIB})],
+    ):
+        assert uses_gpu(unclear, mine) is None
+
+
+def test_work_without_the_gpu_is_remarked_on_once_it_has_lasted():
+    clock = IdleClock(0, minutes=120, minutes_while_others_wait=30, warning_minutes=5)
+    assert [clock.is_cpu_only(minute * 60, True, False) for minute in range(32)].index(True) == 30
+    assert not clock.is_cpu_only(32 * 60, True, True)
+    assert not any(clock.is_cpu_only(minute * 60, False, False) for minute in range(33, 99))
+    assert not any(clock.is_cpu_only(minute * 60, True, None) for minute in range(99, 199))
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_warned"),
+    [
+        (Storage(89 * GIB, 100 * GIB, True), False),
+        (Storage(90 * GIB, 100 * GIB, True), True),
+        (Storage(9500 * GIB, 10_000 * GIB, False), False),
+        (Storage(19 * GIB, 20 * GIB, False), True),
+    ],
+)
+def test_a_home_that_is_nine_tenths_full_is_warned_of(stored, is_warned):
+    assert ("saving will fail" in text_of(Facts("1", storage=stored))) == is_warned
+
+
+def test_ram_is_read_from_the_jobs_cgroup_of_version_2(tmp_path, monkeypatch):
+    """The trial's own are of version 1."""
+    job = tmp_path / "slurmstepd.scope/job_5"
+    (job / "step_batch/user/task_0").mkdir(parents=True)
+    files = {"max": str(4 * GIB), "stat": "anon 30\nfile 900\nshmem 5", "events": "oom 3\noom_kill 2"}
+    for name, text in files.items():
+        (job / f"memory.{name}").write_text(f"{text}\n")
+    (tmp_path / "own").write_text("0::/slurmstepd.scope/job_5/step_batch/user/task_0\n")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "2048")
+    assert memory.measure(77, tmp_path / "own") == (35, 4 * GIB, 2)
+    (job / "memory.max").write_text("max\n")
+    assert memory.measure(77, tmp_path / "own") == (77, 2 * GIB, 0)
 
 
 def deadlines(clock, first, last, others_wait):

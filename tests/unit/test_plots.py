@@ -19,6 +19,7 @@ def own_packages(tmp_path, monkeypatch):
     packages = next(tmp_path.glob("own/lib/*/site-packages"))
     (next(tmp_path.glob("server/lib/*/site-packages")) / "gpudesk_notebook").symlink_to(plots.ICON.parent)
     monkeypatch.setattr(plots.sys, "executable", str(tmp_path / "server/bin/python"))
+    monkeypatch.setattr(plots.default_python, "command", lambda _: [plots.sys.executable])
     monkeypatch.setattr(environments, "added", lambda: {"own": environments.Environment(tmp_path / "own")})
     # A socket's path has to be short.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
@@ -37,7 +38,7 @@ async def visit():
 
 def test_a_missing_program_is_explained_and_looked_for_again_on_the_next_visit(own_packages):
     async def visits():
-        program = plots.OnDemand("tensorboard", None)
+        program = plots.OnDemand("tensorboard")
         program.wait_for_visitor()
         missing = await visit()
         (own_packages / "tensorboard.py").write_text("raise SystemExit('The disk is on fire.')")

@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
+from gpudesk.cli import run_command
 from gpudesk.errors import Refusal
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.runs import plan_run
 from gpudesk.site import load_site
+from gpudesk.slurm import runs
+from gpudesk.slurm.jobs import Job
 from gpudesk.slurm.run_request import Run, run_script
 
 HANDLING = "import signal, sys; signal.signal(10, lambda *_: sys.exit('saved')); print('up'); input()"
@@ -60,8 +66,8 @@ def start(tmp_path, *command, **changes):
     python.write_text(f'#!/bin/sh\nshift; exec {sys.executable} "$@"\n')
     python.chmod(0o755)
     run = Run(list(command), str(tmp_path), str(python), "/data", None, {}, None, 1, 2)._replace(**changes)
-    (tmp_path / "job").write_text(run_script(run, str(tmp_path / "done"), is_login=False))
-    env = os.environ | {"SLURM_JOB_ID": str(os.getpid()), "SLURMD_NODENAME": "c1"}
+    (tmp_path / "job").write_text(run_script(run, str(tmp_path / "ab.done"), is_login=False))
+    env = os.environ | {"SLURM_JOB_ID": str(os.getpid()), "SLURMD_NODENAME": "c1", "HOME": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen(["bash", tmp_path / "job"], env=env, text=True, **pipes)
 
@@ -69,7 +75,7 @@ def start(tmp_path, *command, **changes):
 def test_the_words_of_a_command_arrive_unchanged(tmp_path):
     words = ["a b", "$(id)", "'\"", "#SBATCH\n#SBATCH --x", "ä"]
     assert start(tmp_path, "printf", "%s|", *words).communicate()[0] == "|".join([*words, ""])
-    assert (tmp_path / "done").exists()
+    assert (tmp_path / "ab.done").exists()
 
 
 @pytest.mark.parametrize(("command", "code"), [(["none"], 127), (["sh", "-c", "kill -9 $$"], 137)])
@@ -82,6 +88,56 @@ def test_the_warning_reaches_only_the_programs_that_handle_it(tmp_path):
     assert job.stdout.readline() == "up\n"
     job.send_signal(signal.SIGUSR1)
     assert job.stdout.read().splitlines()[1:] == ["saved", "shell lives"]
+
+
+@pytest.mark.parametrize(
+    ("minutes_left", "words"), [(2, "out of time, ended after the warning"), (60, "finished")]
+)
+def test_a_run_that_leaves_at_the_time_limits_warning_is_not_finished(
+    tmp_path, monkeypatch, minutes_left, words
+):
+    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 60 * minutes_left))
+    job = start(tmp_path, sys.executable, "-c", HANDLING.replace("'saved'", "0"))
+    assert job.stdout.readline() == "up\n"
+    job.send_signal(signal.SIGUSR1)
+    assert job.wait() == 0
+    ended = runs._as_it_ended(runs.Files(tmp_path, "1", "ab"), Job("1", 0, "COMPLETED"))
+    assert (runs.in_words(ended), runs.exit_code(ended)) == (words, int(words != "finished"))
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("train.py -v", "python3 train.py -v"),
+        ("job.sh", "bash job.sh"),
+        ("python -m other.py", "python -m other.py"),
+        ("python /opt/in-image.py", "python /opt/in-image.py"),
+        ("nvidia-smi", "nvidia-smi"),
+        ("trian.py", "no file trian.py. Did you mean train.py?"),
+        ("python3 -u trian.py", "no file trian.py"),
+        ("torchrun src/train.py", "no file src/train.py. Check"),
+        ("./missing", "no file ./missing"),
+        ("x.ipynb", "no notebook x.ipynb"),
+    ],
+)
+def test_a_missing_script_is_found_before_the_queue(tmp_path, monkeypatch, line, outcome):
+    monkeypatch.chdir(tmp_path)
+    for name in ("train.py", "job.sh"):
+        Path(name).touch()
+    if outcome.startswith("no "):
+        with pytest.raises(Refusal, match=re.escape(outcome)):
+            run_command.runnable(line.split())
+    else:
+        assert run_command.runnable(line.split()) == outcome.split()
+
+
+def test_an_option_after_the_command_is_not_lost_silently():
+    for late in (["--gpus", "1"], ["--hours=3"]):
+        with pytest.raises(Refusal, match="stands after train"):
+            run_command.check_order(["gpudesk", "run"], ["train.py", *late])
+    assert "--data goes to train.py" in run_command.check_order(["run"], ["train.py", "--data", "x"])
+    for before in (["run", "--"], ["run", "--gpus", "2"]):
+        assert run_command.check_order(before, ["train.py", "--gpus", "2"]) == ""
 
 
 def notebook(kernel, source):

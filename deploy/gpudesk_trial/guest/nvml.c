@@ -23,7 +23,8 @@ typedef struct Gpu { int number; unsigned long long total; char uuid[64], name[9
 typedef struct { unsigned pid; unsigned long long memory; unsigned gpu_instance, compute_instance; } Process;
 typedef struct { unsigned long long total, free, used; } Memory;
 typedef struct { unsigned gpu, memory; } Load;
-typedef struct { unsigned count, load; unsigned long long used; Process processes[MAX_PROCESSES]; } Use;
+typedef struct { unsigned pid; unsigned long long time; unsigned gpu, memory, encoder, decoder; } Sample;
+typedef struct { unsigned count, load, loads[MAX_PROCESSES]; unsigned long long used; Process processes[MAX_PROCESSES]; } Use;
 
 static Gpu gpus[MAX_GPUS], slices[MAX_GPUS];
 static unsigned gpu_count, slice_count;
@@ -43,6 +44,7 @@ static void measure(const Gpu *gpu, Use *use) {
         FILE *file = fopen(path, "r");
         if (!file) continue;
         if (fscanf(file, "%llu %u", &mib, &load) == 2) {
+            use->loads[use->count] = load;
             use->processes[use->count++] = (Process){pid, mib * MIB, UINT32_MAX, UINT32_MAX};
             use->used += mib * MIB;
             use->load += load;
@@ -100,7 +102,6 @@ int nvmlDeviceGetGpuInstanceId(Gpu *slice, unsigned *id) { *id = slice - slices;
 int nvmlDeviceGetComputeInstanceId(Gpu *slice, unsigned *id) { *id = 0; return OK; }
 int nvmlDeviceGetEncoderUtilization(Gpu *gpu, unsigned *load, unsigned *period) { return NOT_SUPPORTED; }
 int nvmlDeviceGetDecoderUtilization(Gpu *gpu, unsigned *load, unsigned *period) { return NOT_SUPPORTED; }
-int nvmlDeviceGetProcessUtilization(Gpu *gpu, void *out, unsigned *count, uint64_t since) { return NOT_SUPPORTED; }
 int nvmlDeviceGetGraphicsRunningProcesses_v3(Gpu *gpu, unsigned *count, Process *out) { *count = 0; return OK; }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Gpu **gpu) {
@@ -152,5 +153,17 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Gpu *gpu, unsigned *count, Process *
     *count = use.count;
     if (use.count > room) return TOO_SMALL;
     if (use.count) memcpy(out, use.processes, use.count * sizeof(Process));
+    return OK;
+}
+
+int nvmlDeviceGetProcessUtilization(Gpu *gpu, Sample *out, unsigned *count, uint64_t since) {
+    Use use;
+    if (gpu->whole) return NOT_SUPPORTED;
+    measure(gpu, &use);
+    unsigned room = out ? *count : 0;
+    *count = use.count;
+    if (!use.count) return NOT_FOUND;
+    if (use.count > room) return TOO_SMALL;
+    for (unsigned n = 0; n < use.count; n++) out[n] = (Sample){use.processes[n].pid, since, use.loads[n], 0, 0, 0};
     return OK;
 }

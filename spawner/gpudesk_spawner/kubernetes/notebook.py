@@ -118,6 +118,7 @@ class PodNotebook(Notebook):
 
     async def end(self, ending: Ended) -> None:
         """If the pod cannot be deleted now, or turns up later, its desk deletes it as one that nobody owns."""
+        await self.announce_end(ending)
         self.move_to(ending)
         with contextlib.suppress(Refusal):
             await self.client.delete(self.name)

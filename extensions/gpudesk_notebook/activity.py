@@ -1,0 +1,104 @@
+"""What this job's own processes do: CPU, memory, reading and writing."""
+
+import contextlib
+import os
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+WINDOW_SECONDS = 10
+# With all that they start, these only watch.
+MONITORS = frozenset(
+    {
+        *("top", "htop", "btop", "atop", "glances", "iotop", "watch", "tail", "less"),
+        *("nvidia-smi", "nvtop", "nvitop", "gpustat", "tensorboard", "gpudesk_notebook.plot_server"),
+    }
+)
+# These pass on what others print.
+RELAYS = ("tmux", "screen")
+
+
+class Rates(NamedTuple):
+    cpu: float = 0
+    written: float = 0
+    read: float = 0
+    grown: float = 0
+    """Linux does not count what a socket receives, so a download into memory shows only here."""
+
+
+# Each second. A live panel and a waiting shell stay far below each.
+WORK = Rates(cpu=0.03, written=1_000, read=100_000, grown=50_000)
+
+
+class Activity(NamedTuple):
+    pids: frozenset[int] = frozenset()
+    cpus: float = 0
+    memory: int = 0
+    is_work: bool = False
+
+
+class Processes:
+    """Its calls block."""
+
+    def __init__(self) -> None:
+        self._folder = os.environ["GPUDESK_JOB_FOLDER"]
+        self._is_marked: dict[psutil.Process, bool] = {}
+        self._totals: dict[psutil.Process, Rates] = {}
+        self._steps: deque[tuple[float, Rates]] = deque()
+
+    def sample(self, now: float) -> Activity:
+        own, totals, memory = self._own(), {}, 0
+        for process, counts in own.items():
+            with contextlib.suppress(psutil.Error), process.oneshot():
+                cpu, io, size = process.cpu_times(), process.io_counters(), process.memory_info().rss
+                memory += size
+                if counts:
+                    # Children that have ended are in these, so a loop of short commands counts.
+                    totals[process] = Rates(sum(cpu[:4]), io.write_chars, io.read_chars, size)
+        steps = [_since(self._totals.get(p, Rates(grown=total.grown)), total) for p, total in totals.items()]
+        self._totals = totals
+        self._steps.append((now, _sum(steps)))
+        while len(self._steps) > 2 and now - self._steps[1][0] >= WINDOW_SECONDS:
+            self._steps.popleft()
+        (began, _), *later = self._steps
+        rates = Rates(*(amount / max(now - began, 1) for amount in _sum([step for _, step in later])))
+        is_work = any(rate >= least for rate, least in zip(rates, WORK, strict=True))
+        return Activity(frozenset(process.pid for process in own), rates.cpu, memory, is_work)
+
+    def _own(self) -> dict[psutil.Process, bool]:
+        """Each with whether what it does counts. One that nohup or tmux has cut loose is known by its environment."""
+        parents, names, marks = {}, {}, {}
+        for pid in psutil.pids():
+            with contextlib.suppress(OSError, psutil.Error):
+                if Path(f"/proc/{pid}").stat().st_uid == os.getuid():
+                    process = psutil.Process(pid)
+                    names[pid] = {process.name(), *(Path(word).name for word in process.cmdline()[:3])}
+                    parents[pid] = process.ppid()
+                    marks[process] = self._is_marked.get(process, False) or self._has_mark(process)
+        self._is_marked = marks
+        roots = {os.getpid(), *(process.pid for process, is_marked in marks.items() if is_marked)}
+        own = {}
+        for process in marks:
+            family = [process.pid]
+            while (parent := parents[family[-1]]) in parents and parent not in family:
+                family.append(parent)
+            if roots.intersection(family):
+                watches = any(names[pid] & MONITORS for pid in family)
+                relays = any(name.lower().startswith(RELAYS) for name in names[process.pid])
+                own[process] = not (watches or relays or process.pid == os.getpid())
+        return own
+
+    def _has_mark(self, process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.AccessDenied):
+            return process.environ().get("GPUDESK_JOB_FOLDER") == self._folder
+        return False
+
+
+def _since(before: Rates, now: Rates) -> Rates:
+    return Rates(*(max(0, new - old) for old, new in zip(before, now, strict=True)))
+
+
+def _sum(steps: list[Rates]) -> Rates:
+    return Rates(*map(sum, zip(*steps, strict=True)))
