@@ -10,7 +10,7 @@ from gpudesk.policy.offers import Offer
 from gpudesk.site.kubernetes import PodProfile
 from gpudesk.site.model import Group, Profile, Site
 
-NO_NODE = "None of its nodes is in service. It starts once the administrator has brought one back."
+NO_NODE = "None of its nodes is in service. It starts once one is back."
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What an offer would get its user right now: free GPUs, the wait, and what would start sooner."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from gpudesk.durations import in_words
@@ -9,6 +9,7 @@ from gpudesk.policy.existing import held_under
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
 from gpudesk.site import Site
 from gpudesk.slurm.jobs import Job
+from gpudesk.slurm.nodes import Node
 from gpudesk.slurm.request import Resources
 from gpudesk.slurm.reservations import Reservation
 from gpudesk.slurm.snapshot import Snapshot
@@ -31,7 +32,13 @@ class Availability:
 
 
 def availability(
-    site: Site, offer: Offer, snapshot: Snapshot | None, uid: int, gpus: int, minutes: int
+    site: Site,
+    offer: Offer,
+    snapshot: Snapshot | None,
+    uid: int,
+    gpus: int,
+    minutes: int,
+    nodes_lent: Collection[str] = (),
 ) -> Availability:
     profile, model = offer.profile, offer.gpu_model
     nodes = snapshot.nodes_in(profile.partition) if snapshot else []
@@ -39,11 +46,7 @@ def availability(
         return Availability()
     waiting = None if snapshot.hides_jobs else snapshot.waiting(profile.partition, profile.gpu and model)
     nodes = [node for node in nodes if not profile.gpu or node.gpus(model)]
-    down = (
-        ""
-        if any(node.in_service for node in nodes)
-        else "Its nodes are out of service. It starts once the administrator has brought one back."
-    )
+    down = "" if any(node.in_service for node in nodes) else _out_of_service(nodes, nodes_lent)
     if not profile.gpu:
         foreseen = _without_gpu(site, offer, snapshot)
         return replace(foreseen, waiting=waiting, obstacle=down or foreseen.obstacle)
@@ -74,6 +77,12 @@ def availability(
         obstacle=obstacle,
         minutes_that_start_now=shorter if shorter and shorter < offer.max_hours * 60 else None,
     )
+
+
+def _out_of_service(nodes: Iterable[Node], nodes_lent: Collection[str]) -> str:
+    if lent := ", ".join(node.name for node in nodes if node.name in nodes_lent):
+        return f"The GPU pool keeps {lent} out of service for a loan. It starts once the lent GPUs are back."
+    return "Its nodes are out of service. It starts once one of them is back."
 
 
 def _own_jobs_in_the_way(site: Site, offer: Offer, snapshot: Snapshot, uid: int) -> list[Job]:
@@ -158,7 +167,7 @@ def sooner_choices(
             minutes = min(asked.minutes, asked.minutes if fitting is None else fitting)
             if not minutes:
                 continue
-            minutes = min(minutes, 60 * offer.most_hours(gpus, gpu_minutes_left.get(offer.account)))
+            minutes = min(minutes, int(60 * offer.most_hours(gpus, gpu_minutes_left.get(offer.account))))
             same = (offer.profile.partition, offer.gpu_model, gpus, minutes) == (
                 asked.partition,
                 asked.gpu_model,

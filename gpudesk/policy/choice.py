@@ -76,10 +76,13 @@ def share_of(site: Site, resources: Resources | None) -> dict[str, float] | None
     return {"share_gb": gpu.memory_gb / gpu.shares, "shares": gpu.shares} if gpu and gpu.shares else None
 
 
-def hours_used_up(site: Site, whose: str = "Your") -> NotAllowed:
+def hours_used_up(site: Site, minutes_left: int | None, whose: str = "Your") -> NotAllowed:
     period = site.scheduling.period
+    rest = (
+        f" but for {minutes_left} min, and the shortest run takes {SHORTEST_MINUTES}" if minutes_left else ""
+    )
     return NotAllowed(
-        f"{whose} GPU hours for this {period} are used up.",
+        f"{whose} GPU hours for this {period} are used up{rest}.",
         f"They are renewed {RENEWED[period]}. Until then a profile without a GPU reaches your files.",
     )
 
@@ -107,20 +110,20 @@ def choose(
         if left is None and site.projects.gpu_hours:
             left = 60 * min(site.projects.gpu_hours, offer.gpu_hours or site.projects.gpu_hours)
     if not offer.most_hours(offer.gpus[0], left):
-        raise hours_used_up(site, "Your" if account == offer.account else "The project's")
+        raise hours_used_up(site, left, "Your" if account == offer.account else "The project's")
     most = offer.most_hours(gpus, left)
-    hours = _number(options, "hours", max(1, min(offer.profile.default_hours, most)))
+    hours = _number(options, "hours", min(offer.profile.default_hours, most or SHORTEST_MINUTES / 60))
     if not SHORTEST_MINUTES / 60 <= hours <= offer.max_hours:
         raise NotAllowed(
             f'You cannot run the profile "{offer.name}" for {hours:g} hours.',
             f"Choose from {SHORTEST_MINUTES / 60:g} to {offer.max_hours} hours."
             + _elsewhere(site, hours > offer.max_hours),
         )
-    if hours > most:
+    if round(hours * 60) > offer.most_minutes(gpus, left):
         raise NotAllowed(
             f"That would take {gpus * hours / offer.per_gpu:g} GPU hours, "
             f"more than you have left this {site.scheduling.period}.",
-            f"Choose at most {most} hours." if most else "Choose fewer GPUs.",
+            f"Choose at most {most:g} hours." if most else "Choose fewer GPUs.",
         )
     if (image := options.get("image") or offer.images[0]) not in offer.images:
         listed = ", ".join(filter(None, offer.images))
@@ -203,7 +206,7 @@ def _elsewhere(site: Site, is_too_large: bool) -> str:
     return f" {site.rules.larger_centre}" if is_too_large and site.rules.larger_centre else ""
 
 
-def _number(options: Mapping[str, object], name: str, default: int) -> float:
+def _number(options: Mapping[str, object], name: str, default: float) -> float:
     # Forms send text.
     value = options.get(name, default)
     if not re.fullmatch(r"-?[0-9]{1,9}(\.[0-9]+)?", str(value).strip()):

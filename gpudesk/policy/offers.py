@@ -51,12 +51,18 @@ class Offer:
         """The first is the default. "" is the cluster's own Python."""
         return [self.course.image] if self.course and self.course.image else ["", *self.rules.images]
 
-    def most_hours(self, gpus: int, gpu_minutes_left: int | None) -> int:
+    def most_minutes(self, gpus: int, gpu_minutes_left: int | None) -> int:
         """Slurm never starts a job that could overrun its owner's GPU hours, so none is offered."""
         minutes = gpu_minutes_left if gpu_minutes_left is not None else self.gpu_hours and self.gpu_hours * 60
         if minutes is None or not gpus:
-            return self.max_hours
-        return min(self.max_hours, minutes * self.per_gpu // 60 // gpus)
+            return self.max_hours * 60
+        return min(self.max_hours * 60, minutes * self.per_gpu // gpus)
+
+    def most_hours(self, gpus: int, gpu_minutes_left: int | None) -> float:
+        """In steps of the shortest run, as it is offered. 0 if none fits."""
+        if gpus and gpu_minutes_left is not None and gpu_minutes_left < SHORTEST_MINUTES:
+            return 0  # Slurm has closed the account then, for shares too.
+        return self.most_minutes(gpus, gpu_minutes_left) // SHORTEST_MINUTES * SHORTEST_MINUTES / 60
 
 
 def may_log_in(site: Site, groups: Collection[str]) -> bool:

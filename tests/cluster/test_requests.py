@@ -1,6 +1,7 @@
 """What a start request may ask for, and what Slurm itself enforces."""
 
 import pytest
+from playwright.sync_api import expect
 
 from support.waiting import until
 
@@ -51,6 +52,18 @@ def test_saved_options_are_checked_against_todays_groups(trial, hub):
     trial.ipa("user_disable", name)
     assert hub.ask(name, profile="cpu").status_code == 403
     assert trial.jobs() == []
+
+
+def test_the_last_fifty_gpu_minutes_can_be_used(trial, hub, visit, no_worker):
+    name = trial.new_person("students")
+    trial.run("sacctmgr", "-i", "modify", "user", name, "set", "GrpTRESMins=billing=50000")
+    trial.restart("hub")
+    assert "at most 0.75 hours" in hub.refusal(name, profile="rtx2080ti", hours=1)
+    student = visit(name)
+    expect(student.card("rtx2080ti").get_by_label("Hours")).to_have_value("0.75")
+    student.card("rtx2080ti").get_by_role("button", name="Start").click()
+    hub.until_ready(name)
+    assert trial.run("squeue", "--noheader", "--format=%l", f"--user={name}") == "45:00"
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,15 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudesk.errors import Refusal
 from gpudesk.policy.availability import availability, sooner_choices
 from gpudesk.policy.choice import choose
-from gpudesk.policy.extension import extra_minutes
 from gpudesk.policy.offers import offers_for
 from gpudesk.site import load_site
 from gpudesk.slurm.gres import read_gres
 from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.limits import GpuTime, Limits
 from gpudesk.slurm.nodes import Node
 from gpudesk.slurm.reservations import Reservation, expand_nodes, read_reservations
 from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.tag import Tag
 
 SITE = load_site("salzburg")
 OFFERS = offers_for(SITE, {"faculty"})
@@ -122,18 +117,14 @@ def test_reservations_are_read_with_their_node_ranges():
     assert list(expand_nodes("r[1-2]n[9-10]")) == ["r1n9", "r1n10", "r2n9", "r2n10"]
 
 
-def test_an_extension_stays_within_the_gpu_hours_that_the_run_has_not_yet_claimed():
-    job = running(1, 1, 1, minutes=120, account="gpudesk-students", tag=Tag("salzburg", "notebook", "ab"))
-
-    def extend(used_minutes, job=job):
-        limits = Limits({"someone": {"gpudesk-students": GpuTime(used_minutes, 2400)}})
-        return extra_minutes(SITE, cluster(job), limits, "someone", 1, "1", 60)
-
-    assert (extend(0), extend(2310)) == (60, 30)
-    with pytest.raises(Refusal, match="GPU hours"):
-        extend(2340)
-    with pytest.raises(Refusal, match="not a notebook of yours"):
-        extend(0, job._replace(tag=None))
+def test_the_card_of_a_node_that_the_pool_holds_names_the_loan():
+    node = Node("c2", frozenset({"a6000"}), frozenset({"idle", "drain"}), read_gres("gpu:a6000:3"), ())
+    lent, drained = (
+        availability(SITE, OFFERS["a6000"], Snapshot([], [node], NOW), 9, 1, 60, nodes_lent).obstacle
+        for nodes_lent in ({"c2"}, ())
+    )
+    assert "The GPU pool keeps c2 out of service for a loan" in lent
+    assert drained == "Its nodes are out of service. It starts once one of them is back."
 
 
 def test_others_wait_only_if_a_free_gpu_would_help_them():

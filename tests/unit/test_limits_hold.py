@@ -76,7 +76,7 @@ def every_choice(site, offers):
                         assert (
                             project
                             or gpus not in offer.gpus
-                            or not 1 <= hours <= offer.most_hours(gpus, None)
+                            or not 0.25 <= hours <= offer.most_hours(gpus, None)
                         )
 
 

@@ -53,11 +53,20 @@ def test_a_run_must_fit_into_the_gpu_hours_that_are_left():
             SITE, {"students"}, {"profile": "rtx2080ti", **options}, {"gpudesk-students": minutes_left}
         )
 
-    assert ask(119).minutes == 60
-    with pytest.raises(NotAllowed, match="at most 3 hours"):
+    assert (ask(119).minutes, ask(50).minutes, ask(50, hours=0.83).minutes, ask(15).minutes) == (
+        105,
+        45,
+        50,
+        15,
+    )
+    with pytest.raises(NotAllowed, match=r"at most 3\.25 hours"):
         ask(200, hours=4)
-    with pytest.raises(NotAllowed, match="used up"):
-        ask(59)
+    with pytest.raises(NotAllowed, match=r"at most 0\.75 hours"):
+        ask(50, hours=1)
+    with pytest.raises(NotAllowed, match="used up but for 14 min, and the shortest run takes 15"):
+        ask(14)
+    with pytest.raises(NotAllowed, match=r"used up\."):
+        ask(0)
     assert ask(0, profile="cpu", hours=8).minutes == 480
 
 
