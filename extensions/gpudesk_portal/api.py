@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import pwd
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field, ValidationError
 from tornado import web
@@ -20,6 +20,7 @@ from gpudesk_portal.base import LIMITS_SECONDS, SNAPSHOT_SECONDS, PortalHandler
 from gpudesk_portal.readings import Reading
 
 WARNINGS_SECONDS = 2
+DOUBLE_CLICK_SECONDS = 2
 
 
 class ApiHandler(PortalHandler):
@@ -74,14 +75,22 @@ class Extension(BaseModel, extra="forbid"):
 
 
 class ExtendHandler(ApiHandler):
+    _just_granted: ClassVar[dict[tuple[str, str, int], str]] = {}
+    """The second half of a double click can come after the first has been answered."""
+
     async def post(self, job_id: str) -> None:
         try:
             minutes = round(Extension.model_validate_json(self.request.body or "{}").hours * 60)
         except ValidationError:
             raise web.HTTPError(400, 'Send JSON like {"hours": 1}, with at least 0.25 hours.') from None
+        if granted := self._just_granted.get(key := (self.name, job_id, minutes)):
+            self.write({"status": 200, "message": f"{granted} The same request came twice, and counts once."})
+            return
         answer = await self.ask_worker("extend", {"job_id": job_id, "minutes": minutes})
         if answer.status == 200:
+            self._just_granted[key] = answer.message
             await self.settings["watcher"].snapshot.recent(0, patience=2)
+            asyncio.get_running_loop().call_later(DOUBLE_CLICK_SECONDS, self._just_granted.pop, key)
         self.set_status(answer.status)
         self.write({"status": answer.status, "message": answer.message})
 

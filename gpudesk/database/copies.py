@@ -1,4 +1,4 @@
-"""What the worker copies from FreeIPA for the portal to show."""
+"""What one service copies for the others: FreeIPA's members and contacts, and the hub's notebooks."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from gpudesk.database.tables import COPIES
 
-Kind = Literal["members", "contact"]
+Kind = Literal["members", "contact", "notebook"]
 
 
 def read(connection: sa.Connection, kind: Kind) -> dict[str, Any]:

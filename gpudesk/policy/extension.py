@@ -1,21 +1,38 @@
 """How much longer a running notebook may go on. Slurm lets an operator set any limit, so the rules are here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.policy import names
+from gpudesk.policy.delays import first_delay
 from gpudesk.policy.existing import terms_of_job
 from gpudesk.policy.qos import gpu_qos
+from gpudesk.pool.steps import DRAIN_REASON
 from gpudesk.site import Site
+from gpudesk.slurm.demands import Demand
+from gpudesk.slurm.floor import NodeDetails
 from gpudesk.slurm.jobs import Job
 from gpudesk.slurm.limits import Limits
 from gpudesk.slurm.snapshot import Snapshot
 
 SHORTEST_MINUTES = 5
 START_ANEW = "Save your work, and start a new notebook when this one ends."
+IN_LINE = "More time would delay a job that is waiting in the queue."
+LOAN_WAITS = "More time would delay a loan that is waiting for a GPU of this node."
 
 
-def extra_minutes(
+class Extra(NamedTuple):
+    minutes: int
+    why_no_more: str
+    """Empty if it is all that was wanted."""
+
+
+def not_yours(job_id: str) -> NotAllowed:
+    return NotAllowed(f"Job {job_id} is not a notebook of yours.", "Only your own notebooks can be extended.")
+
+
+def extra_time(
     site: Site,
     snapshot: Snapshot,
     limits: Limits,
@@ -23,14 +40,14 @@ def extra_minutes(
     uid: int,
     job_id: str,
     wanted: int,
-    groups: Collection[str] = (),
-) -> int:
+    groups: Collection[str],
+    nodes: Mapping[str, NodeDetails],
+    demands: Mapping[str, Demand],
+) -> Extra:
     """As much of `wanted` as fits. Raises if that is next to nothing."""
     job = snapshot.jobs.get(job_id)
     if not job or job.uid != uid or not job.tag or (job.tag.hub, job.tag.kind) != (site.id, "notebook"):
-        raise NotAllowed(
-            f"Job {job_id} is not a notebook of yours.", "Only your own notebooks can be extended."
-        )
+        raise not_yours(job_id)
     hours = _by_slurm(site, limits, user, groups, job) if site.slurm.has_own_accounts else _by_site(site, job)
     if job.state != "RUNNING" or not (job.minutes and job.end and hours):
         raise Refusal(f"Job {job_id} is not running with a time limit.", "There is nothing to extend.")
@@ -40,6 +57,14 @@ def extra_minutes(
             room.setdefault(
                 "The node is reserved after your notebook's end.", (reservation.start - job.end) // 60
             )
+    if details := nodes.get(job.node):
+        if moment := first_delay(site, snapshot, demands, details, job):
+            room[IN_LINE] = (moment - job.end) // 60
+        if details.reason.startswith(DRAIN_REASON):
+            on_node = (other for other in snapshot.jobs.values() if other.node == job.node)
+            room[LOAN_WAITS] = (
+                max(other.end or 0 for other in on_node if not other.has_ended) - job.end
+            ) // 60
     gpu_time = limits.gpu_time.get(user, {}).get(job.account)
     size = site.in_gpus(job.gpus, job.shards, job.gpu_model)
     if size and gpu_time and gpu_time.minutes_left is not None:
@@ -60,7 +85,7 @@ def extra_minutes(
     tightest = min(room, key=room.__getitem__)
     if room[tightest] < SHORTEST_MINUTES:
         raise NotAllowed(tightest, START_ANEW)
-    return min(wanted, room[tightest])
+    return Extra(room[tightest], tightest) if room[tightest] < wanted else Extra(wanted, "")
 
 
 def _by_site(site: Site, job: Job) -> float | None:

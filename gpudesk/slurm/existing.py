@@ -12,7 +12,7 @@ from gpudesk.slurm.control import configuration
 from gpudesk.slurm.jobs import read_minutes
 from gpudesk.slurm.limits import SSHARE, Limits, read_gpu_time
 from gpudesk.slurm.partitions import SHOW_PARTITIONS, read_partitions
-from gpudesk.slurm.reader import query, reader_for
+from gpudesk.slurm.reader import Reader, query, reader_for
 from gpudesk.slurm.terms import Association, Numbers, Qos, SiteAccounting
 from gpudesk.slurm.watcher import Shared, Watcher
 
@@ -21,9 +21,11 @@ ASSOCIATION_LIMITS = ("MaxWall", "MaxJobs", "GrpJobs", "MaxTRES", "MaxTRESPerNod
 QOS_LIMITS = ("MaxWall", "MaxJobsPU", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU")
 
 
-def watcher_for(site: Site, log: logging.Logger, nodes_seconds: float = 30) -> Watcher:
+def watcher_for(
+    site: Site, log: logging.Logger, nodes_seconds: float = 30, reader: Reader | None = None
+) -> Watcher:
     """With the limits of whichever accounts the site uses."""
-    watcher = Watcher(reader_for(site.slurm.reader), log, nodes_seconds)
+    watcher = Watcher(reader or reader_for(site.slurm.reader), log, nodes_seconds)
     if site.slurm.has_own_accounts:
         watcher.limits = Shared("limits", read_existing_limits, log)
     return watcher

@@ -13,6 +13,7 @@ from gpudesk.directory.client import Unreachable
 from gpudesk.directory.people import People
 from gpudesk.directory.provisioning import Account, Provisioning
 from gpudesk.errors import Refusal
+from gpudesk.notebook_jobs import CheckedReader
 from gpudesk.policy import sync
 from gpudesk.site import Site
 from gpudesk.slurm.reader import reader_for
@@ -39,12 +40,15 @@ class Worker:
         own = {"account": site.freeipa.worker_account, "password_file": site.freeipa.worker_password_file}
         self.people = People(site.freeipa.model_copy(update=own))
         self.provisioning = Provisioning(site.freeipa)
-        self.watcher = Watcher(reader_for(site.slurm.reader), log)
+        self.watcher = Watcher(CheckedReader(reader_for(site.slurm.reader), self.engine), log)
         self.changing = asyncio.Lock()
         """Held from reading a record until it is changed."""
         self.syncing = asyncio.Lock()
+        self.extending = asyncio.Lock()
+        """Two extensions that each leave room for a waiting job may not do so together."""
         self.applied: sync.Facts | None = None
         self.failed_steps = ""
+        """What sacctmgr refused in the last round."""
 
     async def db(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await database.transact(self.engine, work, *args, **kwargs)

@@ -122,6 +122,8 @@ def test_a_student_gets_a_notebook_under_the_sites_own_account_and_limits(trial,
 
         extend = f"/services/gpudesk/api/jobs/{job_id}/extend"
         longer = until(lambda: hub.request("POST", extend, token, json={"hours": 9}))
-        assert longer.json()["message"] == "Your notebook runs 2 h longer."
+        assert longer.json()["message"] == (
+            "Your notebook runs 2 h longer. A notebook of yours may run for 3 hours at most."
+        )
         assert accounting(trial) == before
         hub.stop(own.student)

@@ -11,7 +11,7 @@ from gpudesk.policy.availability import availability
 from gpudesk.policy.choice import choose
 from gpudesk.policy.existing import existing_quota
 from gpudesk.policy.explain import explain
-from gpudesk.policy.extension import extra_minutes
+from gpudesk.policy.extension import extra_time
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import NO_RECORDS
 from gpudesk.site.load import read_site
@@ -132,11 +132,11 @@ def test_the_quota_is_slurms_and_billing_is_not_taken_for_gpus(limits):
 
 def test_an_extension_ends_at_slurms_limit_and_needs_one_that_is_known(limits):
     snapshot = Snapshot([RUNNING], [], 1000)
-    assert extra_minutes(SITE, snapshot, limits(), "bo", 5, "7", 600, USERS) == 180
+    assert extra_time(SITE, snapshot, limits(), "bo", 5, "7", 600, USERS, {}, {}).minutes == 180
     with pytest.raises(NotAllowed):
-        extra_minutes(SITE, snapshot, limits(), "bo", 5, "7", 600, {"former"})
+        extra_time(SITE, snapshot, limits(), "bo", 5, "7", 600, {"former"}, {}, {})
     with pytest.raises(NotAllowed):
-        extra_minutes(SITE, snapshot, limits(association=""), "bo", 5, "7", 600, USERS)
+        extra_time(SITE, snapshot, limits(association=""), "bo", 5, "7", 600, USERS, {}, {})
 
 
 def test_the_worker_has_nothing_to_tell_slurm(monkeypatch):

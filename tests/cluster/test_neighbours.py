@@ -1,0 +1,78 @@
+"""One user cannot hold the others up."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+from gpudesk.slurm.jobs import read_minutes
+from gpudesk_trial.machines import INTERFACE
+from support.waiting import until
+
+
+def test_an_extension_counts_once_delays_no_waiting_job_and_is_for_notebooks_only(trial, hub):
+    def extend(job_id, token, hours):
+        reply = hub.request(
+            "POST", f"/services/gpudesk/api/jobs/{job_id}/extend", token, json={"hours": hours}
+        )
+        return reply.status_code, reply.json()["message"]
+
+    def shown(job_id, column):
+        squeue = ["squeue", "--noheader", f"--format={column}", f"--job={job_id}"]
+        return trial.run("env", "SLURM_TIME_FORMAT=%s", *squeue)
+
+    token, others_token = hub.token("faculty1"), hub.token("faculty2")
+    busy = trial.fill("a6000", gpus=2)
+    notebook = hub.start("faculty1", profile="a6000", hours=0.25)
+    waiting = trial.sbatch("faculty2", "--partition=a6000", "--gres=gpu:3", "--mem=1G")
+    assert trial.states(waiting) == ["Resources"]
+
+    with ThreadPoolExecutor() as threads:
+        clicks = list(threads.map(lambda _: extend(notebook, token, 0.25), range(2)))
+    for status, message in [*clicks, extend(notebook, token, 0.25)]:
+        assert (status, message.partition(".")[0]) == (200, "Your notebook runs 15 min longer")
+    assert shown(notebook, "%l") == "30:00"
+
+    status, message = extend(notebook, token, 2)
+    minutes = read_minutes(shown(notebook, "%l")) - 30
+    why = "More time would delay a job that is waiting in the queue."
+    assert (status, message) == (200, f"Your notebook runs {minutes} min longer. {why}")
+    assert 0 <= int(shown(busy, "%e")) - int(shown(notebook, "%e")) < 60
+    status, message = extend(notebook, token, 1)
+    assert (status, why in message) == (403, True)
+
+    trial.run("scancel", waiting)
+    trial.run("scontrol", "update", f"job={busy}", f"comment={shown(notebook, '%k')}", user="faculty2")
+    status, message = extend(busy, others_token, 1)
+    assert (status, "not a notebook of yours" in message) == (403, True)
+    assert extend(notebook, token, 1) == (200, "Your notebook runs 1 h longer.")
+
+
+def test_odd_files_and_a_launcher_that_hangs_hold_up_nobody_else(trial, hub):
+    session, _ = hub.log_in("student1")
+
+    def applications():
+        return session.get(f"{trial.url}/hub/applications", timeout=120).text
+
+    def hanging():
+        return trial.attempt("pgrep", "--uid=student1", "--full", "sleep 600|gpudesk-launcher").stdout
+
+    hang = '[ "$USER" = student1 ] && exec sleep 600; exec $real "$@"'
+    with trial.wrapped("squeue", hang), ThreadPoolExecutor(8) as threads:
+        loads = [threads.submit(applications) for _ in range(8)]
+        until(hanging)
+        assert hub.submit("student2", profile="cpu")
+        assert all("Your runs cannot be listed" in load.result() for load in loads)
+        until(lambda: not hanging(), 10)
+
+    trial.run("mkdir", "-p", ".gpudesk/runs", user="student1")
+    runs = INTERFACE.path("/home/student1/.gpudesk/runs")
+    try:
+        os.mkfifo(runs / "1-a.txt")
+        os.mkfifo(runs / "1-a.log")
+        (runs / "2-b.txt").write_text("folder\nthe huge one ")
+        os.truncate(runs / "2-b.txt", 300_000_000)
+        page = applications()
+    finally:
+        shutil.rmtree(runs)
+    assert "the huge one" in page
+    assert len(page) < 1_000_000
