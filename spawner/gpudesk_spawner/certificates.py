@@ -11,7 +11,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from gpudesk.slurm.tag import Tag
+
 CLOCK_SKEW = timedelta(minutes=10)
+
+
+def launch_name(tag: Tag) -> str:
+    """Only this launch's certificate has the name. verify_target.cjs holds the proxy to it."""
+    return f"{tag.launch}.launch.invalid"
 
 
 class Authority:
@@ -22,7 +29,7 @@ class Authority:
         self._key = key
         self._trusted = (store / f"{name}_trust.crt").read_text()
 
-    def issue(self, holder: str, host: str) -> dict[str, str]:
+    def issue(self, holder: str, *hosts: str) -> dict[str, str]:
         """The files `tls.key`, `tls.crt` and `tls-ca.crt`. An elliptic key takes no time to make."""
         key = ec.generate_private_key(ec.SECP256R1())
         uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
@@ -34,7 +41,7 @@ class Authority:
             .serial_number(x509.random_serial_number())
             .not_valid_before(datetime.now(UTC) - CLOCK_SKEW)
             .not_valid_after(self._certificate.not_valid_after_utc)
-            .add_extension(x509.SubjectAlternativeName([_name_of(host)]), critical=False)
+            .add_extension(x509.SubjectAlternativeName(map(_name_of, hosts)), critical=False)
             .add_extension(x509.ExtendedKeyUsage(uses), critical=True)
             .add_extension(
                 x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False

@@ -52,6 +52,8 @@ def prepare(site: Site) -> None:
         _touch(deployment.hub_database_file(site), 0o600)
         for_portal = {"token": tokens["portal"], **Authority(store, "hub-ca").issue("portal", site.hub.host)}
         for_portal["metrics-token"] = tokens["metrics"]
+        # Not the whole bundle, or a notebook on the hub's machine could pass for the hub.
+        for_portal["hub-ca.crt"] = (store / "hub-ca" / "hub-ca.crt").read_text()
         for_proxy = {"token": tokens["proxy"]}
         for side in ("api", "client"):
             name = f"proxy-{side}"

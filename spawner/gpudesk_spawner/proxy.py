@@ -5,6 +5,8 @@ from typing import Any
 
 from jupyterhub.proxy import ConfigurableHTTPProxy
 
+from gpudesk_spawner.certificates import launch_name
+
 CHECK_ROUTES_SECONDS = 10
 
 
@@ -12,6 +14,11 @@ class SeparateProxy(ConfigurableHTTPProxy):
     """JupyterHub stops a server whose route it cannot add. Here the next check of the routes makes up for it."""
 
     async def add_route(self, routespec: str, target: str, data: dict[str, Any]) -> None:
+        if "user" in data and (
+            notebook := self.app.users[data["user"]].spawners[data["server_name"]].notebook
+        ):
+            # While the hub is down the route outlives its notebook, whose port anyone on the node may take.
+            data = {**data, "launch": launch_name(notebook.launch.tag)}
         await self._or_later(super().add_route(routespec, target, data), routespec)
 
     async def delete_route(self, routespec: str) -> None:

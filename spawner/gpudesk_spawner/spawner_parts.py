@@ -17,7 +17,7 @@ from gpudesk.slurm.request import Startup
 from gpudesk.storage import course_folder
 from gpudesk_spawner import endings, hub_internals, life, metrics
 from gpudesk_spawner.cards import LaunchPage, launch_page
-from gpudesk_spawner.certificates import Authority, fingerprint
+from gpudesk_spawner.certificates import Authority, fingerprint, launch_name
 from gpudesk_spawner.course_pages import course_of, end_invitations
 from gpudesk_spawner.desk import the_desk
 from gpudesk_spawner.life import Ended, Life, Queued, Running, Starting, Submitting
@@ -167,6 +167,7 @@ class FollowsNotebook(PartOfSpawner):
     def _save(self) -> None:
         self.orm_spawner.state = self.get_state()
         self.user.db.commit()
+        the_desk().notebooks_changed.set()
 
     def _startup(self) -> Startup:
         site = the_desk().site
@@ -188,7 +189,7 @@ class FollowsNotebook(PartOfSpawner):
             "environment": self.outer.get_env(),
             "arguments": self.outer.get_args(),
             "files": notebook_authority(self.internal_certs_location).issue(
-                f"user-{self.user.name}", run.node
+                f"user-{self.user.name}", run.node, launch_name(launch.tag)
             ),
             "portal_url": f"{deployment.portal_url(site)}/services/{deployment.PORTAL_SERVICE}/",
             "welcome": site.notebook.welcome,

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -18,6 +19,30 @@ try:
     print(sorted(Enrolment(*sys.argv[1:4]).call("enrol")))
 except Rejected as rejection:
     print(rejection)
+"""
+# Answers one request, if the client goes on after it has seen the certificate.
+LISTEN = """
+import socket, ssl, sys
+context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+context.load_cert_chain(f"{sys.argv[1]}/tls.crt", f"{sys.argv[1]}/tls.key")
+with socket.create_server(("", int(sys.argv[2]))) as server:
+    server.settimeout(30)
+    try:
+        link = context.wrap_socket(server.accept()[0], server_side=True)
+        print(link.recv(3).decode() or "nothing")
+        link.sendall(b"HTTP/1.1 418 Teapot\\r\\nContent-Length: 0\\r\\nConnection: close\\r\\n\\r\\n")
+        while link.recv(4096):
+            pass
+    except (ssl.SSLError, ConnectionError):
+        print("nothing")
+"""
+ISSUE = """
+import pathlib, sys, tempfile
+from gpudesk_spawner.certificates import Authority
+print(folder := tempfile.mkdtemp(dir="/home"))
+authority = Authority(pathlib.Path("/var/lib/gpudesk/hub/internal-ssl"), "notebooks-ca")
+for name, text in authority.issue(*sys.argv[1:]).items():
+    pathlib.Path(folder, name).write_text(text)
 """
 
 
@@ -85,6 +110,39 @@ def test_every_inner_port_needs_tls_and_a_client_certificate(trial, hub):
             done = trial.attempt("curl", "--insecure", "--silent", "--max-time", "10", f"{scheme}://{host}/")
             # 7 would be "nothing listens there".
             assert done.returncode not in (0, 7), (scheme, host)
+
+
+def test_while_the_hub_is_down_no_other_notebook_gets_an_ended_ones_requests(trial, hub):
+    def gets_request(folder, port, path="/user/student1/api", on="c1"):
+        with ThreadPoolExecutor() as threads:
+            heard = threads.submit(trial.python, LISTEN, folder, str(port), on=on)
+            until(lambda: hub.request("GET", path).status_code == 418 or heard.done())
+            return "GET" in heard.result()
+
+    def with_certificate(names, *where):
+        folder = trial.python(ISSUE, *names)
+        try:
+            return gets_request(folder, *where)
+        finally:
+            trial.run("rm", "-r", folder)
+
+    ended, _ = hub.start("student1", profile="cpu"), hub.start("student2", profile="cpu")
+    neighbours = hub.kernel("student2").run("import os; print(os.environ['GPUDESK_JOB_FOLDER'])")
+    route = hub.api("GET", "proxy").json()["/user/student1/"]
+    port, launch, site = route["target"].rpartition(":")[2], route["data"]["launch"], trial.site.hub
+    assert hub.request("GET", "/user/student1/api").ok
+    with trial.without("hub"):
+        trial.run("scancel", ended)
+        until(lambda: not trial.jobs("student1"))
+        assert not gets_request(neighbours, port)
+        assert hub.request("GET", "/user/student2/api").ok
+        assert not with_certificate(["user-student1", "c1", "0123.launch.invalid"], port)
+        assert with_certificate(["user-student1", "c1", launch], port)
+        # As from before certificates named a launch.
+        assert not with_certificate(["user-student2", "c1"], port)
+        assert with_certificate(["user-student1", "c1"], port)
+        # As of a notebook that runs on the hub's own machine.
+        assert not with_certificate(["user-student2", site.host], site.api_port, "/hub/login", "interface")
 
 
 def test_one_student_cannot_reach_anothers_server_ticket_status_or_log(trial, hub):
