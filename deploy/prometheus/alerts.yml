@@ -10,12 +10,19 @@ groups:
           summary: "{{ $labels.job }} does not answer. Running notebooks go on."
           description: Look at the logs of that service and of the proxy, then run `gpudesk doctor`.
       - alert: GpudeskUnhealthy
-        expr: gpudesk_healthy{check!="slurm"} == 0
+        expr: gpudesk_healthy{check=~"database|worker"} == 0
         for: 3m
         labels: {severity: critical}
         annotations:
           summary: "gpudesk's {{ $labels.check }} is down, so courses and extensions stand still."
           description: Look at the worker's log, then run `gpudesk doctor`.
+      - alert: GpudeskFreeIpaSilent
+        expr: gpudesk_healthy{check="freeipa"} == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "FreeIPA does not answer gpudesk. Nobody can log in or start a notebook."
+          description: Run `gpudesk doctor`.
       - alert: GpudeskSlurmSilent
         expr: max(gpudesk_snapshot_age_seconds) > 120
         for: 3m

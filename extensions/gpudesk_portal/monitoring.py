@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from tornado import web
 
-from gpudesk import database, deployment
+from gpudesk import database, deployment, freeipa_health
 from gpudesk.database.tables import REQUESTS
 from gpudesk.errors import Unavailable
 from gpudesk.pages import PORTAL
@@ -40,6 +40,7 @@ class MonitoringHandler(web.RequestHandler):
         return {
             "slurm": snapshot is not None and not staleness(shared),
             "database": has_database,
+            "freeipa": freeipa_health.is_well(self.settings["site"]),
             "worker": _worker_runs(self.settings["site"]),
         }
 
@@ -55,7 +56,8 @@ class MonitoringHandler(web.RequestHandler):
 
 async def _answers(engine: sa.Engine) -> bool:
     try:
-        await database.transact(engine, lambda db: db.scalar(sa.select(sa.func.max(REQUESTS.c.id))))
+        # This changes nothing, but fails like any change while another program holds the lock.
+        await database.transact(engine, lambda db: db.execute(REQUESTS.delete().where(REQUESTS.c.id < 0)))
     except (Unavailable, sa.exc.DatabaseError):
         return False
     return True

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from gpudesk import database, deployment
+from gpudesk import database, deployment, freeipa_health
 from gpudesk.site import Site
 from gpudesk.worker import (
     answering,
@@ -19,16 +19,27 @@ from gpudesk.worker import (
     watching,
 )
 from gpudesk.worker.context import Worker, repeat
+from gpudesk.worker.only_one import as_only_worker
 from gpudesk.worker.syncing import keep_in_step
 
 
 async def work(site: Site) -> None:
+    with as_only_worker(site):
+        await _do_duties(site)
+
+
+async def _do_duties(site: Site) -> None:
     worker = Worker(site)
     with database.failures_as_unavailable():
         database.migrate(worker.engine)
     heartbeat = partial(asyncio.to_thread, deployment.heartbeat_file(site).touch)
     await asyncio.gather(
         repeat(heartbeat, deployment.HEARTBEAT_SECONDS, "show that the worker runs"),
+        repeat(
+            partial(freeipa_health.check, site, "worker", worker.people),
+            freeipa_health.SECONDS,
+            "check FreeIPA",
+        ),
         keep_in_step(worker),
         *reporting.duties(worker),
         *data_sets.duties(worker),

@@ -46,8 +46,14 @@ async def tell_slurm(worker: Worker, done: str) -> str:
     """After a change that is on record, whether or not Slurm hears of it now."""
     try:
         await bring_in_step(worker)
-    except Refusal:
-        return f"{done} Slurm is not answering, and follows as soon as it does."
+    except Refusal as refusal:
+        return f"This is saved, but not in force yet. {refusal.cause} gpudesk keeps trying, and then: {done}"
+    if worker.failed_steps:
+        # Which step belongs to which change is not known. The steps name other people, so only the log has them.
+        return (
+            "This is saved, but may not be in force yet: Slurm has refused a change to its accounts. Tell the "
+            f"administrator, who finds the cause in the worker's log. gpudesk keeps trying, and then: {done}"
+        )
     return done
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gpudesk.data.sets import DataSet, usable
@@ -31,9 +31,9 @@ class Card:
     offer: Offer
     gpu: GpuModel | None
     now: Availability
-    hours: list[int]
+    hours: list[float]
     chosen_gpus: int
-    chosen_hours: int
+    chosen_hours: float
     remembered: Mapping[str, str]
     was_last: bool
     closed: str
@@ -59,24 +59,26 @@ def card_for(
     uid: int,
     minutes_left: Mapping[str, int | None],
     last: Mapping[str, object],
+    nodes_lent: Collection[str] = (),
 ) -> Card:
     profile = offer.profile
     accounts = [offer.account, *(names.project_account(project.name) for project in offer.projects)]
     most = max(offer.most_hours(offer.gpus[0], minutes_left.get(account)) for account in accounts)
-    hours = sorted({h for h in (*range(1, 13), *LONGER_HOURS, profile.default_hours, most) if 1 <= h <= most})
+    most = int(most) if most == int(most) else most  # The page shows 8, and not 8.0.
+    hours = sorted({h for h in (*range(1, 13), *LONGER_HOURS, profile.default_hours, most) if 0 < h <= most})
     was_last = last.get("profile") == offer.name
     remembered = {name: str(value) for name, value in last.items()} if was_last else {}
     chosen_gpus = next((n for n in offer.gpus if str(n) == remembered.get("gpus")), offer.gpus[0])
     chosen_hours = next(
         (h for h in hours if str(h) == remembered.get("hours")), min(profile.default_hours, most)
     )
-    now = availability(site, offer, snapshot, uid, chosen_gpus, chosen_hours * 60)
+    now = availability(site, offer, snapshot, uid, chosen_gpus, round(chosen_hours * 60), nodes_lent)
     if lab_now(offer, time.time()):
         # The reservation that is in everyone else's way is this class's own.
         now = Availability(now.free, now.total, wait_seconds=0 if now.free else None)
     elif (now.minutes_that_start_now or 0) >= most * 60:
         now = replace(now, minutes_that_start_now=None)
-    closed = "" if most else str(hours_used_up(site))
+    closed = "" if most else str(hours_used_up(site, minutes_left.get(offer.account)))
     return Card(
         offer,
         site.gpus.get(profile.gpu or ""),
@@ -105,10 +107,11 @@ def _lab_words(site: Site, offer: Offer) -> str:
 async def launch_page(desk: Desk, user: str, last: Mapping[str, object]) -> LaunchPage:
     watcher = desk.watcher
     try:
-        person, snapshot, limits, _ = await asyncio.gather(
+        person, snapshot, limits, lent, _ = await asyncio.gather(
             desk.people.get(user, max_age=GROUPS_SECONDS),
             watcher.snapshot.recent(BUSY_SECONDS + 1, patience=2),
             watcher.limits.recent(LIMITS_SECONDS, patience=1),
+            desk.nodes_lent(),
             desk.read_records(),
         )
     except Unreachable as failure:
@@ -116,7 +119,7 @@ async def launch_page(desk: Desk, user: str, last: Mapping[str, object]) -> Laun
     left = gpu_minutes_left(limits, user)
     offers = desk.offers_for(person)
     cards = [
-        card_for(desk.site, offer, snapshot, person.uid if person else -1, left, last)
+        card_for(desk.site, offer, snapshot, person.uid if person else -1, left, last, lent)
         for offer in sorted(offers.values(), key=lambda offer: not offer.course)
     ]
     no_cards = NO_CARDS[desk.site.slurm.accounts]

@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine
 from functools import cache
 from typing import Any, NamedTuple
 
-from gpudesk import database
+from gpudesk import database, freeipa_health, notebook_jobs
 from gpudesk.data.sets import DataSet
-from gpudesk.database import acceptances, cloud, events
+from gpudesk.database import acceptances, cloud, events, pool
 from gpudesk.database.records import read_records
 from gpudesk.directory.client import Unreachable
 from gpudesk.directory.people import People, Person
@@ -65,6 +65,7 @@ class Desk:
         self.records = NO_RECORDS
         self.cloud_reasons: dict[str, str] = {}
         self.notebooks: set[Notebook] = set()
+        self.notebooks_changed = asyncio.Event()
         self._shelf = Shelf({}, ())
         self._round = asyncio.Event()
         self._round_at = 0.0
@@ -80,8 +81,31 @@ class Desk:
         self.repeat(self.read_records, IDLE_SECONDS)
         self.repeat(self._cancel_orphans, BUSY_SECONDS)
         self.repeat(self._recheck_people, RECHECK_PEOPLE_SECONDS)
+        self.repeat(self._check_freeipa, freeipa_health.SECONDS)
+        self.repeat(self._save_notebook_jobs, 0)
         if self.site.burst:
             self.repeat(self._read_cloud_reasons, BUSY_SECONDS)
+
+    async def _check_freeipa(self) -> None:
+        await freeipa_health.check(self.site, "hub", self.people)
+
+    async def _save_notebook_jobs(self) -> None:
+        """At once after each change, and now and then in case the database has been away or been replaced."""
+        self.notebooks_changed.clear()
+        job_ids = {n.launch.tag.launch: n.job_id for n in self.notebooks if not n.has_ended}
+        try:
+            with contextlib.suppress(Unavailable):
+                await database.transact(self.engine, notebook_jobs.save, job_ids)
+        finally:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.notebooks_changed.wait(), BUSY_SECONDS)
+
+    async def nodes_lent(self) -> set[str]:
+        """Those that the GPU pool keeps out of service."""
+        if self.site.pool:
+            with contextlib.suppress(Unavailable):
+                return (await database.transact(self.engine, pool.read)).nodes_out
+        return set()
 
     async def _read_cloud_reasons(self) -> None:
         with contextlib.suppress(Unavailable):

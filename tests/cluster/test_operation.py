@@ -12,6 +12,7 @@ from pathlib import Path
 import pymysql
 import pytest
 import tomli_w
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from gpudesk import deployment
@@ -161,6 +162,35 @@ def test_the_health_route_names_what_is_down(trial, scrape):
         finally:
             database.chmod(0o660)
     until(lambda: not failing_checks(trial))
+
+
+def test_a_second_worker_is_refused(trial, hub):
+    for user in (None, "gpudesk-worker"):
+        second = trial.attempt("timeout", "30", "gpudesk", "worker", user=user)
+        assert second.returncode == 1
+        assert "Another gpudesk worker is already running" in second.stderr
+    assert_the_worker_answers(trial, hub)
+
+
+def test_a_change_that_sacctmgr_refuses_is_not_called_done_and_follows_later(trial, hub, visit):
+    name = f"p{uuid.uuid4().hex[:6]}"
+
+    def in_slurm():
+        return trial.run("sacctmgr", "--noheader", "show", "account", f"gpudesk.project.{name}")
+
+    refuse = f'case "$*" in *add*{name}*) echo " Access denied" >&2; exit 1; esac; exec $real "$@"'
+    page = (faculty := visit("faculty1")).page
+    form = page.locator("#new-project")
+    with trial.wrapped("sacctmgr", refuse):
+        page.get_by_role("link", name="Projects").click()
+        form.get_by_label("Title").fill("Refused")
+        form.get_by_label("Short name").fill(name)
+        form.get_by_role("button").click()
+        expect(page.locator("main")).to_contain_text("may not be in force yet: Slurm has refused a change")
+        faculty.screenshot("slurm-refused")
+        assert not in_slurm()
+    until(in_slurm)
+    assert hub.act("faculty1", "projects", "close-project", name=name)[0] < 400
 
 
 def test_every_secret_is_in_a_file_of_mode_600_and_none_in_the_site_file(trial):

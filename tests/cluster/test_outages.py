@@ -96,6 +96,10 @@ def test_a_stop_while_slurm_is_down_cancels_the_job_later(trial, hub):
 
 
 def test_notebooks_go_on_without_freeipa(trial, hub):
+    def health():
+        reply = hub.request("GET", "/services/gpudesk/health")
+        return reply.status_code, reply.json()["checks"]["freeipa"]
+
     hub.start("student1")
     session, _ = hub.log_in("student1")
     token = hub.token("student1")
@@ -110,7 +114,9 @@ def test_notebooks_go_on_without_freeipa(trial, hub):
         assert hub.kernel("student1").run("print(1 + 1)") == "2"
         refused = hub.ask("student2", profile="cpu")
         assert (refused.status_code, "cannot be reached" in refused.text) == (503, True)
+        until(lambda: health() == (503, False))
     until(lambda: hub.log_in("student2")[1].ok)
+    until(lambda: health() == (200, True))
     assert hub.is_ready("student1")
 
 
