@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from python_freeipa import exceptions
 
 from gpudesk.directory.client import Servers, failures_as_unreachable
+from gpudesk.directory.password_policy import AgainstPolicy
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.site.access import FreeIpa
 
@@ -23,8 +24,17 @@ class WrongLogin(NotAllowed):
 
     def __init__(self) -> None:
         super().__init__(
-            "The user name, password or one-time code is wrong, or the account is not active.",
-            "Check them and try again, or ask the administrator.",
+            "The user name, password or authenticator code is wrong, or the account is locked or not active.",
+            "Repeated failures lock an account for a while, and then even the right password is refused. "
+            "Check what you typed. After several failures, wait a quarter of an hour or ask the administrator.",
+        )
+
+
+class NotACode(NotAllowed):
+    def __init__(self) -> None:
+        super().__init__(
+            "The authenticator code is only for the 6 or 8 digits of two-factor sign-in.",
+            "Leave it empty if you have not set that up. A one-time password goes into the password field.",
         )
 
 
@@ -49,7 +59,7 @@ class Passwords:
             raise Refusal("That will not do as a password.", f"Choose one of 1 to {MAX_LENGTH} characters.")
         # The change itself is an LDAP bind with both joined, which would let a required code be left out.
         if code and not re.fullmatch(r"[0-9]{6}|[0-9]{8}", code):
-            raise WrongLogin
+            raise NotACode
         if not code:
             with suppress(PasswordExpired):
                 await self.log_in(name, old)
@@ -82,12 +92,14 @@ class Passwords:
                     .strip()
                     .rstrip(".")
                 )
-                raise Refusal(f"The new password was not accepted: {why}.", "Choose another.") from None
+                raise AgainstPolicy(why, len(new)) from None
             except exceptions.FreeIPAError:
                 raise WrongLogin from None
 
 
 def _check_form(name: str, password: str, code: str) -> None:
+    if code and password in ("", code):
+        raise NotACode
     # FreeIPA hands these to kinit, which would read a name with a dash as an option and stop at a line break.
     fields = name + password + code
     if (

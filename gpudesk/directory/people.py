@@ -78,6 +78,10 @@ class People:
         found = (await self._session.batch([search]))[0].get("result", []) if name else []
         return str(found[0]["uid"][0]) if len(found) == 1 else name
 
+    async def password_policy(self, name: str) -> dict[str, Any]:
+        """Empty where the account may not read it."""
+        return dict((await self._session.one("pwpolicy_show", user=name)).get("result", {}))
+
     async def groups_of_members(self, groups: Collection[str]) -> dict[str, set[str]]:
         """For everyone in one of these groups, nested ones too: which of them they are in."""
         calls = [command("group_show", group) for group in groups]

@@ -3,6 +3,7 @@
 from python_freeipa.exceptions import FreeIPAError
 
 from gpudesk.directory.client import Connection, Servers, failures_as_unreachable
+from gpudesk.directory.password_policy import ensure_policy_reader
 from gpudesk.directory.role import ensure_role
 from gpudesk.directory.session import ALREADY_EXISTS, NOTHING_TO_CHANGE, command
 from gpudesk.errors import Refusal
@@ -57,9 +58,10 @@ def ensure_account(admin: Connection, name: str, password: str) -> None:
 
 
 def ensure_worker_role(admin: Connection, site: Site) -> list[str]:
-    """Returns what it changed."""
+    """And the role of the account that only reads. Returns what it changed."""
     courses = site.courses
     students_group = courses.students_group if courses else None
-    return ensure_role(
+    changes = ensure_role(
         admin, site.freeipa.worker_account, students_group, bool(courses and courses.new_accounts)
     )
+    return changes + ensure_policy_reader(admin, site.freeipa.account)

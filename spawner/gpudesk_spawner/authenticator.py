@@ -33,7 +33,7 @@ class FreeIpaAuthenticator(Authenticator):
     auth_refresh_strict = True
     auth_refresh_age = RECHECK_PEOPLE_SECONDS // 2
     request_otp = True
-    otp_prompt = "One-time code, if you use one:"
+    otp_prompt = "Authenticator code, only for two-factor sign-in:"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

@@ -15,6 +15,7 @@ from gpudesk import deployment, storage
 from gpudesk.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
 from gpudesk.directory import service_accounts
 from gpudesk.directory.client import Connection
+from gpudesk.directory.password_policy import ensure_policy_reader
 from gpudesk.directory.people import People
 from gpudesk.errors import Refusal
 from gpudesk.machines import service_files, unit_of
@@ -87,6 +88,8 @@ def _make_freeipa_accounts(site: Site, as_admin: Callable[[], Connection]) -> No
         print(f"Made the FreeIPA account {name}.")
     if site.courses or site.projects:
         service_accounts.ensure_worker_role(admin, site)
+    else:
+        ensure_policy_reader(admin, ipa.account)
 
 
 def _hand_secrets_over(site: Site) -> None:

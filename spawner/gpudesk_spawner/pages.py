@@ -9,6 +9,7 @@ from jupyterhub.handlers.pages import SpawnHandler
 from tornado import web
 from tornado.httputil import url_concat
 
+from gpudesk.directory.password_policy import AgainstPolicy
 from gpudesk.errors import Refusal
 from gpudesk_spawner import hub_internals, run_handlers
 from gpudesk_spawner.course_pages import CourseLink, Invitation
@@ -88,7 +89,7 @@ class ChangePasswordPage(FormPage):
                 raise Refusal("The two new passwords differ.", "Type the same one twice.")
             async with self.authenticator.password_attempt(self, name):
                 name = await self.authenticator.desk.people.true_name(name[:300])
-                await self.authenticator.passwords.change(name, old, new, code)
+                await self._change(name, old, new, code)
         except Refusal as refusal:
             self.set_status(refusal.status)
             await self.get(error=str(refusal))
@@ -102,6 +103,14 @@ class ChangePasswordPage(FormPage):
             self.redirect(self.get_next_url(user))
         else:
             await self.get(changed=True)
+
+    async def _change(self, name: str, old: str, new: str, code: str) -> None:
+        try:
+            await self.authenticator.passwords.change(name, old, new, code)
+        except AgainstPolicy as refusal:
+            # Only now, when the old password has been proved: a policy would tell of someone's groups.
+            policy = await self.authenticator.desk.people.password_policy(name)
+            raise AgainstPolicy(refusal.why, refusal.length, policy) from None
 
 
 class LaunchPage(SpawnHandler):

@@ -76,13 +76,41 @@ def test_a_first_password_leads_to_the_change_page_and_then_in(trial, hub, visit
     change("set-by-an-admin", NEW_PASSWORD, "something else")
     expect(page.get_by_role("alert")).to_contain_text("differ")
     change("set-by-an-admin", "short", "short")
-    expect(page.get_by_role("alert")).to_contain_text("too short")
+    expect(page.get_by_role("alert")).to_contain_text("too short. Choose one of at least 8 characters.")
+    page.get_by_label("Authenticator code").fill("set-by-an-admin")
+    change("set-by-an-admin", NEW_PASSWORD, NEW_PASSWORD)
+    expect(page.get_by_role("alert")).to_contain_text("A one-time password goes into the password field")
     visitor.screenshot("change-password")
     change("wrong", NEW_PASSWORD, NEW_PASSWORD)
     expect(page.get_by_role("alert")).to_have_text(str(WrongLogin()))
     change("set-by-an-admin", NEW_PASSWORD, NEW_PASSWORD)
     expect(visitor.card("rtx2080ti")).to_be_visible()
     assert logged_in_as(hub.log_in(person, NEW_PASSWORD)[1]) == person
+
+
+def test_a_refused_password_is_told_the_figures_of_the_persons_own_policy(trial, hub, person):
+    group, old = f"strict-{person}", "Set by 1 admin, for now!"
+    policy = {"cospriority": 7, "krbpwdminlength": 14, "krbpwdmindiffchars": 3, "krbminpwdlife": 2}
+    trial.ipa_calls(
+        [
+            ("group_add", [group], {}),
+            ("group_add_member", [group], {"user": [person]}),
+            ("pwpolicy_add", [group], policy),
+            ("user_mod", [person], {"userpassword": old}),
+        ]
+    )
+
+    def change(old, new):
+        fields = {"username": person, "old": old, "new": new, "again": new}
+        return hub.submit_form("/hub/change-password", fields)[1].text
+
+    try:
+        assert "at least 14 characters" in change(old, "Ten chars1")
+        assert "Mix at least 3 of these" in change(old, "onlysmallletersinit")
+        assert f'user: "{person}"' in change(old, f"1 {NEW_PASSWORD}")
+        assert "Wait for 2 h" in change(f"1 {NEW_PASSWORD}", f"2 {NEW_PASSWORD}")
+    finally:
+        trial.ipa("group_del", group)
 
 
 def test_an_expired_password_is_changed_under_an_alias_too(trial, hub, person):
@@ -122,7 +150,9 @@ def test_a_locked_account_stays_out(trial, hub, person):
     assert logged_in_as(hub.log_in(person)[1]) == person
     for _ in range(allowed_failures):
         hub.log_in(person, "wrong")
-    assert_refused_without_a_hint(hub.log_in(person)[1])
+    _, reply = hub.log_in(person)
+    assert_refused_without_a_hint(reply)
+    assert "Repeated failures lock an account for a while" in reply.text
 
 
 def test_an_expired_account_stays_out(trial, hub, person):
