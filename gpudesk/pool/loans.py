@@ -2,6 +2,7 @@
 
 from gpudesk.durations import local
 from gpudesk.pool.books import Books, Loan, Notice
+from gpudesk.pool.node_notes import note_on_loan
 from gpudesk.site import Site
 from gpudesk.site.pool import Pool
 
@@ -26,6 +27,7 @@ def start_attached(site: Site, pool: Pool, books: Books, now: float) -> None:
             move_on(loan, "lent", now)
             loan.ends_at = now + loan.seconds
             text = f"{loan.server} has {', '.join(there)} until {local(site.zone, loan.ends_at)}, as {loan}."
+            text = f"{text} {note_on_loan(site, books, loan)}".strip()
             books.notices.append(Notice("loan started", text, people_of(pool, loan)))
 
 

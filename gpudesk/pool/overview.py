@@ -7,6 +7,7 @@ from gpudesk.durations import in_words, local
 from gpudesk.pool import pool_of
 from gpudesk.pool.books import OPEN, Books, Gpu, Loan
 from gpudesk.pool.loans import people_of
+from gpudesk.pool.node_notes import note_on_loan
 from gpudesk.site import Site
 from gpudesk.site.pool import Pool
 
@@ -40,7 +41,15 @@ def overview(site: Site, books: Books, user: str, groups: Collection[str], is_ad
                 **{key: getattr(loan, key) for key in ("id", "user", "server", "gpus", "state", "reason")},
                 "length": in_words(loan.seconds),
                 "model": model_name(site, loan.model),
-                "detail": _loan_detail(site, books, loan, places.get(loan.id)),
+                "detail": " ".join(
+                    filter(
+                        None,
+                        [
+                            _loan_detail(site, books, loan, places.get(loan.id)),
+                            note_on_loan(site, books, loan),
+                        ],
+                    )
+                ),
                 "is_moving": _is_moving(books, loan),
                 "may_return": loan.state in OPEN and (is_admin or user in people_of(pool, loan)),
                 "may_decide": loan.state == "asked" and decides and user != loan.user,
@@ -69,7 +78,7 @@ def _gpu_state(site: Site, pool: Pool, books: Books, gpu: Gpu) -> str:
         return "On its way back"
     if gpu.node in books.nodes_out:
         return "Back, but its Slurm node is still drained"
-    return "Serves Slurm, and can be lent" if gpu.node else "Free"
+    return "Serves Slurm. Lending it takes its whole node out of service" if gpu.node else "Free"
 
 
 def _is_moving(books: Books, loan: Loan) -> bool:

@@ -17,6 +17,7 @@ from gpudesk.pool import desk, pool_of
 from gpudesk.pool.books import Loan
 from gpudesk.pool.expether import ANSWER_SECONDS, expether_of
 from gpudesk.pool.keeper import Keeper
+from gpudesk.pool.node_notes import note_on_loan
 from gpudesk.pool.overview import overview
 from gpudesk.pool.sightings import is_home
 from gpudesk.worker.context import Actor, Worker, repeat
@@ -69,8 +70,9 @@ async def borrow(worker: Worker, actor: Actor, form: Borrow) -> Answer:
     approvers = await worker.people.groups_of_members(pool.approvers or site.admin_groups)
     async with _changing_the_books():
         await worker.db(desk.borrow, pool, loan, actor.name, set(approvers))
+        note = note_on_loan(site, await worker.db(stored.read), loan)
     fate = "has gone to the approvers" if loan.state == "asked" else "starts as soon as its GPUs are attached"
-    return Answer(200, f"Loan {loan.id} {fate}.", loan.id)
+    return Answer(200, f"Loan {loan.id} {fate}. {note}".strip(), loan.id)
 
 
 async def _decide(worker: Worker, actor: Actor, form: Decision, is_yes: bool) -> Loan:

@@ -17,6 +17,7 @@ from support.browser import look, send_thrice
 from support.waiting import until
 
 AT_REST = {"gpu1": None, "gpu2": None, "gpu3": "c2"}
+WHOLE_NODE = "the whole node c2 (3 GPUs) out of service for everyone"
 PAGE = "/services/gpudesk/pool"
 
 
@@ -70,10 +71,16 @@ def test_an_owner_borrows_in_the_browser_and_the_next_waits_for_approval_and_the
     owner = visit("faculty1")
     page = owner.page
     page.get_by_role("link", name="GPU pool").click()
+    expect(page.locator("[data-node-note]")).to_contain_text(f"more than 2 GPUs now takes {WHOLE_NODE}")
     page.get_by_label("GPUs", exact=True).fill("2")
     page.get_by_label("Hours").fill("30")
     page.get_by_role("button", name="Borrow").click()
     expect(page.get_by_role("alert")).to_contain_text("This loan needs an approval")
+    page.evaluate("""new Promise((resolve) => {
+        live.addEventListener("refreshed", () => resolve());
+        live.dispatchEvent(new Event("outdated"));
+    })""")
+    expect(page.get_by_label("Hours")).to_have_value("30")
     page.get_by_label("Hours").fill("3")
     page.get_by_role("button", name="Borrow").click()
     expect(page.locator("[data-loan]")).to_contain_text("gpu1, gpu2 until")
@@ -95,6 +102,7 @@ def test_an_owner_borrows_in_the_browser_and_the_next_waits_for_approval_and_the
     admin.open(PAGE)
     row = admin.page.locator(f'[data-loan="{second}"]')
     expect(row).to_contain_text("Reason: <b>MRI</b> scans")
+    expect(row).to_contain_text(f"It may take {WHOLE_NODE}")
     look(admin, "pool-admin")
     row.get_by_role("button", name="Approve").click()
     expect(row).to_contain_text("Place 1 in line. Too few GPUs are free.")
@@ -130,7 +138,7 @@ def test_a_node_is_drained_before_its_gpu_is_lent_and_resumed_when_it_is_back(tr
     until(lambda: c2(trial).startswith("idle"))
     running = trial.fill("a6000", gpus=1)
     said = pool(trial, None, "borrow", "--server=server1", "--gpus=3", "--hours=1")
-    assert "The Slurm jobs on c2 have to end first" in said
+    assert "The Slurm jobs on c2 have to end first" in said and f"It takes {WHOLE_NODE}" in said
     until(lambda: c2(trial) == "draining: gpudesk pool: a GPU is lent")
     waiting = trial.sbatch("faculty2", "--partition=a6000", "--gres=gpu:3", "--mem=1G")
     assert trial.states(running) == ["RUNNING"] and in_fabric(trial) == AT_REST

@@ -11,7 +11,7 @@ import pytest
 import tomli_w
 
 from gpudesk import deployment, pages
-from gpudesk.database import courses, outside_use
+from gpudesk.database import courses, events, outside_use
 from gpudesk.database import pool as stored
 from gpudesk.doctor.pool import differences
 from gpudesk.errors import Refusal
@@ -20,6 +20,7 @@ from gpudesk.pool import desk, expether
 from gpudesk.pool.books import Loan
 from gpudesk.pool.expether import ExpEther, expether_of
 from gpudesk.pool.fabric import SETTLE_SECONDS, FabricFailed
+from gpudesk.pool.node_notes import note_before_borrowing, note_on_loan
 from gpudesk.pool.overview import overview
 from gpudesk.site import load_site
 from gpudesk_trial.guest import fabric
@@ -145,6 +146,32 @@ def test_an_administrators_drain_outlasts_a_loan_and_their_resume_does_not(world
     world.give_back(loan)
     world.work()
     assert (world.places(), world.drained_for) == (AT_REST, "a fan is broken")
+
+
+def test_a_borrower_is_told_before_and_during_a_loan_that_takes_a_node_out(world):
+    whole = "the whole node c2 (3 GPUs) out of service for everyone until it ends."
+
+    def before(model):
+        return note_before_borrowing(world.site, world.books(), model, "A6000")
+
+    def notes():
+        books = world.books()
+        return [note_on_loan(world.site, books, loan) for loan in books.loans.values()]
+
+    world.work()
+    assert before("a6000").startswith(f"A loan of more than 1 A6000 now takes {whole}")
+    assert before("rtx2080ti") == ""
+    world.borrow("ada", model="a6000")
+    world.wait(1)
+    second = world.borrow("bob", model="a6000")
+    assert notes() == ["", f"It may take {whole}"]
+    world.work()
+    assert notes() == ["", f"It takes {whole}"]
+    assert whole in world.db(events.inbox, "bob")[0].text
+    world.give_back(second)
+    world.work()
+    assert notes() == ["", ""]
+    assert before("a6000").startswith(f"No A6000 is free, so a loan now takes {whole}")
 
 
 def test_a_drain_that_slurm_refuses_is_shown_and_told(world):
