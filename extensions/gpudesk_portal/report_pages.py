@@ -133,15 +133,15 @@ class CostPage(ReportPage):
         if percent is None:
             year = Period(self.today - (costs.MEASURED_DAYS - 1) * DAY, self.today)
             measured = await self.report(year, EVERYONE)
-            use, notice = costs.measured_use(measured), measured["notice"]
+            use, days, notice = costs.measured_use(measured), measured["capacity_days"], measured["notice"]
         else:
-            use, notice = percent / 100, None
+            use, days, notice = percent / 100, None, None
         by_formula = self.given("electricity") == "formula"
         figures = (
             None
             if use is None
             else costs.compare(self.site.costs, use, int(months or costs.DEFAULT_MONTHS), by_formula)
-            | {"usage_is_measured": percent is None}
+            | costs.basis(days)
         )
         return {"figures": figures, "notice": notice, "totals": figures and costs.totals(figures)}
 

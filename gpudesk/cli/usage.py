@@ -109,9 +109,12 @@ def cost(
     _one_format(as_json, as_csv)
     loaded = load_site(site)
     prices = costs.costs_of(loaded)
-    figures = costs.compare(prices, _measured_use(loaded) if use is None else use, months, by_formula)
+    share, days = _measured_use(loaded) if use is None else (use, None)
+    figures = costs.compare(prices, share, months, by_formula) | costs.basis(days)
+    if figures["caveat"]:
+        print(figures["caveat"], file=sys.stderr)
     if as_json:
-        print(json.dumps({**figures, "usage_is_measured": use is None}, indent=2))
+        print(json.dumps(figures, indent=2))
         return
     if as_csv:
         sys.stdout.write(costs.costs_csv(prices, figures))
@@ -122,7 +125,7 @@ def cost(
         f"In {prices.currency}, at the site's prices of {prices.prices_as_of}. "
         f"Electricity: {figures['electricity_per_month']:,.0f} a month ({figures['electricity']}).\n"
     )
-    cases = [figures, *figures["band"]]
+    cases = figures["band"] if figures["is_too_early"] else [figures, *figures["band"]]
     _print_table(
         ["Owning wins from month", *(f"at {case['usage']:.0%}" for case in cases)],
         (
@@ -150,7 +153,8 @@ def _sees_everyone(site: Site) -> bool:
     return os.geteuid() == 0 or site.is_admin(own)
 
 
-def _measured_use(site: Site) -> float:
+def _measured_use(site: Site) -> tuple[float, int]:
+    """And on how many days it was measured."""
     instead = "Give the use yourself, like --usage 0.32."
     if not _sees_everyone(site):
         raise NotAllowed("The measured use is for admins.", instead)
@@ -163,7 +167,7 @@ def _measured_use(site: Site) -> float:
         raise Refusal(figures["notice"] or "No GPU job has run yet, so there is no measured use.", instead)
     if figures["notice"]:
         print(figures["notice"], file=sys.stderr)
-    return use
+    return use, figures["capacity_days"]
 
 
 def _report(site: Site, period: Period, scope: Scope) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpudesk.errors import Refusal
+from gpudesk.policy.rules import count
 from gpudesk.site import Site
 from gpudesk.site.reports import CloudOffer, Costs
 from gpudesk.spreadsheet import as_csv
@@ -15,6 +16,8 @@ BAND = (0.1, 0.7)
 DEFAULT_MONTHS = 36
 MOST_MONTHS = 240
 MEASURED_DAYS = 365
+# Use follows the week, and one deadline can fill a cluster for a fortnight.
+DAYS_FOR_A_VERDICT = 28
 
 
 @dataclass(frozen=True)
@@ -112,3 +115,20 @@ def measured_use(usage: Mapping[str, Any]) -> float | None:
     return (
         min(1, usage["capacity_used"]) if usage["gpu_hours"] and usage["capacity_used"] is not None else None
     )
+
+
+def basis(days: int | None) -> dict[str, Any]:
+    """How far a comparison can be trusted whose use was measured on so many days, or else given."""
+    is_too_early, caveat = days is not None and days < DAYS_FOR_A_VERDICT, None
+    if days is not None and days < MEASURED_DAYS:
+        caveat = f"The use has been measured on only {count(days, 'day')}. " + (
+            f"That is too early for a verdict, which needs {DAYS_FOR_A_VERDICT}. Give the use that you expect."
+            if is_too_early
+            else "Terms and holidays differ, so the verdict holds only if the use stays the same."
+        )
+    return {
+        "usage_is_measured": days is not None,
+        "measured_days": days,
+        "is_too_early": is_too_early,
+        "caveat": caveat,
+    }

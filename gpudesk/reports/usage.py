@@ -42,6 +42,7 @@ class Report:
         self._keys, self._times = defaultdict[Key, Tally](Tally), defaultdict[str, Tally](Tally)
         self._capacity_of_gpus, self._capacity_of_times = (defaultdict[str, float](float) for _ in range(2))
         self._sources = defaultdict[str, Tally](Tally)
+        self._days_with_gpus: set[date] = set()
 
     def add(self, day: date, key: Key, tally: Tally, source: str = SLURM) -> None:
         self._sources[source].add(tally, with_hours=False)
@@ -52,6 +53,8 @@ class Report:
         self.add(day, key, replace(tally, outside=tally.held), source)
 
     def add_capacity(self, day: date, by_gpu: Mapping[str, float]) -> None:
+        if any(by_gpu.values()):
+            self._days_with_gpus.add(day)
         for gpu, seconds in by_gpu.items():
             self._capacity_of_gpus[gpu or UNNAMED_GPU] += seconds
             self._capacity_of_times[self._time(day)] += seconds
@@ -75,6 +78,7 @@ class Report:
             "to": str(period.last),
             **self._scope._asdict(),
             "capacity_gpu_hours": _hours(capacity),
+            "capacity_days": len(self._days_with_gpus),
             **_figures(total, capacity),
             "by": {
                 **{

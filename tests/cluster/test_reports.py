@@ -10,6 +10,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
+from gpudesk.reports.costs import DAYS_FOR_A_VERDICT
 from gpudesk.reports.period import day_of, start_of
 from gpudesk.reports.usage import hours_in_words
 from support.browser import look
@@ -158,6 +159,12 @@ def test_past_jobs_add_up_as_in_sreport_and_each_person_sees_their_part(trial, h
         look(admin, "usage")
         admin.page.get_by_role("link", name="Own or rent").click()
         expect(admin.page.locator('[data-figure="use"]')).to_contain_text("measured")
+        # A trial that has been kept for a week has enough days, with the made-up ones.
+        measured = json.loads(trial.run("gpudesk", "cost", "--json"))
+        assert measured["measured_days"] > DAYS
+        expect(admin.page.locator("#caveat")).to_have_text(measured["caveat"])
+        verdict = admin.page.locator('[data-figure="google"] strong').inner_text()
+        assert (verdict == "too early to say") == (measured["measured_days"] < DAYS_FOR_A_VERDICT)
         look(admin, "cost")
         admin.page.get_by_label("Use in %").fill("32")
         admin.page.get_by_role("button", name="Compare").click()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpudesk.errors import Refusal
-from gpudesk.reports.costs import compare, costs_csv
+from gpudesk.reports.costs import basis, compare, costs_csv
 from gpudesk.site import load_site, site_path
 from gpudesk.site.reports import CloudOffer
 
@@ -79,6 +79,22 @@ def test_a_site_without_costs_or_electricity_is_told_what_to_add(tmp_path):
     path.write_text("\n".join(line for line in lines if not line.startswith(("electricity", "power"))))
     with pytest.raises(Refusal, match="costs: It says nothing of electricity"):
         load_site(str(path))
+
+
+@pytest.mark.parametrize(
+    ("days", "is_too_early", "said"),
+    [
+        (1, True, "only 1 day. That is too early"),
+        (27, True, "needs 28"),
+        (28, False, "holds only if"),
+        (365, False, ""),
+        (None, False, ""),
+    ],
+)
+def test_a_verdict_says_how_much_history_it_rests_on(days, is_too_early, said):
+    found = basis(days)
+    assert (found["is_too_early"], found["usage_is_measured"]) == (is_too_early, days is not None)
+    assert said in found["caveat"] if said else found["caveat"] is None
 
 
 def test_no_offer_s_name_becomes_a_formula():
