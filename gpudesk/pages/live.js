@@ -1,19 +1,22 @@
 // Keeps #live up to date. It changes only what differs, so what is typed, focused, opened or scrolled stays as it is.
-// #live may set data-seconds, or data-busy="True" for every second. It gets the event "refreshed" with the fetched page.
+// #live may set data-seconds, or data-busy="True" for every second. It gets the event "refreshed" with the fetched page,
+// and the event "outdated" on it asks for a refresh at once.
 (() => {
   const PATIENCE_MS = 15000;
   const live = document.getElementById("live");
   const stale = Object.assign(document.createElement("p"), { id: "stale", className: "alert alert-warning sticky-top", role: "status", hidden: true });
   live.before(stale);
 
-  // What tells an element from its siblings: its id, the first of its data attributes, or what a form is about.
+  const FOCUSABLE = "a, button, input, select, textarea, summary, [tabindex]";
+  const FIXED = "input:is([type=hidden], [type=checkbox], [type=radio]):not([name^=_]), button";
+
+  // What tells an element from its siblings: its id, its first data attribute, or else its looks and what it would send.
   function keyOf(node) {
     if (!(node instanceof Element)) return node.nodeName;
-    const about = [...node.querySelectorAll(":scope > input[type=hidden]:not([name^=_])")].map((input) => input.value);
-    const data = [...node.attributes].find(({ name }) => name.startsWith("data-"));
-    const fields = node.matches("form") ? [...node.elements].map((field) => field.name) : [];
-    const action = node.matches("button") && node.value;
-    return JSON.stringify([node.nodeName, node.getAttribute("id"), node.getAttribute("name"), data?.value, about, fields, action]);
+    const name = node.getAttribute("id") ?? [...node.attributes].find(({ name }) => name.startsWith("data-"))?.value;
+    const looks = ["class", "aria-label"].map((attribute) => node.getAttribute(attribute));
+    const fields = node.matches("form") ? [...node.elements] : node.matches("input, button") ? [node] : [];
+    return JSON.stringify([node.nodeName, name ?? looks, fields.map((field) => [field.name, field.matches(FIXED) && field.value])]);
   }
 
   // These are the user's. A form keeps its id, or the second half of a double click could count as a new wish.
@@ -47,8 +50,9 @@
     for (const child of [...unused.values()].flat()) child.remove();
     let next = old.firstChild;
     for (const child of children) {
-      // Moving an element would cost it its focus and scroll position, so the text between elements moves instead.
-      while (child instanceof Element && child.parentNode === old && !(next instanceof Element)) next = next.nextSibling;
+      // A move would cost such an element its focus and scroll position, so what stands before it moves instead.
+      const isAhead = child.parentNode === old && next?.compareDocumentPosition(child) & Node.DOCUMENT_POSITION_FOLLOWING;
+      if (isAhead && child instanceof Element && (child.matches(FOCUSABLE) || child.querySelector(FOCUSABLE))) next = child;
       if (child === next) next = next.nextSibling;
       else old.insertBefore(child, next);
     }
@@ -72,14 +76,16 @@
     live.dispatchEvent(new CustomEvent("refreshed", { detail: page }));
   }
 
-  const nextTurn = () => new Promise((resolve) => {
-    if (!document.hidden) setTimeout(resolve, 1000 * (live.dataset.busy === "True" ? 1 : live.dataset.seconds ?? 5));
-    document.onvisibilitychange = resolve;
-  });
+  let wake;
+  const nextCall = () => new Promise((resolve) => { wake = resolve; });
+  const pause = () => new Promise((resolve) => setTimeout(resolve, 1000 * (live.dataset.busy === "True" ? 1 : live.dataset.seconds ?? 5)));
+  document.addEventListener("visibilitychange", () => wake());
+  live.addEventListener("outdated", () => wake());
 
   (async () => {
-    for (let shownAt = new Date(); ;) {
-      await nextTurn();
+    for (let shownAt = new Date(), called = nextCall(); ;) {
+      await Promise.race([called, pause()]);
+      called = nextCall();
       if (document.hidden) continue;
       const problem = await refresh();
       if (!problem) shownAt = new Date();

@@ -9,6 +9,14 @@ from support.browser import send_thrice
 from support.hub import new_session
 
 NEW_PASSWORD = "a new & long passphrase"
+APPLICATION = """
+[applications.rest]
+title = "Rest"
+description = "Does nothing for a while."
+image = "base"
+data_kind = "segmentation"
+command = ["sleep", "600"]
+"""
 DONE = [("redirect", "")] * 3
 
 
@@ -60,6 +68,21 @@ def test_two_tabs_that_start_different_notebooks_at_once_share_one(trial, hub):
         replies = list(threads.map(start, (1, 2, 1, 2)))
     assert {reply.headers.get("Location") for reply in replies} == {"/hub/spawn-pending/student2"}
     assert trial.job_of("student2")
+
+
+def test_an_application_starts_once_and_its_page_follows_it_without_losing_what_is_typed(trial, visit):
+    with trial.file("/data/images/catalogue.toml", APPLICATION):
+        student = visit("student4")
+        student.open("/hub/applications")
+        page, form = student.page, student.page.locator('[data-application="rest"]')
+        assert send_thrice(form.get_by_role("button", name="Start")) == DONE
+        (job,) = trial.jobs("student4")
+        form.get_by_label("Hours at most").fill("3")
+        page.get_by_role("link", name="Refresh").click()
+        cancel = page.get_by_label(f"Cancel run {job['id']}")
+        assert send_thrice(cancel) == DONE
+        expect(cancel).to_have_count(0)
+        expect(form.get_by_label("Hours at most")).to_have_value("3")
 
 
 def test_a_password_change_and_a_sign_in_that_come_twice_both_lead_in(trial):
