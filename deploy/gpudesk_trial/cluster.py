@@ -117,7 +117,7 @@ def up(settings: Settings, students: int) -> None:
     with stage("Starting FreeIPA and Slurm"), ThreadPoolExecutor() as threads:
         directory = threads.submit(_start_freeipa)
         if product.install():
-            INTERFACE.run("systemctl", "stop", "hub", "portal", "worker")
+            INTERFACE.run("systemctl", "stop", "hub", "proxy", "portal", "worker")
             configuration.write_job_filter(site)
         control_plane = threads.submit(kubernetes.start_control_plane, site)
         services.start_database()

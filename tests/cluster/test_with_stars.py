@@ -193,6 +193,7 @@ def test_a_project_shares_limits_and_a_folder(trial, hub, visit):
     assert hub.act("member2", "projects", "add-members", name=name, members="student1")[0] == 403
     assert hub.act("student1", "projects", "create-project", name="mine", title="Mine")[0] == 403
 
+    owner.page.once("dialog", lambda dialog: dialog.accept())
     owner.page.get_by_role("button", name=f"Remove {third}").click()
     expect(owner.page.get_by_role("status")).to_contain_text(f"took {third} out")
     assert trial.refusal(third, account, "--gres=gpu:1")
