@@ -12,7 +12,7 @@ WINDOW_SECONDS = 10
 # With all that they start, these only watch.
 MONITORS = frozenset(
     {
-        *("top", "htop", "btop", "atop", "glances", "iotop", "watch", "tail", "less"),
+        *("top", "htop", "btop", "atop", "glances", "iotop", "watch", "tail", "less", "gpudesk"),
         *("nvidia-smi", "nvtop", "nvitop", "gpustat", "tensorboard", "gpudesk_notebook.plot_server"),
     }
 )
@@ -74,7 +74,7 @@ class Processes:
             with contextlib.suppress(OSError, psutil.Error):
                 if Path(f"/proc/{pid}").stat().st_uid == os.getuid():
                     process = psutil.Process(pid)
-                    names[pid] = {process.name(), *(Path(word).name for word in process.cmdline()[:3])}
+                    names[pid] = _program_of(process)
                     parents[pid] = process.ppid()
                     marks[process] = self._is_marked.get(process, False) or self._has_mark(process)
         self._is_marked = marks
@@ -85,8 +85,8 @@ class Processes:
             while (parent := parents[family[-1]]) in parents and parent not in family:
                 family.append(parent)
             if roots.intersection(family):
-                watches = any(names[pid] & MONITORS for pid in family)
-                relays = any(name.lower().startswith(RELAYS) for name in names[process.pid])
+                watches = any(names[pid] in MONITORS for pid in family)
+                relays = names[process.pid].startswith(RELAYS)
                 own[process] = not (watches or relays or process.pid == os.getpid())
         return own
 
@@ -94,6 +94,13 @@ class Processes:
         with contextlib.suppress(psutil.AccessDenied):
             return process.environ().get("GPUDESK_JOB_FOLDER") == self._folder
         return False
+
+
+def _program_of(process: psutil.Process) -> str:
+    """For Python, its script or module."""
+    name = process.name()
+    words = [word for word in process.cmdline()[1:3] if word != "-m"] if name.startswith("python") else []
+    return Path(words[0]).name if words else name
 
 
 def _since(before: Rates, now: Rates) -> Rates:

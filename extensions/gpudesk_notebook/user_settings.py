@@ -43,6 +43,7 @@ ALLOWED: dict[str, dict[str, Callable[[Any], bool]]] = {
     "ServerApp": {"root_dir": _is_folder, "terminado_settings": _names_shell},
     "ContentsManager": FOR_CONTENTS,
     "FileContentsManager": FOR_CONTENTS,
+    "KernelManager": {"transport": lambda value: value in ("ipc", "tcp")},
     "MappingKernelManager": {
         **dict.fromkeys(["cull_idle_timeout", "cull_interval"], _is(int)),
         **dict.fromkeys(["cull_connected", "cull_busy"], _is(bool)),
@@ -50,7 +51,6 @@ ALLOWED: dict[str, dict[str, Callable[[Any], bool]]] = {
     "ZMQChannelsWebsocketConnection": dict.fromkeys(
         ["iopub_data_rate_limit", "iopub_msg_rate_limit", "rate_limit_window"], _is(int, float)
     ),
-    "LabApp": {"collaborative": lambda value: value is False, "expose_app_in_browser": _is(bool)},
 }
 ALLOWED["ServerApp"] |= ALLOWED["ZMQChannelsWebsocketConnection"]
 

@@ -151,8 +151,10 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
     assert extend(hub.token("student2")).status_code == 403
     assert extend(own, hours="many").status_code == 400
     with trial.without("worker"):
-        assert "worker is not running" in extend(own).text
-    assert extend(own, hours=100).json()["message"] == "Your notebook runs 6 h 58 min longer."
+        assert "worker is not running" in extend(own, hours=2).text
+    assert extend(own, hours=100).json()["message"] == (
+        "Your notebook runs 6 h 58 min longer. A notebook of yours may run for 8 hours at most."
+    )
     student.page.locator(".gpudesk-summary").click()
     student.page.locator("#gpudesk-details").get_by_role("button", name="Extend by 1 hour").click()
     expect(student.page.get_by_role("dialog")).to_contain_text("8 hours at most")
