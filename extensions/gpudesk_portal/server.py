@@ -15,11 +15,13 @@ from tornado import httpserver, web
 from gpudesk import command_socket, database, deployment, oauth_state
 from gpudesk.cli.options import LOG_FORMAT
 from gpudesk.deployment import PORTAL_SERVICE
+from gpudesk.notebook_jobs import CheckedReader
 from gpudesk.pages import PORTAL as PREFIX
 from gpudesk.rosters import MAX_BYTES
 from gpudesk.site import Site
 from gpudesk.slurm.existing import watcher_for
 from gpudesk.slurm.floor import floor
+from gpudesk.slurm.reader import reader_for
 from gpudesk.slurm.watcher import Shared
 from gpudesk_portal import monitoring, pool_page, report_pages, run_pages
 from gpudesk_portal.api import ExtendHandler, MeHandler, ReadingHandler
@@ -63,8 +65,10 @@ async def serve(site: Site) -> None:
     key, certificate, trusted = (
         str(deployment.folder_of(site, "portal") / f"tls{end}") for end in (".key", ".crt", "-ca.crt")
     )
+    # Notebooks may call the portal, but none may pass for the hub.
+    hubs = str(deployment.folder_of(site, "portal") / "hub-ca.crt")
     # JupyterHub's client loads every public authority for each request. The portal needs none of them.
-    os.environ.update(SSL_CERT_FILE=trusted, SSL_CERT_DIR=os.devnull)
+    os.environ.update(SSL_CERT_FILE=hubs, SSL_CERT_DIR=os.devnull)
     hub_oauth = HubOAuth.instance(
         api_token=token,
         api_url=f"{deployment.hub_url(site)}/hub/api",
@@ -75,7 +79,7 @@ async def serve(site: Site) -> None:
         cookie_host_prefix_enabled=site.hub.has_host_cookies,
         keyfile=key,
         certfile=certificate,
-        client_ca=trusted,
+        client_ca=hubs,
     )
     oauth_state.keep_tabs_apart(hub_oauth)
     routes: list[Any] = [
@@ -94,15 +98,17 @@ async def serve(site: Site) -> None:
         *run_pages.ROUTES,
         (f"{PREFIX}oauth_callback", HubOAuthCallbackHandler),
     ]
-    watcher = watcher_for(site, logging.getLogger("gpudesk"), NODES_SECONDS)
-    as_client = ssl.create_default_context(cafile=trusted)
+    engine = database.connect(site)
+    reader = CheckedReader(reader_for(site.slurm.reader), engine)
+    watcher = watcher_for(site, logging.getLogger("gpudesk"), NODES_SECONDS, reader)
+    as_client = ssl.create_default_context(cafile=hubs)
     as_client.load_cert_chain(certificate, key)
     application = web.Application(
         routes,
         site=site,
         watcher=watcher,
         kubernetes=_kubernetes(site),
-        database=database.connect(site),
+        database=engine,
         templates=templates(site),
         hub=HubClient(f"{deployment.hub_url(site)}/hub/api", token, ssl=as_client),
         readings=Readings(),

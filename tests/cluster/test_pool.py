@@ -147,6 +147,8 @@ def test_a_node_is_drained_before_its_gpu_is_lent_and_resumed_when_it_is_back(tr
     lent = dict.fromkeys(AT_REST, "server1")
     until(lambda: {gpu["id"]: gpu["host"] for gpu in json.loads(pool(trial, None, "list", "--json"))} == lent)
     assert in_fabric(trial) == lent and c2(trial).startswith("drained")
+    session, _ = hub.log_in("faculty1")
+    until(lambda: "The GPU pool keeps c2 out of service" in session.get(f"{trial.url}/hub/spawn").text)
     assert trial.job_of("faculty2")["state"] == "PENDING"
     assert "the GPU pool lends a GPU of it" in hub.act("admin1", "cluster", "resume", node="c2")[1]
     checks = json.loads(trial.attempt("gpudesk", "doctor", "--json").stdout)["checks"]
