@@ -15,6 +15,7 @@ GROUPS_SECONDS = 20
 HOURS_SECONDS = 60
 # Slurm is asked only when something has changed, and this often to catch changes made by hand.
 DRIFT_SECONDS = 600
+LATER = "gpudesk keeps trying. Once Slurm has taken it:"
 
 
 async def bring_in_step(worker: Worker, even_if_unchanged: bool = False) -> None:
@@ -47,12 +48,12 @@ async def tell_slurm(worker: Worker, done: str) -> str:
     try:
         await bring_in_step(worker)
     except Refusal as refusal:
-        return f"This is saved, but not in force yet. {refusal.cause} gpudesk keeps trying, and then: {done}"
+        return f"This is saved, but not in force yet. {refusal.cause} {LATER} {done}"
     if worker.failed_steps:
         # Which step belongs to which change is not known. The steps name other people, so only the log has them.
         return (
             "This is saved, but may not be in force yet: Slurm has refused a change to its accounts. Tell the "
-            f"administrator, who finds the cause in the worker's log. gpudesk keeps trying, and then: {done}"
+            f"administrator, who finds the cause in the worker's log. {LATER} {done}"
         )
     return done
 

@@ -2,11 +2,35 @@
 
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from gpudesk.slurm.jobs import read_minutes
-from gpudesk_trial.machines import INTERFACE
+from gpudesk_trial.machines import ENVIRONMENT, INTERFACE
 from support.waiting import until
+
+# A file system that never answers, until standard input is closed.
+HANG = """
+import ctypes, os, sys
+libc, folder, device = ctypes.CDLL(None), sys.argv[1].encode(), os.open("/dev/fuse", os.O_RDWR)
+options = f"fd={device},rootmode=40000,user_id=0,group_id=0,allow_other"
+assert libc.mount(b"hung", folder, b"fuse", 0, options.encode()) == 0
+print("mounted", flush=True)
+sys.stdin.read()
+os.close(device)
+libc.umount2(folder, 2)
+"""
+
+
+@contextmanager
+def hung(folder):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        INTERFACE.command("python3", "-c", HANG, folder), env=ENVIRONMENT, **pipes
+    ) as mount:
+        assert mount.stdout.readline() == "mounted\n"
+        yield
 
 
 def test_an_extension_counts_once_delays_no_waiting_job_and_is_for_notebooks_only(trial, hub):
@@ -45,6 +69,8 @@ def test_an_extension_counts_once_delays_no_waiting_job_and_is_for_notebooks_onl
     status, message = extend(busy, others_token, 1)
     assert (status, "not a notebook of yours" in message) == (403, True)
     assert extend(notebook, token, 1) == (200, "Your notebook runs 1 h longer.")
+    assert [job["notebook"] for job in hub.me(others_token).json()["jobs"] if job["id"] == busy] == [False]
+    assert [job["notebook"] for job in hub.me(token).json()["jobs"]] == [True]
 
 
 def test_odd_files_and_a_launcher_that_hangs_hold_up_nobody_else(trial, hub):
@@ -76,3 +102,17 @@ def test_odd_files_and_a_launcher_that_hangs_hold_up_nobody_else(trial, hub):
         shutil.rmtree(runs)
     assert "the huge one" in page
     assert len(page) < 1_000_000
+
+
+def test_while_the_shared_folder_hangs_only_the_pages_that_read_it_fail(trial, hub):
+    (session, _), token = hub.log_in("student1"), hub.token("student1")
+    with hung(trial.site.storage.shared), ThreadPoolExecutor(80) as threads:
+        # More than the threads that an event loop has on any machine.
+        pages = [threads.submit(hub.request, "GET", "/services/gpudesk/data", token) for _ in range(40)]
+        pages += [
+            threads.submit(session.get, f"{trial.url}/hub/applications", timeout=120) for _ in range(40)
+        ]
+        for page in (page.result() for page in pages):
+            assert (page.status_code, "file server does not answer" in page.text) == (503, True)
+        job_id = hub.start("student1", profile="cpu", hours=1)
+        assert hub.request("POST", f"/services/gpudesk/api/jobs/{job_id}/extend", token).status_code == 200
