@@ -77,7 +77,7 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
             self._extension.ending.end(exit_codes.MOVED_TO_GPU)
         elif action in outcomes:
             worked, text = await outcomes[action]()
-            self.send({"outcome": {"action": action, "worked": worked, "text": text}})
+            self.send({"outcome": {"worked": worked, "text": text}})
             await sampler.ask_portal()
         if action != "use":
             sampler.publish()

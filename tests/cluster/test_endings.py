@@ -45,7 +45,7 @@ def test_the_home_page_says_how_a_notebook_ended(trial, hub, visit):
     }
     with trial.without("c2"):
         trial.run("scancel", jobs["student1"])
-        trial.run("scontrol", "update", f"job={jobs['student2']}", "endtime=now+2")
+        trial.run("scontrol", "update", f"job={jobs['student2']}", "endtime=now+20")
         hub.kernel("student3").send("import os; os.kill(os.getppid(), 9)")
         if cgroups.claimed():
             hub.kernel("student4").send(EAT_MEMORY)

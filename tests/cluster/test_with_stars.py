@@ -39,7 +39,7 @@ def accepted():
 
 @pytest.fixture(autouse=True)
 def rules_are_accepted(trial, hub, accepted):
-    for name in {"member1", "member2", "student1", "neighbour1"} - accepted:
+    for name in {"member1", "member2", "student1", "neighbour1", "neighbour2"} - accepted:
         digest = {"digest": digest_of(trial.site.rules.text)}
         assert hub.submit_form("/hub/rules", digest, hub.log_in(name)[0])[1].ok
         accepted.add(name)

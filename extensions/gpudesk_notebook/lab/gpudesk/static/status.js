@@ -106,8 +106,8 @@ export default async (use) => {
         if (message.farewell) sayFarewell(message.farewell);
         if (message.rescued) saving.onRescued(message.rescued);
         if (message.outcome) {
-          const { action, worked, text } = message.outcome;
-          if (action === "extend") onExtended?.();
+          const { worked, text } = message.outcome;
+          onExtended?.();
           // A notification is cut off after 140 characters.
           if (worked && text.length <= 140) Notification.success(text, { autoClose: 8000 });
           else showDialog({ title: worked ? "Done" : "That did not work", body: text, buttons: [Dialog.okButton()] });
