@@ -26,7 +26,7 @@ class ProjectsPage(Page):
                     "members": members.get(project.name, []),
                     "folder": storage.team_folder(self.site, project.name),
                     "account": names.project_account(project.name),
-                    "is_own": project.is_open and (is_admin or project.owner == self.name),
+                    "is_own": is_admin or project.owner == self.name,
                 }
                 for project in sorted(self.records.projects, key=lambda project: not project.is_open)
                 if is_admin or self.name in (project.owner, *members.get(project.name, []))

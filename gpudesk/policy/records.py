@@ -60,6 +60,11 @@ class Records:
 
     @property
     def groups(self) -> list[str]:
+        """Those whose members matter. A closed project's still read its folder."""
+        return [*self.open_groups, *(names.project_group(p.name) for p in self.projects if not p.is_open)]
+
+    @property
+    def open_groups(self) -> list[str]:
         return [
             *(names.project_group(project.name) for project in self.projects if project.is_open),
             *(names.course_group(course.name) for course in self.courses if course.is_open),

@@ -4,6 +4,8 @@ import errno
 import os
 import struct
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 from gpudesk.errors import Refusal
 from gpudesk.storage.folders import by_descriptor
@@ -32,6 +34,31 @@ def closed_but_for(entries: Acl) -> Acl:
         (MASK, NO_ID): mask,
         (OTHERS, NO_ID): 0,
     } | entries
+
+
+def of_mode(mode: int) -> Acl:
+    """What a file without an ACL has."""
+    return {(OWNER, NO_ID): mode >> 6 & 7, (OWNING_GROUP, NO_ID): mode >> 3 & 7, (OTHERS, NO_ID): mode & 7}
+
+
+def read_only_but_for(keeper: int, acl: Acl) -> Acl:
+    """Nobody gains anything, and only the file's owner and the keeper can still write."""
+    mask = acl.get((MASK, NO_ID), WRITE)
+    masked = {
+        key: rights & mask & (WRITE if key == (USER, keeper) else READ)
+        for key, rights in acl.items()
+        if key[0] in (USER, OWNING_GROUP, GROUP)
+    }
+    return with_mask(acl | masked | {(OTHERS, NO_ID): acl[OTHERS, NO_ID] & READ})
+
+
+def with_mask(acl: Acl) -> Acl:
+    """With the mask that holds no entry back, or with none where nobody is named."""
+    entries = {key: rights for key, rights in acl.items() if key[0] != MASK}
+    if not any(kind in (USER, GROUP) for kind, _ in entries):
+        return entries
+    masked = (rights for (kind, _), rights in entries.items() if kind in (USER, OWNING_GROUP, GROUP))
+    return entries | {(MASK, NO_ID): reduce(or_, masked)}
 
 
 def users_with(rights: int, acl: Acl) -> set[int]:

@@ -1,20 +1,23 @@
 """A course's material and hand-in folders. Root owns each, so that nobody can open one to others."""
 
+import contextlib
 import os
 
 from gpudesk.errors import Refusal
 from gpudesk.storage import acl
 from gpudesk.storage.checks import check_ids, check_name
-from gpudesk.storage.folders import Folder, by_descriptor, walk
+from gpudesk.storage.folders import Folder, TooManyFilesError, by_descriptor, walk
 from gpudesk.storage.requests import HAND_IN, MATERIAL, CourseFolder
-from gpudesk.storage.sharing import ahead_of_the_group, is_only_here, share_with
+from gpudesk.storage.sharing import MOST_FORMER, ahead_of_the_group, is_only_here, share_with, shut_out
 
 MAX_PROBLEMS_NAMED = 5
 
 
 def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
     check_name(course.name)
-    check_ids(course.students_gid, *course.staff_uids)
+    check_ids(
+        course.students_gid, *course.staff_uids, *course.dropped_uids, *filter(None, [course.dropped_gid])
+    )
     staff_read = acl.for_users(course.staff_uids, acl.READ)
     students = ahead_of_the_group((uid for _, uid in course.students), acl.READ)
     students[acl.GROUP, course.students_gid] = acl.READ
@@ -24,7 +27,9 @@ def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
 
     with courses.ensure(course.name, claim) as folder:
         folder.require_owner(0, course.students_gid)
-        acl.write(folder.descriptor, acl.closed_but_for(students | staff_read))
+        present = [*course.staff_uids, *(uid for _, uid in course.students), *course.dropped_uids]
+        way_in = shut_out(folder, present) | _for_dropped(course, acl.ENTER) | students | staff_read
+        acl.write(folder.descriptor, acl.closed_but_for(way_in))
         with folder.ensure(HAND_IN, claim) as hand_ins, folder.ensure(MATERIAL, claim) as material:
             hand_ins.require_owner(0)
             material.require_owner(0)
@@ -36,6 +41,12 @@ def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
 def _for_class(course: CourseFolder, rights: int) -> acl.Acl:
     """The course's own folder keeps outsiders away, so below it "others" are students whose groups are stale."""
     return {(acl.GROUP, course.students_gid): rights, (acl.OTHERS, acl.NO_ID): rights}
+
+
+def _for_dropped(course: CourseFolder, rights: int) -> acl.Acl:
+    """They pass through to their own hand-in folder, and reach nothing else."""
+    group = {(acl.GROUP, course.dropped_gid): rights} if course.dropped_gid else {}
+    return group | acl.for_users(course.dropped_uids[:MOST_FORMER], rights)
 
 
 def student_of(hand_in: Folder) -> int | None:
@@ -54,11 +65,12 @@ def _share_material(material: Folder, course: CourseFolder) -> None:
 
     # An owner can always write, so what former staff made passes to the course.
     if former:
-        for _, descriptor, status in walk(material.descriptor, is_material):
-            if status.st_uid in former and is_only_here(status):
-                os.chown(by_descriptor(descriptor), *the_course)
+        with contextlib.suppress(TooManyFilesError):
+            for _, descriptor, status in walk(material.descriptor, is_material):
+                if status.st_uid in former and is_only_here(status):
+                    os.chown(by_descriptor(descriptor), *the_course)
     wanted = acl.for_users(staff, acl.WRITE) | _for_class(course, acl.READ)
-    share_with(material, wanted, is_material)
+    share_with(material, wanted, is_material, kept_out=_for_dropped(course, 0))
 
 
 def _ensure_hand_ins(hand_ins: Folder, course: CourseFolder) -> None:

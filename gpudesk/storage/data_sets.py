@@ -10,9 +10,9 @@ from gpudesk.data.sets import RESERVED_NAMES, steps_to
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.storage import acl
 from gpudesk.storage.checks import check_ids, check_name
-from gpudesk.storage.folders import Folder, shared_area
-from gpudesk.storage.requests import PUBLISHED, DataFolder, Publication
-from gpudesk.storage.sharing import ahead_of_the_group
+from gpudesk.storage.folders import Folder, TooManyFilesError, shared_area
+from gpudesk.storage.requests import PROJECTS, PUBLISHED, DataFolder, Publication
+from gpudesk.storage.sharing import DATA_SET_DEFAULT, ahead_of_the_group, make_read_only
 
 
 def ensure_data_folder(wanted: DataFolder, shared: str, site_folders: Mapping[str, str]) -> None:
@@ -39,8 +39,25 @@ def ensure_data_folder(wanted: DataFolder, shared: str, site_folders: Mapping[st
                     folder.descriptor,
                     acl.closed_but_for(groups | ahead_of_the_group(wanted.reader_uids, acl.READ)),
                 )
+                if wanted.owner_uid or Path(wanted.path).is_relative_to(Path(shared, PROJECTS)):
+                    _keep_readers_from_writing(folder)
         if needs_link:
             os.symlink(wanted.path, wanted.name, dir_fd=top.descriptor)
+
+
+def _keep_readers_from_writing(folder: Folder) -> None:
+    """What is made in a team folder, or moved from one, has an ACL that lets the whole team write."""
+    try:
+        make_read_only(folder, folder.status.st_uid)
+    except TooManyFilesError:
+        # Where nothing was inherited, a slow file server is no reason to take a data set off the cards.
+        if acl.read(folder.descriptor, acl.DEFAULT) not in ({}, DATA_SET_DEFAULT):
+            raise Refusal(
+                f"{folder.path} holds so many files that some are still writable for its readers.",
+                "Try again, or pack the files into fewer archives.",
+            ) from None
+    else:
+        acl.write(folder.descriptor, DATA_SET_DEFAULT, acl.DEFAULT)
 
 
 def _is_linked(top: Folder, wanted: DataFolder) -> bool:

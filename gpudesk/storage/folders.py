@@ -3,13 +3,18 @@
 import contextlib
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from gpudesk.errors import Refusal
 
 MAX_DEPTH = 40
+# For one folder. Everybody else's folders wait meanwhile.
+WALK_SECONDS = 20
+NAMES_AT_ONCE = 10_000
 DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 
 
@@ -18,8 +23,15 @@ def by_descriptor(descriptor: int) -> str:
     return f"/proc/self/fd/{descriptor}"
 
 
-def _names(descriptor: int) -> list[str]:
-    return sorted(path.name for path in Path(by_descriptor(descriptor)).iterdir())
+def names_in(descriptor: int) -> Iterator[str]:
+    """In sorted batches, as a user's folder may hold more than fit in memory."""
+    with os.scandir(by_descriptor(descriptor)) as listing:
+        while batch := sorted(entry.name for entry in islice(listing, NAMES_AT_ONCE)):
+            yield from batch
+
+
+class TooManyFilesError(Exception):
+    """A walk has run out of time."""
 
 
 class Entry(NamedTuple):
@@ -27,6 +39,10 @@ class Entry(NamedTuple):
     descriptor: int
     """Opened with O_PATH, which neither waits on a FIFO nor wakes a device."""
     status: os.stat_result
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.status.st_mode)
 
 
 class Folder:
@@ -56,7 +72,7 @@ class Folder:
         return os.fstat(self.descriptor)
 
     def names(self) -> list[str]:
-        return _names(self.descriptor)
+        return list(names_in(self.descriptor))
 
     def has(self, name: str) -> bool:
         with contextlib.suppress(FileNotFoundError):
@@ -124,23 +140,32 @@ def shared_area(shared: str, name: str) -> Iterator[Folder]:
             yield area
 
 
-def walk(
-    folder: int, may_enter: Callable[[os.stat_result], bool], above: tuple[str, ...] = ()
-) -> Iterator[Entry]:
+def walk(folder: int, may_enter: Callable[[os.stat_result], bool]) -> Iterator[Entry]:
     """Everything below a folder, links as links. Each descriptor is open until the next entry is taken."""
-    for name in _names(folder):
-        try:
-            descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
-        except FileNotFoundError:
-            continue
-        try:
-            entry = Entry((*above, name), descriptor, os.fstat(descriptor))
-            yield entry
-            if (
-                stat.S_ISDIR(entry.status.st_mode)
-                and may_enter(entry.status)
-                and len(entry.parts) < MAX_DEPTH
-            ):
-                yield from walk(descriptor, may_enter, entry.parts)
-        finally:
-            os.close(descriptor)
+    deadline = time.monotonic() + WALK_SECONDS
+
+    def below(parent: int, above: tuple[str, ...]) -> Iterator[Entry]:
+        for name in names_in(parent):
+            if time.monotonic() >= deadline:
+                raise TooManyFilesError
+            with opened(parent, (*above, name)) as entry:
+                if entry:
+                    yield entry
+                    if entry.is_folder and may_enter(entry.status) and len(entry.parts) < MAX_DEPTH:
+                        yield from below(entry.descriptor, entry.parts)
+
+    return below(folder, ())
+
+
+@contextlib.contextmanager
+def opened(parent: int, parts: tuple[str, ...]) -> Iterator[Entry | None]:
+    """The last of `parts`, which lies in `parent`. None if it has gone."""
+    try:
+        descriptor = os.open(parts[-1], os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
+    except (FileNotFoundError, NotADirectoryError):
+        yield None
+        return
+    try:
+        yield Entry(parts, descriptor, os.fstat(descriptor))
+    finally:
+        os.close(descriptor)

@@ -25,6 +25,9 @@ class TeamFolder(NamedTuple):
     gid: int
     quota_gb: int | None
     member_uids: tuple[int, ...] = ()
+    is_open: bool = True
+    owner_uid: int | None = None
+    """Who can still write once the project is closed."""
 
 
 class CourseFolder(NamedTuple):
@@ -33,6 +36,8 @@ class CourseFolder(NamedTuple):
     staff_uids: list[int]
     students: list[tuple[str, int]]
     """Login and uid of each."""
+    dropped_gid: int | None = None
+    dropped_uids: tuple[int, ...] = ()
 
 
 class DataFolder(NamedTuple):

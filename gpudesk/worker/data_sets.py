@@ -22,6 +22,7 @@ from gpudesk.directory.role import GROUP_PREFIXES
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.policy.records import Records
 from gpudesk.published import Published, published
+from gpudesk.shared_folder import read_shared
 from gpudesk.storage.requests import DataFolder, Publication
 from gpudesk.worker.context import Actor, Worker, log, repeat
 from gpudesk.worker.forms import Form, Names, PlainName, Words
@@ -61,7 +62,7 @@ class Keeper:
         site = self._worker.site
         found = {}
         for one in await self._worker.db(data_sets.read):
-            still = [g for g in one.groups or () if g in site.groups or g in records.groups]
+            still = [g for g in one.groups or () if g in site.groups or g in records.open_groups]
             found[one.name] = one._replace(groups=tuple(still))
         for name, entry in site.data.items():
             groups = tuple(entry.groups) if entry.groups else None
@@ -76,7 +77,7 @@ class Keeper:
                 self._problems, self._checked_at = {}, time.monotonic()
             records = await self._worker.db(read_records)
             before, wanted = (
-                await asyncio.to_thread(published, self._worker.site),
+                await read_shared(published, self._worker.site),
                 await self.everything(records),
             )
             kept = {(one.name, one.path) for one in wanted}
@@ -96,7 +97,7 @@ class Keeper:
 
     async def _problem_of(self, data_set: DataSet, records: Records) -> str:
         """The helper is called when something has changed, such as a file server that has come back."""
-        state = (data_set, *self._members(data_set), await asyncio.to_thread(os.path.exists, data_set.path))
+        state = (data_set, *self._members(data_set), await read_shared(os.path.exists, data_set.path))
         if state not in self._problems:
             self._problems = {s: p for s, p in self._problems.items() if s[0].name != data_set.name}
             self._problems[state] = await self.share(data_set, records)

@@ -7,7 +7,9 @@ import pwd
 import time
 
 from gpudesk import storage
+from gpudesk.database.records import read_records
 from gpudesk.policy import names
+from gpudesk.policy.records import Project
 from gpudesk.policy.sync import Facts
 from gpudesk.worker.context import Worker, log
 
@@ -15,22 +17,26 @@ SECONDS = 5
 LONGEST_RETRY_SECONDS = 600
 
 
-async def ensure_team_folder(worker: Worker, project: str) -> str | None:
+async def ensure_team_folder(worker: Worker, project: Project) -> str | None:
     """Returns what is wrong with it."""
-    group, freeipa = names.project_group(project), worker.provisioning
+    group, freeipa = names.project_group(project.name), worker.provisioning
     members = await freeipa.accounts(await freeipa.members(group))
-    quota_gb = worker.site.projects.storage_gb if worker.site.projects else None
-    uids = tuple(account.uid for account in members.values())
-    return (
-        await storage.ensure([storage.TeamFolder(project, await freeipa.ensure_group(group), quota_gb, uids)])
-    )[0]
+    folder = storage.TeamFolder(
+        project.name,
+        await freeipa.ensure_group(group),
+        worker.site.projects.storage_gb if worker.site.projects else None,
+        tuple(account.uid for account in members.values()),
+        project.is_open,
+        members[project.owner].uid if project.owner in members else None,
+    )
+    return (await storage.ensure([folder]))[0]
 
 
 class Folders:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._quotas: dict[str, int | None] = {}
-        self._teams: dict[str, list[str]] = {}
+        self._teams: dict[str, tuple[bool, list[str]]] = {}
         self._seen: Facts | None = None
         self._retry_at = math.inf
         self._retry_seconds = SECONDS
@@ -50,13 +56,20 @@ class Folders:
             self._note(home.name, problem)
         self._quotas |= {home.name: home.quota_gb for home in homes}
         for project in facts.records.projects if site.projects and facts is not self._seen else ():
-            members = facts.members_of(project.name)
-            if project.is_open and members != self._teams.get(project.name):
-                self._note(project.name, await ensure_team_folder(self._worker, project.name))
-                self._teams[project.name] = members
+            state = project.is_open, facts.members_of(project.name)
+            # An administrator may have deleted a closed project's group.
+            if any(state) and state != self._teams.get(project.name):
+                self._note(project.name, await self._follow(project.name))
+                self._teams[project.name] = state
         self._seen = facts
         if self._retry_at == math.inf:
             self._retry_seconds = SECONDS
+
+    async def _follow(self, name: str) -> str | None:
+        # Or a project that is closed meanwhile would be opened for writing again.
+        async with self._worker.changing:
+            (project,) = (p for p in (await self._worker.db(read_records)).projects if p.name == name)
+            return await ensure_team_folder(self._worker, project)
 
     def _note(self, name: str, problem: str | None) -> None:
         if problem:

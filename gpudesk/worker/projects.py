@@ -1,5 +1,7 @@
 """Creating projects, and choosing their members. FreeIPA holds the members."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection
 
 from gpudesk.database import events
@@ -37,7 +39,7 @@ async def create(worker: Worker, actor: Actor, form: New) -> str:
     members = await _known(worker, form.members)
     await worker.provisioning.ensure_group(names.project_group(form.name))
     await _set_members(worker, form.name, {actor.name, *members})
-    if problem := await ensure_team_folder(worker, form.name):
+    if problem := await ensure_team_folder(worker, Project(form.name, form.title, actor.name)):
         raise Refusal(f"The team folder cannot be made: {problem}", "Show this to the administrator.")
 
     def write(connection: Connection) -> None:
@@ -52,41 +54,55 @@ async def create(worker: Worker, actor: Actor, form: New) -> str:
 
 
 async def add_members(worker: Worker, actor: Actor, form: Members) -> str:
-    await _own(worker, actor, form)
+    project = await _own(worker, actor, form)
+    if not project.is_open:
+        raise Refusal("A closed project takes no new members.", "Create a new project.")
     members = await _known(worker, form.members)
     if not members:
         raise Refusal("You named nobody.", "Type their logins or e-mail addresses.")
-    return await _change_members(worker, actor, form, add=members, remove=[])
+    return await _change_members(worker, actor, project, add=members, remove=[])
 
 
 async def remove_members(worker: Worker, actor: Actor, form: Members) -> str:
-    if (await _own(worker, actor, form)).owner in form.members:
-        raise Refusal("A project's owner stays in it.", "Close the project instead.")
+    project = await _own(worker, actor, form)
+    if project.owner in form.members:
+        raise Refusal("A project's owner stays in it.", "Remove the others, or close the project.")
     present = await worker.provisioning.members(names.project_group(form.name))
     if not (leaving := [name for name in form.members if name in present]):
         raise Refusal("Nobody of that name is in the project.", "Reload the page.")
-    return await _change_members(worker, actor, form, add=[], remove=leaving)
+    return await _change_members(worker, actor, project, add=[], remove=leaving)
 
 
 async def close(worker: Worker, actor: Actor, form: Which) -> str:
-    await _own(worker, actor, form)
+    project = await _own(worker, actor, form)
+    if not project.is_open:
+        raise Refusal(f"The project {form.name} is closed already.", "Nothing more is needed.")
     members = await worker.provisioning.members(names.project_group(form.name))
 
     def write(connection: Connection) -> None:
         connection.execute(PROJECTS.update().where(PROJECTS.c.name == form.name).values(is_open=False))
-        text = f"{actor.name} closed the project {form.name}. Its team folder stays open to its members."
+        text = f"{actor.name} closed the project {form.name}. Its members can still read its team folder."
         events.record(connection, actor.name, "project closed", text, tell=members)
 
     await worker.db(write)
-    return await tell_slurm(worker, f"The project {form.name} takes no more jobs. Its files are kept.")
+    problem = await _folder_problem(worker, replace(project, is_open=False))
+    files = problem or "Its files are kept, and only its owner can change them."
+    return await tell_slurm(worker, f"The project {form.name} takes no more jobs. {files}")
+
+
+async def _folder_problem(worker: Worker, project: Project) -> str | None:
+    """After a change that is on record. The worker tries again by itself."""
+    try:
+        problem = await ensure_team_folder(worker, project)
+    except Refusal as refusal:
+        problem = refusal.cause
+    return problem and f"Its team folder has not followed yet: {problem}"
 
 
 async def _own(worker: Worker, actor: Actor, form: Which) -> Project:
-    project = next(
-        (p for p in (await worker.db(read_records)).projects if p.name == form.name and p.is_open), None
-    )
+    project = next((p for p in (await worker.db(read_records)).projects if p.name == form.name), None)
     if not project or not (actor.is_admin or project.owner == actor.name):
-        raise NotAllowed(f"You own no open project {form.name}.", "Only its owner can change a project.")
+        raise NotAllowed(f"You own no project {form.name}.", "Only its owner can change a project.")
     return project
 
 
@@ -107,16 +123,16 @@ async def _set_members(worker: Worker, project: str, wanted: set[str]) -> None:
 
 
 async def _change_members(
-    worker: Worker, actor: Actor, form: Which, add: list[str], remove: list[str]
+    worker: Worker, actor: Actor, project: Project, add: list[str], remove: list[str]
 ) -> str:
-    problems = await worker.provisioning.change_members(names.project_group(form.name), add, remove)
-    await ensure_team_folder(worker, form.name)
+    problems = await worker.provisioning.change_members(names.project_group(project.name), add, remove)
+    problem = await _folder_problem(worker, project)
     changed = [name for name in [*add, *remove] if name not in problems]
     change = f"added {', '.join(changed)} to" if add else f"took {', '.join(changed)} out of"
     if changed:
-        text = f"{actor.name} {change} the project {form.name}."
+        text = f"{actor.name} {change} the project {project.name}."
         await worker.db(events.record, actor.name, "project members", text, tell=changed)
-    done = await tell_slurm(worker, f"You {change} the project {form.name}.")
+    done = await tell_slurm(worker, f"You {change} the project {project.name}. {problem or ''}".strip())
     if problems:
         raise Refusal(" ".join(f"{name}: {why}" for name, why in problems.items()), "The others are done.")
     return done

@@ -151,5 +151,29 @@ def test_a_projects_jobs_hours_and_folder_are_limited_together(trial, hub):
         if trial.site.storage.quotas:
             assert "quota" in trial.attempt("fallocate", "-l", "2G", f"{folder}/big", user="student6").stderr
         hub.stop("faculty1")
+
+        def can(user, script):
+            return not trial.attempt("sh", "-ec", f"cd {folder}; {script}", user=user).returncode
+
+        assert can("faculty1", "mkdir scans; touch scans/one") and can("student6", "touch own")
+        scans = {
+            "name": name,
+            "folder": f"{folder}/scans",
+            "description": "Scans",
+            "groups": f"project-{name}",
+        }
+        assert hub.act("faculty1", "data", "register-data-set", **scans) == DONE
+        assert (can("student6", "cat scans/one"), can("student6", "echo >>scans/one")) == (True, False)
+        assert hub.act("faculty1", "data", "withdraw-data-set", name=name) == DONE
+
         assert hub.act("faculty1", "projects", "close-project", name=name) == DONE
         until(lambda: trial.states(*jobs) == ["RUNNING", None, None])
+        assert can("student6", "cat notes own") and can("faculty1", "echo >>own")
+        assert not can("student6", "touch new || echo >>notes || echo >>own")
+        assert "Remove student6" in hub.page("faculty1", "projects").text
+        assert (
+            "no new members"
+            in hub.act("faculty1", "projects", "add-members", name=name, members="student7")[1]
+        )
+        assert hub.act("faculty1", "projects", "remove-members", name=name, members="student6") == DONE
+        assert not can("student6", "true")

@@ -16,7 +16,8 @@ import pytest
 from gpudesk import storage
 from gpudesk.errors import Refusal
 from gpudesk.site.model import Storage
-from gpudesk.storage import CourseFolder, Home, TeamFolder, client, hand_ins, helper, homes, quotas
+from gpudesk.storage import CourseFolder, Home, TeamFolder, client, folders, hand_ins, helper, homes, quotas
+from gpudesk.storage.requests import DataFolder
 from gpudesk_notebook import storage as panel
 
 ADA, BOB, TEACHER, ASSISTANT, OUTSIDER, GROUP = range(70001, 70007)
@@ -208,19 +209,41 @@ def test_the_zip_holds_what_students_own_and_nothing_they_linked():
         touch -d 1970-01-02 '..\\x' "$(printf '..\\377x')"; mkdir -p {"d/" * 50}"""
     assert can(ADA, script)
     files = packed()
-    left_out = [line.partition(":")[0] for line in files.pop("left out.txt").splitlines()]
-    assert files == {"ada/": "", "ada/1/answer": "42", "ada/.._x": "", "ada/.._x_": "", "bob/": ""}
+    left_out = [line.partition(":")[0] for line in files.pop("left out.txt").splitlines()[2:]]
+    assert files == {"ada/": "", "ada/1/answer": "42", "ada/.._x": "", "ada/.._x_2": "", "bob/": ""}
     assert left_out == ["ada" + "/d" * 39, "ada/folder", "ada/hard", "ada/pipe", "ada/soft"]
 
 
-def test_too_much_or_no_course_is_refused(monkeypatch):
+def test_one_students_large_file_is_left_out_and_nothing_else(monkeypatch):
     ensure(COURSE)
-    assert can(BOB, "truncate -s 2G data/courses/ml/hand-in/bob/model")
-    with pytest.raises(Refusal, match=r"limit is 1 GB.* bob has the most"):
-        packed()
-    monkeypatch.setattr(hand_ins, "MAX_ENTRIES", 1)
-    with pytest.raises(Refusal, match="too large"):
-        packed()
+    assert can(ADA, "printf 42 >data/courses/ml/hand-in/ada/answer")
+    assert can(
+        BOB, "cd data/courses/ml/hand-in/bob; truncate -s 1G model; truncate -s 1T sparse; printf 7 >z"
+    )
+    files = packed()
+    assert "bob/model: 1,024.0 MB" in files.pop("left out.txt")
+    assert files == {"ada/": "", "ada/answer": "42", "bob/": "", "bob/z": "7"}
+
+    monkeypatch.setattr(hand_ins, "MAX_BYTES", 10)
+    assert can(BOB, "cd data/courses/ml/hand-in/bob; for n in $(seq 20); do printf 1 >$n; done")
+    files = packed()
+    assert (files["ada/answer"], sum(name.startswith("bob/") for name in files)) == ("42", 1 + 8)
+
+
+def test_very_many_files_crowd_out_neither_classmates_nor_the_work_beside_them():
+    ensure(COURSE)
+    script = "mkdir -p .venv/lib work; touch work/answer; cd .venv/lib; seq 3000 | xargs touch"
+    assert can(ADA, f"cd data/courses/ml/hand-in/ada; {script}")
+    assert can(BOB, "touch data/courses/ml/hand-in/bob/answer")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hand_ins, "MAX_ENTRIES", 1)
+        files = packed()
+    assert {"ada/work/answer", "bob/answer"} <= files.keys()
+    assert "ada/.venv/lib: too many files, so only 1,000" in files["left out.txt"]
+
+
+def test_no_course_is_refused():
+    ensure(COURSE)
     with pytest.raises(Refusal, match="no hand-in folder"):
         packed("other")
     with pytest.raises(Refusal, match="folder's name"):
@@ -344,3 +367,84 @@ def test_members_and_students_get_in_before_their_new_group_reaches_them():
     assert can(BOB, "echo more >>data/projects/lab/runs/log", member=False)
     assert not can(ADA, "cd data/projects/lab", member=False)
     assert Path("data/projects/lab").stat().st_mode & 0o7777 == 0o2770
+
+
+def test_someone_who_is_taken_out_stays_out_though_their_old_groups_last(monkeypatch):
+    team, course = (
+        TeamFolder("lab", GROUP, None, (ADA, BOB)),
+        COURSE._replace(staff_uids=[TEACHER, ASSISTANT]),
+    )
+    ensure(team, course)
+    assert can(ADA, "touch data/projects/lab/x data/courses/ml/hand-in/ada/x")
+    # As in a folder with more files than there is time for.
+    monkeypatch.setattr(folders, "WALK_SECONDS", 0)
+    for _ in range(2):
+        assert ensure(team._replace(member_uids=(BOB,)), COURSE) == [None, None]
+        assert not can(ADA, "cd data/projects/lab", member=True)
+        assert not can(ASSISTANT, "cd data/courses/ml", member=True)
+    ensure(team)
+    assert can(ADA, "echo >>data/projects/lab/x")
+
+
+@pytest.mark.parametrize("has_old_groups", [True, False])
+def test_a_dropped_student_opens_their_hand_in_and_nothing_else(has_old_groups):
+    ensure(COURSE)
+    here = "cd data/courses/ml; "
+    assert can(TEACHER, here + "touch material/task")
+    assert can(ADA, here + "touch hand-in/ada/answer")
+    dropped = COURSE._replace(students=[("bob", BOB)], dropped_gid=GROUP + 1, dropped_uids=(ADA,))
+    assert ensure(dropped) == [None]
+    assert can(ADA, here + "ls hand-in/ada; cp hand-in/ada/answer /dev/null", member=has_old_groups)
+    for forbidden in ("cat material/task", "ls hand-in", "cd hand-in/bob"):
+        assert not can(ADA, here + forbidden, member=has_old_groups)
+    ensure(COURSE)
+    assert can(ADA, here + "cat material/task", member=has_old_groups)
+
+
+CHANGES = (
+    "touch new",
+    "touch sub/new",
+    "echo >>sub/log",
+    "rm -f sub/log",
+    "chmod u+w sub/log",
+    "echo >>moved",
+)
+
+
+def test_a_closed_projects_members_read_and_only_its_owner_writes(monkeypatch):
+    team, here = TeamFolder("lab", GROUP, None, (ADA, BOB)), "cd data/projects/lab; "
+    ensure(team)
+    assert can(
+        BOB, "touch data/moved; " + here + "mv ../../moved .; mkdir sub; touch sub/log own; chmod 600 own"
+    )
+    closed = team._replace(is_open=False, owner_uid=ADA)
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "WALK_SECONDS", 0)
+        assert "still writable" in ensure(closed)[0]
+    assert ensure(closed) == [None]
+    assert can(BOB, here + "cat sub/log own moved")
+    assert not can(ADA, here + "cat own")
+    assert can(ADA, here + "echo >>sub/log; touch sub/later")
+    for change in (*CHANGES, "echo >>sub/later"):
+        assert not can(BOB, here + change), change
+    assert ensure(closed._replace(member_uids=(ADA,))) == [None]
+    assert not can(BOB, here)
+    assert can(ADA, here + "rm -r sub")
+    assert Path("data/projects/lab").stat().st_mode & 0o7777 == 0o2770
+
+
+def test_readers_cannot_change_a_data_set_in_a_team_folder(root):
+    team, here = TeamFolder("lab", GROUP, None, (ADA, BOB)), "cd data/projects/lab/scans; "
+    ensure(team)
+    assert can(ADA, "cd data/projects/lab; mkdir scans; touch moved scans/first; chmod 666 scans/first")
+    assert can(BOB, here + "mkdir sub; touch sub/log")
+    scans = DataFolder("scans", f"{root}/data/projects/lab/scans", ADA, [GROUP], [BOB])
+    assert ensure(scans) == [None]
+    assert can(ADA, here + "mv ../moved .; touch later sub/later")
+    assert not can(BOB, here + "echo >>later || echo >>sub/later")
+    assert ensure(scans, team._replace(member_uids=(ADA, BOB, TEACHER))) == [None, None]
+    for reader in (BOB, TEACHER):
+        assert can(reader, here + "cat first later moved sub/log sub/later", member=True)
+        for change in (*CHANGES, "echo >>first", "echo >>later", "echo >>sub/later"):
+            assert not can(reader, here + change, member=True), change
+    assert can(ADA, here + "echo >>sub/log; rm -r sub")
