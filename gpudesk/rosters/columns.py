@@ -1,5 +1,6 @@
 """Decides which column holds which field, or asks."""
 
+import re
 from collections.abc import Mapping
 from statistics import mode
 
@@ -26,6 +27,7 @@ def picked_columns(table: Table, picked: Mapping[str, int]) -> Mapping[str, int]
 
 def labelled_columns(table: Table) -> Mapping[str, int]:
     found = {field: table.columns_of(field) for field in FIELDS}
+    found["given_name"] = found["given_name"] or table.columns_of("called_name")
     # "Name" is whichever part the other labels leave open, as in the German "Name, Vorname".
     open_parts = [part for part in ("given_name", "family_name") if not found[part]]
     if len(open_parts) == 1:
@@ -43,6 +45,8 @@ def labelled_columns(table: Table) -> Mapping[str, int]:
             tuple(row.cell(column).lower() for row in table.body): column for column in candidates[::-1]
         }
         rivals = sorted(column for cells, column in values.items() if any(cells))
+        if len(rivals) > 1 and field not in KEYS:
+            rivals = _best_spelling(table, rivals)
         if len(rivals) > 1:
             labels = " and ".join(f'"{table.label(column)}"' for column in rivals[:5])
             what = field.replace("_", " ").replace("email", "e-mail address")
@@ -50,6 +54,24 @@ def labelled_columns(table: Table) -> Mapping[str, int]:
         if candidates:
             columns[field] = (rivals or candidates)[0]
     return columns
+
+
+def _best_spelling(table: Table, rivals: list[int]) -> list[int]:
+    """Columns that spell the same names differently leave nothing to ask. "Family, Given" says the most."""
+    people = [row for row in table.body if len(row.filled) > 1]  # Not a note below the table.
+    spellings = [
+        [set(re.findall(r"\w+", row.cell(column).casefold())) for column in rivals if row.cell(column)]
+        for row in people
+    ]
+    agreements = [bool(set.intersection(*words)) for words in spellings if words]
+    if 2 * sum(agreements) < len(agreements):
+        return rivals
+
+    def worth(column: int) -> tuple[int, int]:
+        cells = [row.cell(column) for row in people]
+        return sum(map(bool, cells)), sum(cell.count(",") == 1 for cell in cells)
+
+    return [max(rivals, key=worth)]
 
 
 def bare_list_column(table: Table) -> Mapping[str, int]:

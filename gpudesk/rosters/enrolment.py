@@ -4,9 +4,13 @@ import re
 
 from gpudesk.rosters.values import short, value_of
 
-STUDENT_ROLE = re.compile(r"stud|member|mitglied|participant|teilnehm|learner|lernende|schüler|hörer|^s$")
+STUDENT_ROLE = re.compile(
+    r"stud|member|mitglied|participant|teilnehm|learner|lernende|schüler|hörer|^s$"
+    r"|tudiant|élève|alumn|alun[oa]|deelnemer|opiskelija|öğrenci|студент|学生|學生|학생"
+)
 OTHER_ROLE = re.compile(
     r"tutor|teach|instructor|lecturer|professor|assist|grader|observer|designer|admin|manager|staff|guest"
+    r"|enseignant|tuteur|profesor|docent|lärare|opettaja"
     r"|dozent|dozier|lehr|trainer|leit(er|ung)|hilfskraft|betreu|studentview|\b(ta|gast|hiwi)\b"
 )
 NOT_ENROLLED = re.compile(
@@ -22,13 +26,17 @@ TEST_NAMES = {"test student", "testteilnehmer", "test teilnehmer", "teststudent"
 TEST_LOGIN = re.compile(r"[0-9a-f]{40}|.*_previewuser")
 
 
-def why_not_enrolled(kind: str, label: str, cell: str) -> str | None:
+def is_definite(kind: str, cell: str) -> bool:
+    """Whether the cell says that this is no enrolled student, and is not merely unknown."""
     value = value_of(cell).lower()
     if kind == "disabled":
-        excluded = value in YES or NOT_ENROLLED.search(value)
-    else:
-        excluded = value in NO or NOT_ENROLLED.search(value) or OTHER_ROLE.search(value)
-    if excluded:
+        return bool(value in YES or NOT_ENROLLED.search(value))
+    return bool(value in NO or NOT_ENROLLED.search(value) or OTHER_ROLE.search(value))
+
+
+def why_not_enrolled(kind: str, label: str, cell: str) -> str | None:
+    value = value_of(cell).lower()
+    if is_definite(kind, cell):
         return f'Not an enrolled student: {label} is "{short(cell)}".'
     # A status can be anything ("passed", "Bachelor"), but a role has to say student.
     if kind == "role" and value and not STUDENT_ROLE.search(value):

@@ -1,6 +1,6 @@
 """What reading a roster gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpudesk.errors import Refusal
@@ -27,6 +27,8 @@ class Skipped(NamedTuple):
 class Roster:
     students: list[Student]
     skipped: list[Skipped]
+    flawed: list[Student] = field(default_factory=list)
+    """What the broken rows among the skipped say, unchecked. They may mean someone who is in the course."""
 
 
 class Column(NamedTuple):

@@ -7,7 +7,7 @@ from gpudesk.rosters.columns import bare_list_column, labelled_columns, picked_c
 from gpudesk.rosters.duplicates import without_duplicates
 from gpudesk.rosters.limits import MAX_BYTES, MAX_ROWS, too_large
 from gpudesk.rosters.model import Roster, Row, Skipped, UnclearColumns
-from gpudesk.rosters.people import NoStudent, RowReader
+from gpudesk.rosters.people import NoStudent, NotInClass, RowReader
 from gpudesk.rosters.table import Table, table_of
 from gpudesk.rosters.text import SAVE_AGAIN, text_rows
 from gpudesk.rosters.values import short
@@ -33,12 +33,13 @@ def read_roster(content: bytes, columns: Mapping[str, int] | None = None) -> Ros
     else:
         columns = labelled_columns(table) if table.labels_known else bare_list_column(table)
     reader = RowReader(table, columns)
-    found, left_out = [], []
+    found, left_out, flawed = [], [], []
     for row in table.body:
         try:
             found.append((row, reader.student(row)))
         except NoStudent as why:
             left_out.append((row, str(why)))
+            flawed += [] if isinstance(why, NotInClass) else reader.as_typed(row)
     if not found:
         row, reason = left_out[len(left_out) // 2]  # The first and the last are the least typical.
         raise UnclearColumns(f"No row holds a student. Row {row.number}: {reason}", table.describe())
@@ -47,7 +48,7 @@ def read_roster(content: bytes, columns: Mapping[str, int] | None = None) -> Ros
     if table.header and not table.labels_known:
         left_out.append((table.header, "Looks like the column labels."))
     skipped = [Skipped(row.number, short(", ".join(filter(None, row.cells))), why) for row, why in left_out]
-    return Roster(students, sorted(skipped) + other_sheets)
+    return Roster(students, sorted(skipped) + other_sheets, flawed[:MAX_ROWS])
 
 
 def _sheets(content: bytes) -> dict[str, list[Row]]:

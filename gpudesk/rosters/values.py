@@ -62,3 +62,13 @@ def given_and_family(full_name: str) -> tuple[str, str]:
         return "", full_name
     family, given = full_name.split(",")
     return given.strip(), family.strip()
+
+
+def without_repeat(given: str, family: str) -> tuple[str, str]:
+    """Beside a column of given names, "Name" may be the family name or the whole name. So too the other way round."""
+    return _without(given, family), _without(family, given)
+
+
+def _without(whole: str, part: str) -> str:
+    rest = re.fullmatch(rf"{re.escape(part)},? (.+)|(.+?),? {re.escape(part)}", whole)
+    return rest[1] or rest[2] if rest else whole

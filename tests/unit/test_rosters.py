@@ -105,6 +105,72 @@ def test_layouts(text, students):
 
 
 @pytest.mark.parametrize(
+    "labels",
+    [
+        "Username;Email address;First name;Surname",
+        "user_name;E-Mail;Given Name(s);Family Name",
+        "NetID;Student Email;Student's First Name;Legal Last Name",
+        "Benutzername / Username;E-Mail / Email;Vorname / First name;Nachname / Last name",
+        "Nom d\u2019utilisateur;Adresse de courriel;Prénom;Nom de famille",
+        "Login;Adresse e-mail;PRENOM;NOM",
+        "Nombre de usuario;Dirección de correo;Nombre;Apellido(s)",
+        "Nome utente;Indirizzo email;Nome;Cognome",
+        "Nome de usuário;Endereço de e-mail;Nome;Sobrenome",
+        "Gebruikersnaam;E-mailadres;Voornaam;Achternaam",
+        "Användarnamn;E-postadress;Förnamn;Efternamn",
+        "Brukernavn;E-post;Fornavn;Etternavn",
+        "Käyttäjätunnus;Sähköpostiosoite;Etunimi;Sukunimi",
+        "Nazwa użytkownika;Adres e-mail;Imię;Nazwisko",
+        "Uživatelské jméno;E-mail;Jméno;Příjmení",
+        "Kullan\u0131c\u0131 ad\u0131;E-posta;Ad;Soyad",
+        "Логин;Адрес электронной почты;Имя;Фамилия",
+        "ユーザ名;メールアドレス;名;姓",
+        "Login;이메일;이름;성",
+    ],
+)
+def test_labels_in_other_words_and_languages(labels):
+    assert read("\n".join([labels, *(";".join(student) for student in CLASS)])).students == CLASS
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells"),
+    [
+        ("Full name;Sortable name", "Mia Holm;Holm, Mia"),
+        ("Sortable Name;Name;Display name", "Holm, Mia;Mia Holm;Mimi Holm"),
+        ("Student;Student Name", "Mia Holm;Holm, Mia"),
+        ("Name;Sortierbarer Name", "Mia Holm;Holm, Mia"),
+        ("Full name;First name;Last name", "Mia Holm;Mia;Holm"),
+        ("Name;Sortable name;First name", "Holm;Holm, Mia;Mia"),
+        ("Name;First name", "Holm, Mia;Mia"),
+        ("Name;First name", "Mia Holm;Mia"),
+        ("Full name;Last name", "Mia Holm;Holm"),
+        ("Rufname;Vorname;Nachname", "Mimi;Mia;Holm"),
+        ("Preferred first name;Last name", "Mia;Holm"),
+        ("Name (Last, First)", "Holm, Mia"),
+        ("Name (First, Last)", "Mia, Holm"),
+        ("Nachname, Vorname", "Holm, Mia"),
+        ("Vorname, Name", "Mia, Holm"),
+        ("Last name / First name", "Holm, Mia"),
+        ("Apellidos y nombre", "Holm, Mia"),
+        ("Nom, Prénom", "Holm, Mia"),
+        ("氏名", "Holm, Mia"),
+    ],
+)
+def test_names_in_one_column_or_in_several(labels, cells):
+    assert read(f"{labels};Login\n{cells};mholm\nPrinted today").students == [
+        Student("mholm", None, "Mia", "Holm")
+    ]
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["First name / Last name", "Vor- und Nachname", "Nom complet", "Nombre y apellidos", "Naam", "姓名"],
+)
+def test_a_whole_name_without_a_comma_stays_whole(label):
+    assert read(f"{label};Login\nMia Holm;mholm").students == [Student("mholm", None, None, "Mia Holm")]
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "ab1\ncd\n",
@@ -158,6 +224,7 @@ def test_skipped_rows_have_a_spreadsheets_number_and_a_reason():
         ("Status", "zugelassen", "nicht zugelassen"),
         ("Rollen", "Teilnehmer/in", "Studentische Hilfskraft"),
         ("Rolle/Status", "Mitglied", "Warteliste"),
+        ("Rôles", "Étudiant", "Enseignant"),
         ("Role", "Gasthörer", "Student, Tutor"),
     ],
 )
@@ -186,6 +253,7 @@ def test_duplicates_complete_each_other():
         ("jo roe", "no known column labels"),
         ("Roe\nLi", "a name or a login"),
         ("Kürzel\njroe\nlna", "Row 1"),
+        ("Login,Name,Student\njroe,Lab B,Jo Roe", '"Name" and "Student"'),
         ("Login,Name\n4711,Jo Roe", "is a number"),
     ],
 )
