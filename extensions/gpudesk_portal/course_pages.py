@@ -3,14 +3,16 @@
 import asyncio
 import time
 from datetime import datetime, timedelta
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from tornado import web
+from tornado.httputil import url_concat
 
 from gpudesk import deployment, images, storage
 from gpudesk.courses import timetable
-from gpudesk.courses.preview import Entry
+from gpudesk.courses.preview import WHAT_A_DROP_DOES, Entry
 from gpudesk.courses.standing import standings, take_password_sheet
 from gpudesk.database import courses
 from gpudesk.database.courses import CourseRow
@@ -18,6 +20,7 @@ from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.pages import PORTAL
 from gpudesk.policy import names
 from gpudesk.rosters import FIELDS, MAX_BYTES, UnclearColumns, read_roster
+from gpudesk.shared_folder import read_shared
 from gpudesk.slurm.staleness import staleness
 from gpudesk.slurm.watcher import Watcher
 from gpudesk_portal.base import LIMITS_SECONDS, SNAPSHOT_SECONDS
@@ -41,7 +44,7 @@ class CoursesPage(Page):
     async def choices(self) -> dict[str, Any]:
         assert self.site.courses
         installed, today = (
-            await asyncio.to_thread(images.installed, self.site),
+            await read_shared(images.installed, self.site),
             datetime.now(self.site.zone).date(),
         )
         return {
@@ -62,7 +65,7 @@ class CoursesPage(Page):
 class ClassPage(CoursesPage):
     template = "class.html"
     actions = (
-        *("change-course", "confirm-roster", "discard-roster", "try-again", "book-lab", "cancel-lab"),
+        *("confirm-roster", "discard-roster", "try-again", "book-lab", "cancel-lab"),
         *("stop-notebook", "add-hours"),
     )
 
@@ -91,11 +94,13 @@ class ClassPage(CoursesPage):
         return {
             "course": course,
             "manages": self.manages(course),
-            "standings": standings(course, students, logins, snapshot, limits),
+            "standings": standings(self.site, course, students, logins, snapshot, limits),
             "readings": self.settings["readings"],
             "invitations": invitations,
             "note": staleness(watcher.snapshot),
             "draft": draft and {**draft, "entries": [Entry(*entry) for entry in draft["entries"]]},
+            "what_a_drop_does": WHAT_A_DROP_DOES,
+            "password_seconds": courses.KEEP_GIVEN_PASSWORD_SECONDS,
             "labs": [lab for lab in labs if lab.course == course.name],
             "room": {
                 name: sum(timetable.places_on(self.site, name).values())
@@ -107,8 +112,25 @@ class ClassPage(CoursesPage):
             **await self.choices(),
         }
 
+    async def get(self, **where: str) -> None:
+        if not (login := self.get_query_argument("password", "")):
+            await super().get(**where)
+            return
+        self._require_instructor()
+        given = (
+            s for s in await self.db(courses.students, self.course.name) if s.password and s.password_given_at
+        )
+        self.draw(
+            "password.html", course=self.course, student=next((s for s in given if s.login == login), None)
+        )
+
+    def _require_instructor(self) -> None:
+        if not self.manages(self.course):
+            raise NotAllowed("An assistant cannot do this.", f"Ask {self.course.owner}.")
+
     async def post(self, **where: str) -> None:
         own_ways = {
+            "change-course": self._change,
             "preview-roster": self._preview,
             "reset-password": self._reset_password,
             "passwords": self._send_passwords,
@@ -116,8 +138,8 @@ class ClassPage(CoursesPage):
         }
         action = self.get_body_argument("action", "")
         try:
-            if action in ("preview-roster", "passwords") and not self.manages(self.course):
-                raise NotAllowed("An assistant cannot do this.", f"Ask {self.course.owner}.")
+            if action in ("preview-roster", "passwords"):
+                self._require_instructor()
             await (own_ways[action]() if action in own_ways else super().post(**where))
         except Refusal as refusal:
             await self.fail(refusal.status, str(refusal))
@@ -128,6 +150,23 @@ class ClassPage(CoursesPage):
             await self.fail(answer.status, answer.message)
             raise web.Finish
         return answer.message, answer.result
+
+    async def _change(self) -> None:
+        answer = await self.ask_worker("change-course", {**self.fields(), "name": self.course.name})
+        if answer.status == HTTPStatus.OK:
+            self.succeed(answer.message)
+        elif answer.status == HTTPStatus.CONFLICT:
+            self.set_status(answer.status)
+            settings = {name: value for name, value in self.fields().items() if name != "cancel_labs"}
+            self.draw(
+                "cancel_labs.html",
+                course=self.course,
+                error=answer.message,
+                settings=settings,
+                consent=answer.result,
+            )
+        else:
+            await self.fail(answer.status, answer.message)
 
     async def _preview(self) -> None:
         # An upload whose columns are being picked is kept here, as a browser cannot send it again by itself.
@@ -160,17 +199,23 @@ class ClassPage(CoursesPage):
             )
             return
         message, _ = await self._ask(
-            "preview-roster", students=roster.students, skipped=roster.skipped, only_add=only_add
+            "preview-roster",
+            students=roster.students,
+            skipped=roster.skipped,
+            flawed=roster.flawed,
+            only_add=only_add,
         )
         uploads.pop(self.name, None)
         self.succeed(message)
 
     async def _reset_password(self) -> None:
-        message, password = await self._ask("reset-password", student=self.get_body_argument("student", ""))
-        self.draw("password.html", course=self.course, done=message, password=password)
+        """The password is shown by a page of its own, which can be loaded again."""
+        login = self.get_body_argument("student", "").lower()
+        await self._ask("reset-password", student=login)
+        self.redirect(url_concat(self.request.path, {"password": login}), status=303)
 
     async def _send_passwords(self) -> None:
-        sheet = await self.db(take_password_sheet, self.course.name, self.name)
+        sheet = await self.db(take_password_sheet, self.course.name, self.name, again=True)
         self._attach("text/csv; charset=utf-8", "passwords.csv")
         self.finish(sheet)
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 import time
 from datetime import datetime
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,11 +17,12 @@ from gpudesk import deployment
 from gpudesk.cli.options import SiteOption
 from gpudesk.cli.roster import ColumnOption, print_table, read_roster_file
 from gpudesk.durations import local
-from gpudesk.errors import Refusal
+from gpudesk.errors import Refusal, Unavailable
 from gpudesk.site import load_site
 
 if TYPE_CHECKING:
     from gpudesk.database.courses import CourseRow
+    from gpudesk.database.requests import Answer
 
 app = typer.Typer(
     help="Set courses up and look after them. Needs root, and the worker.", no_args_is_help=True
@@ -47,7 +49,7 @@ class Desk:
     def read(self, work: Any, *arguments: object) -> Any:
         try:
             return asyncio.run(self._database.transact(self._engine, work, *arguments))
-        except Refusal as refusal:
+        except Unavailable as refusal:
             raise Refusal(refusal.cause, "Run this as root, after `gpudesk hub prepare`.") from None
 
     def course(self, name: str) -> "CourseRow":
@@ -57,9 +59,14 @@ class Desk:
         return found
 
     def ask(self, action: str, **fields: object) -> Any:
+        return self.accept(self.call(action, **fields))
+
+    def call(self, action: str, **fields: object) -> "Answer":
         self.read(self.courses.every)
         given = {key: value for key, value in fields.items() if value is not None}
-        answer = asyncio.run(self._requests.call(self._engine, self._requests.ADMINISTRATOR, action, given))
+        return asyncio.run(self._requests.call(self._engine, self._requests.ADMINISTRATOR, action, given))
+
+    def accept(self, answer: "Answer") -> Any:
         if answer.status != 200:
             sys.exit(answer.message)
         print(answer.message, file=sys.stderr)
@@ -117,6 +124,9 @@ def change(
     assistants: Listed = None,
     image: Text = None,
     material: Text = None,
+    cancel_labs: Annotated[
+        bool, typer.Option("--cancel-labs", help="Also if labs lose their profile or their day by it.")
+    ] = False,
     site: SiteOption = None,
 ) -> None:
     """Change a course's settings. What you leave out stays."""
@@ -131,9 +141,14 @@ def change(
         "material": material,
     }
     fields = {key: getattr(course, key) if value is None else value for key, value in given.items()}
-    desk.ask(
-        "change-course", name=name, last_day=last_day or local(desk.site.zone, course.ends_at)[:10], **fields
-    )
+    fields |= {"name": name, "last_day": last_day or local(desk.site.zone, course.ends_at)[:10]}
+    answer = desk.call("change-course", **fields)
+    if answer.status == HTTPStatus.CONFLICT:
+        if not cancel_labs:
+            raise Refusal(answer.message, "Add --cancel-labs to go ahead.")
+        print(answer.message, file=sys.stderr)
+        answer = desk.call("change-course", **fields, cancel_labs=answer.result)
+    desk.accept(answer)
     desk.wait_until_applied(name)
 
 
@@ -150,16 +165,24 @@ def roster(
     site: SiteOption = None,
 ) -> None:
     """Show what a class list would change, and apply it."""
+    from gpudesk.courses.preview import WHAT_A_DROP_DOES, Entry
+
     desk, listed = Desk(site), read_roster_file(file, column or [])
     draft = desk.ask(
         "preview-roster",
         name=name,
         students=listed.students,
         skipped=listed.skipped,
+        flawed=listed.flawed,
         only_add=only_add,
         to_confirm=confirm,
     )
-    print_table(["Change", "Login", "E-mail", "Given name", "Family name"], draft["entries"])
+    entries = [Entry(*entry) for entry in draft["entries"]]
+    print_table(["Change", "Login", "E-mail", "Given name", "Family name"], (entry[:5] for entry in entries))
+    if notes := [(entry.login, entry.note) for entry in entries if entry.note]:
+        print_table(["Login", "Note"], notes)
+    if any(entry.change == "dropped" for entry in entries):
+        print(f"Dropped: {WHAT_A_DROP_DOES}")
     if draft["left_out"]:
         print_table(["Left out", "Why"], draft["left_out"])
     if confirm:
@@ -201,7 +224,7 @@ def show(name: Name, site: SiteOption = None) -> None:
             f"{'?' if s.hours_used is None else s.hours_used} of {s.hours}",
             s.student.problem,
         )
-        for s in standings(course, *known, *asyncio.run(ask_slurm()))
+        for s in standings(desk.site, course, *known, *asyncio.run(ask_slurm()))
     ]
     print_table(["Login", "Last login", "Now", "GPU hours", "Problem"], rows)
     for lab in desk.read(desk.courses.labs, time.time()):
@@ -245,7 +268,7 @@ def cancel_lab(
 
 @app.command()
 def stop(name: Name, student: str, site: SiteOption = None) -> None:
-    """Stop a student's notebook in the course."""
+    """Stop a student's notebook in the course, or else their batch job."""
     Desk(site).ask("stop-notebook", name=name, student=student)
 
 
@@ -262,13 +285,19 @@ def reset_password(name: Name, student: str, site: SiteOption = None) -> None:
 
 
 @app.command()
-def passwords(name: Name, site: SiteOption = None) -> None:
-    """Print the sheet of one-time passwords as CSV. This works once."""
+def passwords(
+    name: Name,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also those that were taken in the last hour.")
+    ] = False,
+    site: SiteOption = None,
+) -> None:
+    """Print the one-time passwords that nobody has yet, as CSV."""
     from gpudesk.courses.standing import take_password_sheet
     from gpudesk.database.requests import ADMINISTRATOR
 
     desk = Desk(site)
-    sys.stdout.buffer.write(desk.read(take_password_sheet, desk.course(name).name, ADMINISTRATOR))
+    sys.stdout.buffer.write(desk.read(take_password_sheet, desk.course(name).name, ADMINISTRATOR, again))
 
 
 @app.command()

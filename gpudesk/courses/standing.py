@@ -9,6 +9,7 @@ from gpudesk.database import courses, events
 from gpudesk.database.courses import CourseRow, StudentRow
 from gpudesk.errors import Refusal
 from gpudesk.policy import names
+from gpudesk.site import Site
 from gpudesk.slurm.jobs import Job
 from gpudesk.slurm.limits import Limits
 from gpudesk.slurm.snapshot import Snapshot
@@ -25,23 +26,46 @@ class Standing(NamedTuple):
     hours: int
 
     @property
+    def stop_question(self) -> str:
+        if not self.job:
+            return ""
+        if is_notebook(self.job):
+            return f"Stop the notebook of {self.student.login}?"
+        return f"Cancel batch job {self.job.id} of {self.student.login}? What it has not saved is lost."
+
+    @property
     def words(self) -> str:
         if self.student.state != "enrolled":
             return {"waiting": "being set up"}.get(self.student.state, self.student.state)
-        if self.job and self.job.is_waiting:
-            return f"waits at place {self.position}" if self.position else "waits"
-        return f"runs on {self.job.node}" if self.job else ""
+        if not self.job:
+            return ""
+        kind = "" if is_notebook(self.job) else "batch job "
+        if self.job.is_waiting:
+            return f"{kind}waits at place {self.position}" if self.position else f"{kind}waits"
+        return f"{kind}runs on {self.job.node}"
+
+
+def is_notebook(job: Job) -> bool:
+    """A run has a tag too."""
+    return bool(job.tag and job.tag.kind == "notebook")
 
 
 def jobs_in(course: str, uid: int | None, snapshot: Snapshot | None) -> list[Job]:
     jobs = snapshot.jobs_of(uid) if snapshot and uid else ()
     own = (job for job in jobs if job.account == names.course_account(course) and not job.has_ended)
     return sorted(
-        (job for job in own if job.state != "COMPLETING"), key=lambda job: (not job.tag, job.is_waiting)
+        (job for job in own if job.state != "COMPLETING"),
+        key=lambda job: (not is_notebook(job), job.is_waiting),
     )
 
 
+def hours_of(site: Site, course: CourseRow, student: StudentRow) -> int:
+    """As Slurm has them: added hours and the course's together are held to the site's cap."""
+    return min(course.gpu_hours + student.extra_hours, site.courses.max_gpu_hours if site.courses else 0)
+
+
 def standings(
+    site: Site,
     course: CourseRow,
     students: Iterable[StudentRow],
     logins: Mapping[str, float],
@@ -56,13 +80,15 @@ def standings(
         )
         position = snapshot.position(job) if snapshot and job else None
         hours_used = round(used.used_minutes / 60, 1) if used else None
-        hours = course.gpu_hours + student.extra_hours
+        hours = hours_of(site, course, student)
         found.append(Standing(student, logins.get(student.login), job, position, hours_used, hours))
     return found
 
 
-def take_password_sheet(connection: Connection, course: str, actor: str) -> bytes:
-    if not (students := courses.take_passwords(connection, course)):
+def take_password_sheet(connection: Connection, course: str, actor: str, again: bool) -> bytes:
+    if not (students := courses.take_passwords(connection, course, again)):
+        if not again and courses.take_passwords(connection, course, again=True):
+            raise Refusal("The passwords were taken already.", "For an hour, --again prints them once more.")
         raise Refusal("There are no passwords that nobody has yet.", "Reset the one that is lost.")
     events.record(
         connection, actor, "passwords", f"{actor} took {len(students)} one-time passwords of {course}."

@@ -10,6 +10,8 @@ from gpudesk.database.tables import COURSES, LABS, LOGINS, STUDENTS, insert_unle
 from gpudesk.policy.records import Course, Lab
 
 FETCH_FILES_SECONDS = 30 * 86400
+# A download can break off, and the server cannot tell.
+KEEP_GIVEN_PASSWORD_SECONDS = 3600
 
 
 class CourseRow(NamedTuple):
@@ -56,9 +58,11 @@ class StudentRow(NamedTuple):
     uid: int | None = None
     is_made_here: bool = False
     password: str | None = None
-    """Kept from before the account is made until it is mailed or downloaded, so that a crash loses none."""
+    """Kept from before the account is made until it is surely handed out, so that none is lost."""
     by_mail: bool = False
     extra_hours: int = 0
+    password_given_at: float | None = None
+    """When it was mailed, downloaded or shown. None if the student cannot know it."""
 
 
 def every(connection: sa.Connection) -> list[CourseRow]:
@@ -117,14 +121,28 @@ def passwords_to_mail(connection: sa.Connection) -> list[StudentRow]:
     )
 
 
-def take_passwords(connection: sa.Connection, course: str) -> list[StudentRow]:
-    """Those of working accounts that nobody has been given. They are gone afterwards."""
-    due = (STUDENTS.c.course == course) & STUDENTS.c.password.is_not(None) & (STUDENTS.c.state == "enrolled")
-    # The write comes first, so that of two downloads at once only one gets them.
-    connection.execute(STUDENTS.update().where(due).values(by_mail=False))
-    taken = _students(connection, due)
-    connection.execute(STUDENTS.update().where(due).values(password=None))
-    return taken
+def mark_password_mailed(connection: sa.Connection, student: StudentRow) -> None:
+    """Unless a roster has corrected the address meanwhile."""
+    unchanged = STUDENTS.update().filter_by(course=student.course, login=student.login, email=student.email)
+    connection.execute(unchanged.values(password=None, password_given_at=time.time()))
+
+
+def take_passwords(connection: sa.Connection, course: str, again: bool = False) -> list[StudentRow]:
+    """Those of working accounts that nobody has been given. With `again`, those given lately too."""
+    held = (STUDENTS.c.course == course) & STUDENTS.c.password.is_not(None) & (STUDENTS.c.state == "enrolled")
+    is_new, now = STUDENTS.c.password_given_at.is_(None), time.time()
+    # The write comes first, so that of two who ask at once only one finds them new.
+    connection.execute(STUDENTS.update().where(held & is_new).values(by_mail=False, password_given_at=now))
+    return _students(connection, held if again else held & (STUDENTS.c.password_given_at == now))
+
+
+def forget_old_passwords(connection: sa.Connection) -> None:
+    now = time.time()
+    over = sa.select(COURSES.c.name).where(COURSES.c.ends_at < now - FETCH_FILES_SECONDS)
+    is_old = (STUDENTS.c.password_given_at < now - KEEP_GIVEN_PASSWORD_SECONDS) | STUDENTS.c.course.in_(over)
+    # Looked for first, as a write takes SQLite's one lock.
+    if _students(connection, due := STUDENTS.c.password.is_not(None) & is_old):
+        connection.execute(STUDENTS.update().where(due).values(password=None))
 
 
 def last_ends(connection: sa.Connection) -> dict[str, float]:
@@ -169,6 +187,9 @@ def as_records(connection: sa.Connection) -> tuple[Course, ...]:
 
 
 def note_login(connection: sa.Connection, user: str) -> None:
+    """Whoever signs in has chosen a password of their own."""
+    is_used = (STUDENTS.c.login == user) & (STUDENTS.c.state == "enrolled") & STUDENTS.c.password.is_not(None)
+    connection.execute(STUDENTS.update().where(is_used).values(password=None))
     if not connection.execute(LOGINS.update().where(LOGINS.c.user == user).values(at=time.time())).rowcount:
         connection.execute(insert_unless_there(LOGINS).values(user=user, at=time.time()))
 

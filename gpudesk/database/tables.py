@@ -106,6 +106,7 @@ STUDENTS = sa.Table(
     sa.Column("password", sa.Text),
     sa.Column("by_mail", sa.Boolean, nullable=False),
     sa.Column("extra_hours", sa.Integer, nullable=False),
+    sa.Column("password_given_at", sa.Double),
 )
 LABS = sa.Table(
     "labs",

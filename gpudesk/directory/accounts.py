@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from gpudesk.directory.role import ACCOUNT_MARK
+from gpudesk.policy import names
 
 COURSE_CLASS = f"{ACCOUNT_MARK}:"
 """With the course's name, a second user class beside the mark."""
@@ -31,6 +32,13 @@ class Account:
     """The course that created it."""
     has_other_rights: bool
     """A role, a sudo rule or an HBAC rule names it, or one of its groups."""
+    has_one_time_password: bool = False
+    """Its owner has not yet chosen their own."""
+
+    def is_only_in(self, course: str, students_group: str) -> bool:
+        """Whether this course made it, and whoever gets into it gains nothing beyond the course."""
+        own = {"ipausers", students_group, names.course_group(course), names.former_students_group(course)}
+        return self.made_for == course and self.groups <= own and not self.has_other_rights
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def read_account(entry: dict[str, Any]) -> Account:
     member_of = [dn.lower() for dn in values(entry, "memberof") + values(entry, "memberofindirect")]
     classes = values(entry, "userclass")
     courses = [name.removeprefix(COURSE_CLASS) for name in classes if name.startswith(COURSE_CLASS)]
-    expiry = first("krbprincipalexpiration")
+    expiry, set_at = first("krbprincipalexpiration"), first("krblastpwdchange")
     return Account(
         name=first("uid"),
         uid=int(first("uidnumber")),
@@ -70,6 +78,8 @@ def read_account(entry: dict[str, Any]) -> Account:
         disabled=str(first("nsaccountlock")).lower() == "true",
         made_for=courses[0] if courses and ACCOUNT_MARK in classes else None,
         has_other_rights=any(place in dn for dn in member_of for place in PLACES_OF_RIGHTS),
+        # FreeIPA lets a password that someone else has set expire at that very moment.
+        has_one_time_password=bool(set_at and first("krbpasswordexpiration") == set_at),
     )
 
 

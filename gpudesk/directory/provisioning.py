@@ -181,6 +181,16 @@ class Provisioning:
         _check(reset, what)
         _check(unlock, f"The password of {login} was reset, but the account may still be locked")
 
+    async def correct_account(self, login: str, email: str | None, name: tuple[str, str] | None) -> None:
+        """What is None stays. `name` is the given and the family name."""
+        changes = {"mail": email} if email else {}
+        if name:
+            whole = " ".join(filter(None, name))
+            changes |= {"givenname": name[0] or login, "sn": name[1] or login}
+            changes |= dict.fromkeys(("cn", "displayname", "gecos"), whole)
+        reply = await self._session.one("user_mod", login, no_members=True, **changes)
+        _check(reply, f"The account {login} was not corrected")
+
     async def _group(self, name: str, no_members: bool = False) -> Reply | None:
         reply = await self._session.one("group_show", name, no_members=no_members)
         if reply.get("error") and reply["error_code"] not in (NOT_FOUND, INVALID_VALUE):

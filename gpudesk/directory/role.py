@@ -72,6 +72,13 @@ def permissions(base_dn: str, students_group: str | None, new_accounts: bool) ->
                 [*own_account, no_admin, *no_role_or_sudo],
                 ["userpassword", "krblastadminunlock", "krbloginfailedcount"],
             ),
+            Permission(
+                "Correct course accounts",
+                "write",
+                "user",
+                [*own_account, no_admin, *no_role_or_sudo],
+                ["mail", "givenname", "sn", "cn", "displayname", "gecos"],
+            ),
         ]
     return wanted
 

@@ -9,16 +9,15 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from gpudesk import deployment, storage
-from gpudesk.courses.standing import jobs_in
+from gpudesk.courses.standing import hours_of, is_notebook, jobs_in
 from gpudesk.database import courses, events
 from gpudesk.database.courses import CourseRow, StudentRow
 from gpudesk.database.requests import Answer
 from gpudesk.directory.provisioning import new_password
 from gpudesk.errors import NotAllowed, Refusal
-from gpudesk.policy import names
 from gpudesk.slurm import control
 from gpudesk.worker.context import Actor, Worker
-from gpudesk.worker.courses import Which, allowance, own_course
+from gpudesk.worker.courses import Which, allowance, is_courses_alone, own_course
 from gpudesk.worker.syncing import tell_slurm
 
 KEEP_DOWNLOADS_SECONDS = 3600
@@ -28,19 +27,29 @@ class Whom(Which):
     student: str
 
 
+class Stop(Whom):
+    job: str = ""
+    """The one that the page showed, so that a second click does not end the student's next."""
+
+
 class Hours(Whom):
     hours: int = Field(ge=1)
 
 
-async def stop(worker: Worker, actor: Actor, form: Whom) -> str:
+async def stop(worker: Worker, actor: Actor, form: Stop) -> str:
     course = await own_course(worker, actor, form, assistants_too=True)
     student = await _student(worker, course, form)
-    if not (jobs := jobs_in(course.name, student.uid, await worker.snapshot())):
-        raise Refusal(f"{student.login} has no job in this course.", "It may just have ended.")
+    jobs = [
+        job for job in jobs_in(course.name, student.uid, await worker.snapshot()) if form.job in ("", job.id)
+    ]
+    if not jobs:
+        which = "no such job" if form.job else "no job"
+        raise Refusal(f"{student.login} has {which} in this course.", "It may just have ended.")
     await control.cancel(jobs[0].id)
     text = f"{actor.name} stopped job {jobs[0].id} of {student.login}, in the course {course.name}."
-    await worker.db(events.record, actor.name, "notebook stopped", text, tell=[student.login])
-    is_open = jobs[0].tag and not jobs[0].is_waiting
+    kind = "notebook stopped" if is_notebook(jobs[0]) else "job cancelled"
+    await worker.db(events.record, actor.name, kind, text, tell=[student.login])
+    is_open = is_notebook(jobs[0]) and not jobs[0].is_waiting
     return (
         f"The notebook of {student.login} saves its open files and stops."
         if is_open
@@ -51,7 +60,7 @@ async def stop(worker: Worker, actor: Actor, form: Whom) -> str:
 async def add_hours(worker: Worker, actor: Actor, form: Hours) -> str:
     course = await own_course(worker, actor, form, assistants_too=True)
     student, most = await _student(worker, course, form), allowance(worker).max_gpu_hours
-    if (total := course.gpu_hours + student.extra_hours + form.hours) > most:
+    if (total := hours_of(worker.site, course, student) + form.hours) > most:
         raise NotAllowed(
             f"That would make {total} GPU hours, and a course may give {most}.",
             "Add fewer, or ask the administrator.",
@@ -72,26 +81,21 @@ async def reset_password(worker: Worker, actor: Actor, form: Whom) -> Answer:
     account = (await worker.provisioning.accounts([student.login])).get(student.login)
     if not account or account.made_for != course.name:
         raise NotAllowed(f"This course did not make the account {student.login}.", "Ask the administrator.")
-    own = {
-        "ipausers",
-        allowance(worker).students_group,
-        names.course_group(course.name),
-        names.former_students_group(course.name),
-    }
-    is_staff = any(student.login in other.staff for other in await worker.db(courses.every))
-    if account.groups - own or account.has_other_rights or is_staff:
+    if not await is_courses_alone(worker, course, account):
         raise NotAllowed(
             f"The account {student.login} holds rights beyond this course.", "Ask the administrator."
         )
     await worker.provisioning.reset_password(student.login, password := new_password())
 
     def write(connection: Connection) -> None:
-        courses.change_student(connection, student, password=None)
+        courses.change_student(
+            connection, student, password=password, by_mail=False, password_given_at=time.time()
+        )
         text = f"{actor.name} reset the password of {student.login}."
         events.record(connection, actor.name, "password reset", text, tell=[student.login])
 
     await worker.db(write)
-    return Answer(200, f"The one-time password of {student.login} is shown only now:", password)
+    return Answer(200, f"The one-time password of {student.login} is:", password)
 
 
 async def pack_hand_ins(worker: Worker, actor: Actor, form: Which) -> Answer:

@@ -1,7 +1,8 @@
 """Creating and changing a course, within what the site file lets an instructor grant."""
 
-import asyncio
+import hashlib
 import re
+import time
 from datetime import date, datetime
 from typing import Any
 
@@ -10,14 +11,21 @@ from sqlalchemy import Connection
 from gpudesk import images
 from gpudesk.database import courses, events
 from gpudesk.database.courses import CourseRow
+from gpudesk.database.requests import Answer
+from gpudesk.directory.accounts import Account
+from gpudesk.durations import local
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.policy import names
+from gpudesk.policy.records import Lab
+from gpudesk.policy.rules import count
+from gpudesk.shared_folder import read_shared
 from gpudesk.site.model import Courses
 from gpudesk.worker.context import Actor, Worker
 from gpudesk.worker.forms import Form, Line, Names, PlainName, Title, end_of_day
 
 OPEN_PER_OWNER = 20
 MAX_ASSISTANTS = 20
+MOST_LABS_NAMED = 20
 
 
 class Which(Form):
@@ -38,6 +46,11 @@ class New(Settings):
     owner: Line = ""
 
 
+class Change(Settings):
+    cancel_labs: Line = ""
+    """From the answer that named the labs which these settings cancel."""
+
+
 def allowance(worker: Worker) -> Courses:
     if not worker.site.courses:
         raise NotAllowed("This site has no courses.", "Its site file needs a table [courses].")
@@ -56,6 +69,12 @@ async def own_course(worker: Worker, actor: Actor, form: Which, assistants_too: 
             return course
         raise NotAllowed("An assistant cannot do this.", f"Ask {course.owner}.")
     raise NotAllowed(f"You have no course {form.name}.", "The page Courses lists yours.")
+
+
+async def is_courses_alone(worker: Worker, course: CourseRow, account: Account) -> bool:
+    """Only then may its instructor give an account a password or an address."""
+    is_staff = any(account.name in other.staff for other in await worker.db(courses.every))
+    return account.is_only_in(course.name, allowance(worker).students_group) and not is_staff
 
 
 async def create(worker: Worker, actor: Actor, form: New) -> str:
@@ -87,27 +106,49 @@ async def create(worker: Worker, actor: Actor, form: New) -> str:
     return "The course is created. Its roster comes next."
 
 
-async def change(worker: Worker, actor: Actor, form: Settings) -> str:
+async def change(worker: Worker, actor: Actor, form: Change) -> str | Answer:
     course = await own_course(worker, actor, form)
     values = await _checked(worker, form, course.owner, course.ends_at)
+    lost = [
+        lab
+        for lab in await worker.db(courses.labs, time.time())
+        if lab.course == course.name and (lab.profile not in form.profiles or lab.start >= values["ends_at"])
+    ]
+    # The consent is to these very labs, and not to one that is booked in between.
+    consent = hashlib.sha256(repr(lost).encode()).hexdigest()[:16]
+    if lost and form.cancel_labs != consent:
+        return Answer(409, f"Nothing is saved yet. {_what_is_lost(worker, lost, form)}", consent)
+    leaving = [name for name in course.assistants if name not in values["assistants"]]
+    joining = [name for name in values["assistants"] if name not in course.assistants]
+    effects = [
+        *([f"{count(len(lost), 'lab')} cancelled."] if lost else []),
+        *([f"No longer on the staff: {', '.join(leaving)}."] if leaving else []),
+        *([f"New on the staff: {', '.join(joining)}."] if joining else []),
+    ]
 
     def write(connection: Connection) -> None:
         courses.revise(connection, course.name, **values)
-        labs = (lab for lab in courses.labs(connection, 0) if lab.course == course.name)
-        courses.remove_labs(
-            connection,
-            [lab for lab in labs if lab.profile not in form.profiles or lab.end > values["ends_at"]],
-        )
+        courses.remove_labs(connection, lost)
         changed = ", ".join(key for key, value in values.items() if value != getattr(course, key))
-        events.record(
-            connection,
-            actor.name,
-            "course changed",
-            f"{actor.name} changed the course {course.name}: {changed or 'nothing'}.",
-        )
+        text = " ".join([f"{actor.name} changed the course {course.name}: {changed or 'nothing'}.", *effects])
+        events.record(connection, actor.name, "course changed", text, tell=[*leaving, *joining])
 
     await worker.db(write)
-    return "The settings are saved."
+    return " ".join(["The settings are saved.", *effects])
+
+
+def _what_is_lost(worker: Worker, lost: list[Lab], form: Settings) -> str:
+    times = [local(worker.site.zone, lab.start) for lab in lost]
+    if len(times) > MOST_LABS_NAMED:
+        times[MOST_LABS_NAMED:] = [f"and {len(times) - MOST_LABS_NAMED} more"]
+    causes = {
+        "after the last day" if lab.profile in form.profiles else "on a card that is taken away"
+        for lab in lost
+    }
+    return (
+        f"These settings cancel {count(len(lost), 'lab')} ({' or '.join(sorted(causes))}): {', '.join(times)}. "
+        "Notebooks that run in such a lab, or wait for it, are stopped."
+    )
 
 
 async def _checked(worker: Worker, form: Settings, owner: str, old_end: float = 0) -> dict[str, Any]:
@@ -121,9 +162,7 @@ async def _checked(worker: Worker, form: Settings, owner: str, old_end: float = 
         raise NotAllowed(
             f"You cannot give each student {form.gpu_hours} GPU hours.", f"Give 1 to {allowed.max_gpu_hours}."
         )
-    usable = [
-        name for name in await asyncio.to_thread(images.installed, worker.site) if name in allowed.images
-    ]
+    usable = [name for name in await read_shared(images.installed, worker.site) if name in allowed.images]
     if form.image and form.image not in usable:
         raise NotAllowed(
             f'There is no image "{form.image}" for courses.',

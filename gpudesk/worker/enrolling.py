@@ -13,6 +13,7 @@ from gpudesk.errors import Refusal
 from gpudesk.policy import names
 from gpudesk.worker import labs
 from gpudesk.worker.context import Worker, log
+from gpudesk.worker.correcting import correct
 from gpudesk.worker.courses import allowance
 from gpudesk.worker.syncing import bring_in_step
 
@@ -21,6 +22,9 @@ FIRST_PAUSE_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 60
 # Small enough for the progress bar to move, and for other requests to get their turn at FreeIPA.
 CHUNK = 25
+SLURM_REFUSED = (
+    "Slurm has refused a change, so some may not be able to start yet. This is tried again by itself."
+)
 
 
 class Applier:
@@ -28,10 +32,17 @@ class Applier:
         self._worker = worker
         self._failures: dict[tuple[str, str], tuple[float, float]] = {}
         """By course and version: when to try again, and the pause before that."""
+        self._without_owner: set[str] = set()
 
     async def apply_courses(self) -> None:
         worker = self._worker
         for course in await worker.db(courses.every) if worker.site.courses else []:
+            if await self._follow_owner(course):
+                continue
+            if SLURM_REFUSED in course.problem and worker.applied and not worker.failed_steps:
+                await worker.db(
+                    courses.note, course.name, problem=course.problem.replace(SLURM_REFUSED, "").strip()
+                )
             due, pause = self._failures.get(
                 key := (course.name, course.version), (0, FIRST_PAUSE_SECONDS / 2)
             )
@@ -52,11 +63,33 @@ class Applier:
             else:
                 await worker.db(courses.note, course.name, applied=key[1], problem=problem)
 
+    async def _follow_owner(self, course: CourseRow) -> bool:
+        """Whether the owner has just stopped teaching, or begun again. The course is then applied anew."""
+        if not self._worker.applied or _owner_teaches(self._worker, course) != (
+            course.name in self._without_owner
+        ):
+            return False
+        await self._worker.db(courses.revise, course.name)
+        self._without_owner ^= {course.name}
+        return True
+
+
+def _owner_teaches(worker: Worker, course: CourseRow) -> bool:
+    """A group that FreeIPA gives as empty is more likely a fault, so nobody loses anything by it."""
+    groups_of, instructors = (
+        worker.applied.groups_of if worker.applied else {},
+        set(allowance(worker).instructors),
+    )
+    if not instructors.isdisjoint(groups_of.get(course.owner, ())):
+        return True
+    return all(instructors.isdisjoint(groups) for groups in groups_of.values())
+
 
 class Enrolment:
     def __init__(self, worker: Worker, course: CourseRow) -> None:
         self._worker, self._course, self._freeipa = worker, course, worker.provisioning
         self._students_group = allowance(worker).students_group
+        self._staff = course.staff if _owner_teaches(worker, course) else course.assistants
         self._accounts: dict[str, Account] = {}
         self._failed: dict[str, str] = {}
         """Those who cannot be in the course."""
@@ -69,18 +102,24 @@ class Enrolment:
         rows = await worker.db(courses.students, course.name)
         self._accounts = await self._freeipa.accounts([*course.staff, *(row.login for row in rows)])
         waiting = [row for row in rows if row.state == "waiting"]
+        for row in waiting:
+            account = self._accounts.get(row.login)
+            if row.is_made_here and account and (flaw := await correct(worker, course, row, account)):
+                self._flawed[row.login] = flaw
         await self._make_accounts([row for row in waiting if row.login not in self._accounts])
         wanted = [row.login for row in rows if row.state in ("waiting", "enrolled")]
-        gid = await self._fill(names.course_group(course.name), [*course.staff, *wanted])
+        gid = await self._fill(names.course_group(course.name), [*self._staff, *wanted])
         dropped, former = (
             [row.login for row in rows if row.state == "dropped"],
             names.former_students_group(course.name),
         )
-        if dropped or await self._freeipa.members(former):
-            # They keep the CPU profile, to fetch their files.
-            await self._fill(former, dropped)
+        # They keep the CPU profile, to fetch their files.
+        dropped_gid = (
+            await self._fill(former, dropped) if dropped or await self._freeipa.members(former) else None
+        )
         await self._set_expiries()
-        problem = await self._make_folders(gid, wanted, [*course.staff, *(row.login for row in waiting)])
+        folder = self._course_folder(gid, wanted, dropped_gid, dropped)
+        problem = await self._make_folders(folder, [*self._staff, *(row.login for row in waiting)])
         await self._progress(95)
         await bring_in_step(worker)
         await labs.keep_reservations(worker)
@@ -88,7 +127,7 @@ class Enrolment:
         of_staff = [
             f"{name}: {why}" for name, why in (self._failed | self._flawed).items() if name in course.staff
         ]
-        return " ".join([problem, *of_staff]).strip()
+        return " ".join([problem, *of_staff, SLURM_REFUSED if worker.failed_steps else ""]).strip()
 
     async def _make_accounts(self, rows: list[StudentRow]) -> None:
         expires = _expiry(self._course.ends_at)
@@ -133,7 +172,20 @@ class Enrolment:
         for expires, logins in due.items():
             self._flawed |= await self._freeipa.set_expiry(logins, expires)
 
-    async def _make_folders(self, gid: int, students: list[str], newcomers: list[str]) -> str:
+    def _course_folder(
+        self, gid: int, students: list[str], dropped_gid: int | None, dropped: list[str]
+    ) -> storage.CourseFolder:
+        uids = {login: account.uid for login, account in self._accounts.items()}
+        return storage.CourseFolder(
+            self._course.name,
+            gid,
+            [uids[login] for login in self._staff if login in uids],
+            [(login, uids[login]) for login in students if login in uids and login not in self._failed],
+            dropped_gid,
+            tuple(uids[login] for login in dropped if login in uids),
+        )
+
+    async def _make_folders(self, folder: storage.CourseFolder, newcomers: list[str]) -> str:
         site, accounts = self._worker.site, self._accounts
         homes = [
             storage.Home(
@@ -146,16 +198,6 @@ class Enrolment:
                 accounts[login] for login in newcomers if login in accounts and login not in self._failed
             )
         ]
-        folder = storage.CourseFolder(
-            self._course.name,
-            gid,
-            [accounts[login].uid for login in self._course.staff if login in accounts],
-            [
-                (login, accounts[login].uid)
-                for login in students
-                if login in accounts and login not in self._failed
-            ],
-        )
         *of_homes, of_folder = await storage.ensure([*homes, folder])
         self._flawed |= {
             home.name: f"The home folder: {why}" for home, why in zip(homes, of_homes, strict=True) if why
@@ -163,7 +205,10 @@ class Enrolment:
         return f"The course folder: {of_folder}" if of_folder else ""
 
     def _record(self, connection: Connection, rows: list[StudentRow]) -> None:
-        for row in (row for row in rows if row.state in ("waiting", "enrolled")):
+        now = courses.get(connection, self._course.name)
+        # A roster that has come since may have corrected a row. The next run records that one.
+        is_latest = now and now.revision == self._course.revision
+        for row in (row for row in rows if is_latest and row.state in ("waiting", "enrolled")):
             account, failure = self._accounts.get(row.login), self._failed.get(row.login)
             if row.state == "waiting" and (failure or not account):
                 courses.change_student(connection, row, state="failed", problem=failure)

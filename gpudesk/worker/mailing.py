@@ -79,6 +79,7 @@ async def send_messages(worker: Worker) -> None:
 
 async def send_passwords(worker: Worker) -> None:
     """One that cannot be sent stays for the instructor's sheet."""
+    await worker.db(courses.forget_old_passwords)
     for student in await worker.db(courses.passwords_to_mail):
         text = (
             f"You have an account on {worker.site.name}, for the course {student.course}.\n\n"
@@ -99,4 +100,4 @@ async def send_passwords(worker: Worker) -> None:
                 problem=f"{refusal.cause} The password is on the sheet.",
             )
         else:
-            await worker.db(courses.change_student, student, password=None)
+            await worker.db(courses.mark_password_mailed, student)

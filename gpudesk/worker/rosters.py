@@ -1,5 +1,7 @@
 """From a roster to its preview, and from the instructor's confirmation to what is to be applied."""
 
+import asyncio
+import contextlib
 import secrets
 from collections import Counter
 from typing import Literal
@@ -7,20 +9,27 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import Connection
 
+from gpudesk import storage
 from gpudesk.courses.preview import Directory, Entry, compare, wished_login
+from gpudesk.courses.standing import is_notebook, jobs_in
 from gpudesk.database import courses, events
 from gpudesk.database.courses import StudentRow
 from gpudesk.database.requests import Answer
 from gpudesk.directory.provisioning import new_password
 from gpudesk.errors import NotAllowed, Refusal
 from gpudesk.rosters import MAX_ROWS, Skipped, Student
+from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.storage.requests import HAND_IN
 from gpudesk.worker.context import Actor, Worker
 from gpudesk.worker.courses import Which, allowance, own_course
+
+SNAPSHOT_SECONDS = 2
 
 
 class Upload(Which):
     students: list[Student] = Field(max_length=MAX_ROWS)
     skipped: list[Skipped]
+    flawed: list[Student] = []  # noqa: RUF012 - pydantic copies it
     only_add: bool = False
     to_confirm: bool = True
 
@@ -37,21 +46,26 @@ async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
         raise Refusal("The course has ended.", "Move its last day first.")
     if len(form.students) > most:
         raise too_many
+    known = await worker.db(courses.students, course.name)
+    present = {row.login: row for row in known if row.state != "dropped"}
     directory = Directory(
-        await worker.provisioning.accounts([wished_login(student) for student in form.students]),
+        await worker.provisioning.accounts({*present, *map(wished_login, form.students)}),
         await worker.provisioning.accounts_by_email(
             [student.email for student in form.students if student.email]
         ),
     )
-    present = {
-        row.login: row for row in await worker.db(courses.students, course.name) if row.state != "dropped"
-    }
-    entries, left_out = compare(worker.site, form.students, directory, present, course.staff)
-    entries = [
-        Entry("dropped", *present[entry.login][1:5]) if entry.change == "dropped" else entry
-        for entry in entries
-        if not (form.only_add and entry.change == "dropped")
-    ]
+    entries, left_out = await asyncio.to_thread(
+        compare, worker.site, form.students, directory, known, course.staff, form.flawed, form.only_add
+    )
+    if any(entry.change == "dropped" for entry in entries):
+        with contextlib.suppress(Refusal):  # The preview says in general what becomes of their jobs.
+            snapshot = await worker.snapshot(SNAPSHOT_SECONDS)
+            entries = [
+                entry._replace(note=_what_ends(present[entry.login], snapshot))
+                if entry.change == "dropped"
+                else entry
+                for entry in entries
+            ]
     if form.only_add and len({*present, *(entry.login for entry in entries)}) > most:
         raise too_many
     skipped = [[f"Row {row}: {text}", why] for row, text, why in form.skipped]
@@ -59,6 +73,17 @@ async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
     if form.to_confirm:
         await worker.db(courses.note, course.name, draft=draft)
     return Answer(200, "This is a preview. Nothing changes until you confirm it.", draft)
+
+
+def _what_ends(student: StudentRow, snapshot: Snapshot) -> str:
+    jobs = jobs_in(student.course, student.uid, snapshot)
+    ends = {
+        "Their notebook is running now, and will end.": any(
+            is_notebook(j) and not j.is_waiting for j in jobs
+        ),
+        "What they have waiting is cancelled.": any(job.is_waiting for job in jobs),
+    }
+    return " ".join(words for words, is_so in ends.items() if is_so)
 
 
 async def confirm(worker: Worker, actor: Actor, form: Confirmation) -> str:
@@ -73,25 +98,47 @@ async def confirm(worker: Worker, actor: Actor, form: Confirmation) -> str:
 
     def write(connection: Connection) -> None:
         known = {row.login: row for row in courses.students(connection, course.name)}
-        for change, login, email, given_name, family_name in entries:
-            fresh = StudentRow(course.name, login, email, given_name, family_name)
-            row = known.get(login, fresh)
-            if change == "dropped":
-                courses.save_student(connection, row._replace(state="dropped"))
-            elif change == "new" and row.state != "enrolled":
-                by_mail = bool(form.passwords == "mail" and worker.site.mail and email)
-                password = row.password or new_password()
-                courses.save_student(connection, fresh._replace(password=password, by_mail=by_mail))
-            elif row.state != "enrolled":
-                courses.save_student(connection, row._replace(state="waiting", problem=""))
+        for entry in entries:
+            by_mail = bool(form.passwords == "mail" and worker.site.mail and entry.email)
+            if row := _after(entry, course.name, known.get(entry.login), by_mail):
+                courses.save_student(connection, row)
         courses.revise(connection, course.name, draft=None)
+        if leaving := [e.login for e in entries if e.change == "dropped" and known[e.login].uid]:
+            hand_in = storage.course_folder(worker.site, course.name) / HAND_IN
+            text = (
+                f"You are no longer in the course {course.name}, and a notebook of yours in it ends. "
+                f"You keep your home, and the folder under your login in {hand_in}."
+            )
+            events.record(connection, actor.name, "dropped from a course", text, tell=leaving)
         text = f"{counts['new']} new accounts, {counts['joins']} others added, {counts['dropped']} dropped"
+        text += f", {counts['corrected']} corrected" if counts["corrected"] else ""
         events.record(
             connection, actor.name, "roster", f"{actor.name} confirmed a roster of {course.name}: {text}."
         )
 
     await worker.db(write)
     return "The roster is confirmed. You need not keep this page open."
+
+
+def _after(entry: Entry, course: str, old: StudentRow | None, by_mail: bool) -> StudentRow | None:
+    """The student's row as the entry leaves it. None if it stays as it is."""
+    fresh = StudentRow(course, entry.login, entry.email, entry.given_name, entry.family_name)
+    row = old or fresh
+    if entry.change == "dropped":
+        return row._replace(state="dropped", password=None)
+    if entry.change == "new":
+        # An earlier roster, which is still being applied, may have made the account with its password.
+        password = row.password or new_password()
+        return None if row.state == "enrolled" else fresh._replace(password=password, by_mail=by_mail)
+    if entry.change == "stays" and row.state == "enrolled":
+        return None
+    if entry.change != "stays":
+        row = row._replace(email=entry.email, given_name=entry.given_name, family_name=entry.family_name)
+    if entry.needs_password:
+        row = row._replace(password=new_password(), password_given_at=None)
+    if entry.needs_password or entry.change == "corrected":
+        row = row._replace(is_made_here=True, by_mail=by_mail if row.password else row.by_mail)
+    return row._replace(state="waiting", problem="")
 
 
 async def discard(worker: Worker, actor: Actor, form: Which) -> str:

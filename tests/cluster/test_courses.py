@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from support.browser import look
 from support.courses import DONE, IN_THREE_WEEKS, SETTINGS, Course, new_name
 from support.trial import OWN_LIMIT
 from support.waiting import until
@@ -101,10 +102,12 @@ def test_from_an_upload_to_a_new_students_first_notebook(trial, hub, visit, cour
     page.get_by_label("Give me a sheet").check()
     page.get_by_role("button", name="Confirm").click()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download the passwords").click()
+        page.get_by_role("button", name="Download the passwords").dblclick()
     sheet = download.value.path().read_text("utf-8-sig")
     assert '"\'=1+1"' in sheet
-    assert course.download("passwords").status_code == 400
+    page.reload()
+    expect(page.get_by_text("stay on the sheet until")).to_be_visible()
+    assert course.download("passwords").content.decode("utf-8-sig").split() == sheet.split()
     password = re.search(f'"{new}","(.*)"', sheet)[1]
 
     student = visit()
@@ -118,6 +121,7 @@ def test_from_an_upload_to_a_new_students_first_notebook(trial, hub, visit, cour
     card = student.card(f"{name}:rtx2080ti-share")
     expect(card).to_contain_text(re.compile("Deep <b>Learning.*32 of 32 free.*do not isolate memory", re.S))
     student.screenshot("launch-course")
+    assert list(course.passwords()) == [other]
     student.launch(f"{name}:rtx2080ti-share")
     student.until_in_lab()
     expect(student.page.locator(".jp-DirListing")).to_contain_text("week1.py")
@@ -145,12 +149,14 @@ def test_from_an_upload_to_a_new_students_first_notebook(trial, hub, visit, cour
         ("student2", f"ls {folder}/material"),
     ]:
         assert "Permission denied" in trial.attempt(*command.split(), user=user).stderr
+    trial.run("truncate", "-s", "1G", f"{folder}/hand-in/{other}/model.pt", user=other)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the hand-ins").click()
     with zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())) as packed:
         assert [packed.read(path) for path in packed.namelist() if path.endswith(f"{new}/answer.txt")] == [
             b"42"
         ]
+        assert f"{other}/model.pt" in packed.read("left out.txt").decode()
 
     assert not hub.request("GET", f"/user/{new}/api/contents", hub.token("instructor1")).ok
     student.open("/hub/home")
@@ -169,8 +175,12 @@ def test_from_an_upload_to_a_new_students_first_notebook(trial, hub, visit, cour
     row.get_by_role("button", name="Stop").click()
     hub.until_gone(new)
     assert hub.api("GET", "users/instructor1/shared").json()["items"] == []
-    row.get_by_role("button", name="Reset password").click()
-    assert "change-password" in hub.log_in(new, page.locator("#password").inner_text())[1].url
+    row.get_by_role("button", name="Reset password").dblclick()
+    shown = page.locator("#password").inner_text()
+    page.reload()
+    expect(page.locator("#password")).to_have_text(shown)
+    assert "change-password" in hub.log_in(new, shown)[1].url
+    assert hub.page("student9", f"{course.path}?password={new}").status_code == 403
 
     page.get_by_role("link", name="Back to the course").click()
     page.get_by_role("link", name="Try the students' card").click()
@@ -319,6 +329,125 @@ def test_later_uploads_add_and_drop_and_the_end_closes_the_gpus_only(trial, hub,
     trial.run("ls", f"/data/courses/{course.name}/hand-in/{late}/kept", f"/home/{late}/kept")
 
 
+def test_a_later_roster_corrects_and_drops_and_says_so_first(trial, hub, visit, courses, logins):
+    course, (mia, leaves) = courses(), logins(2)
+    header, tom = "login,email,first name,last name", f"{leaves},,Tom,Vik"
+    course.preview(f"{header}\n{mia},typo-{mia}@example.edu,Mia,Holn\n{tom}\nstudent1,,,")
+    course.confirm(passwords="mail")
+    astray = until(lambda: re.search(r"One-time password: (\S+)", trial.mail_to(f"typo-{mia}")), every=1)[1]
+    folder = f"/data/courses/{course.name}"
+    trial.run("sh", "-c", f"echo 42 >{folder}/hand-in/{leaves}/answer", user=leaves)
+    hub.start(leaves, profile=f"{course.name}:rtx2080ti-share")
+
+    instructor = visit("instructor1")
+    page, rows = (
+        instructor.page,
+        [header, f"{mia},{mia}@example.edu,Mia,Holm", "student1,student1@@cluster.test,,"],
+    )
+    instructor.open(f"/services/gpudesk/{course.path}")
+    page.locator("#roster summary").click()
+    page.get_by_label("Or paste").fill("\n".join([*rows, "student2,jo@example.edu,Jo,Roe"]))
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator("#dropped")).to_contain_text(
+        re.compile("Dropped: 1.*Tom Vik.*running now, and will end", re.S)
+    )
+    expect(page.locator("#corrected")).to_contain_text(f"The address was typo-{mia}@example.edu")
+    expect(page.locator("#stays")).to_contain_text(re.compile("not dropped.*student1", re.S))
+    expect(page.locator("#skipped")).to_contain_text(
+        re.compile("The login student2 belongs to .* not to Jo Roe")
+    )
+    look(instructor, "later-roster")
+    page.get_by_role("button", name="Confirm").click()
+    mailed = until(lambda: re.search(r"One-time password: (\S+)", trial.mail_to(mia)), every=1)[1]
+    assert "change-password" in hub.log_in(mia, mailed)[1].url
+    assert "change-password" not in hub.log_in(mia, astray)[1].url
+    assert [entry(trial, mia)[key] for key in ("mail", "cn")] == [[f"{mia}@example.edu"], ["Mia Holm"]]
+
+    assert trial.run("cat", f"{folder}/hand-in/{leaves}/answer", user=leaves) == "42"
+    assert "Permission denied" in trial.attempt("ls", f"{folder}/material", user=leaves).stderr
+    assert course.stored_passwords() == 0
+    assert "get a new one-time password" in course.preview(f"{header}\n{tom}", only_add="on")
+    course.confirm()
+    course.until_applied()
+    assert "change-password" in hub.log_in(leaves, course.passwords()[leaves])[1].url
+
+
+def test_settings_name_the_labs_that_they_cancel_before_they_do(trial, hub, visit, courses):
+    course, day = courses(), date.today() + timedelta(days=2)
+    course.enrol("student1")
+    times = {"day": day, "start": "10:00", "end": "11:00", "weekly": "on"}
+    assert course.act("book-lab", profile="rtx2080ti", places=1, **times) == DONE
+    status, said = course.act("change-course", **SETTINGS | {"profiles": "rtx2080ti-share"})
+    assert (status, "cancel 3 labs" in said) == (409, True)
+    assert course.act("add-hours", student="student1", hours=5) == DONE
+    job = trial.sbatch("student1", f"--account={course.account}", "--gres=gpu:1", "--time=5")
+
+    instructor = visit("instructor1")
+    page = instructor.page
+    instructor.open(f"/services/gpudesk/{course.path}")
+    page.locator("#settings summary").click()
+    page.get_by_label("Last day").fill(str(day))
+    page.get_by_label("for each student").fill("40")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text(
+        re.compile(f"cancel 2 labs.*{day + timedelta(weeks=1)} 10:00")
+    )
+    look(instructor, "cancel-labs")
+    assert trial.run("scontrol", "show", "reservation").count("gpudesk-lab-") == 3
+    page.get_by_role("button", name="Save, and cancel these labs").dblclick()
+    expect(page.get_by_text("2 labs cancelled")).to_be_visible()
+    course.until_applied()
+    assert trial.run("scontrol", "show", "reservation").count("gpudesk-lab-") == 1
+
+    row = page.locator("[data-student=student1]")
+    expect(row).to_contain_text(re.compile("batch job runs on.* of 40", re.S))
+    assert "billing=2400000" in trial.run(
+        "sshare", "-P", f"--account={course.account}", "--users=student1", "--format=GrpTRESMins"
+    )
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
+    row.get_by_role("button", name="Stop").click()
+    expect(page.get_by_text(f"Job {job} of student1 is cancelled")).to_be_visible()
+    assert asked[0].startswith(f"Cancel batch job {job}")
+
+
+def test_an_invitation_ends_for_whoever_leaves_the_staff(trial, hub, visit, courses):
+    owner, disabled = trial.new_people(["instructors", "students"], ["students"], in_slurm=False)
+    course = courses(owner, assistants=f"student8 student9 {disabled}")
+    course.enrol("student1")
+    student, assistant = visit("student1"), visit("student9")
+    hub.start("student1", profile=f"{course.name}:rtx2080ti-share")
+    student.open("/hub/home")
+    student.page.get_by_role("button", name="Invite the course's staff").click()
+    expect(student.page.get_by_role("button", name="End the invitation")).to_be_visible()
+
+    def guests():
+        return {share["user"]["name"] for share in hub.api("GET", "shares/student1/").json()["items"]}
+
+    def lists_files():
+        """At a new address each time, as the browser would answer from its cache."""
+        return assistant.page.goto(f"{trial.url}/user/student1/api/contents?{new_name()}").ok
+
+    assert guests() == {owner, "student8", "student9", disabled}
+    assistant.open("/user/student1/lab")
+    assistant.page.get_by_role("button", name="Authorize").click()
+    assistant.page.wait_for_url("**/user/student1/lab**", wait_until="commit")
+    assert lists_files()
+    assert course.act("change-course", **SETTINGS, assistants=f"student8 {disabled}") == DONE
+    course.owner = "admin1"
+    trial.ipa("user_disable", disabled)
+    trial.ipa("group_remove_member", "instructors", user=[owner])
+    until(lambda: guests() == {"student8"}, every=1)
+    until(lambda: not lists_files(), every=1)
+    for former in ("student9", owner):
+        until(
+            lambda user=former: trial.attempt("ls", f"/data/courses/{course.name}", user=user).returncode,
+            every=1,
+        )
+    course.end()
+    until(lambda: not guests(), every=1)
+
+
 def test_a_roster_is_finished_after_a_crash_and_an_outage_and_32_run_at_once(trial, hub, courses, logins):
     course, students = courses(), logins(32)
     course.preview("\n".join(students))
@@ -339,7 +468,7 @@ def test_a_roster_is_finished_after_a_crash_and_an_outage_and_32_run_at_once(tri
     course.confirm()
     course.until_applied()
     assert "sacctmgr" not in trial.log("worker")[log:]
-    assert course.download("passwords").status_code == 400
+    assert course.passwords() == passwords
 
     for name in students:
         hub.submit(name, profile=f"{course.name}:rtx2080ti-share")
@@ -412,6 +541,8 @@ def test_an_administrator_does_the_same_on_the_command_line(trial, courses, logi
         assert new not in run("show")
         run("roster", "/tmp/roster.csv", "--confirm")
     assert f'"{new}"' in run("passwords")
+    assert "--again" in trial.attempt("gpudesk", "course", "passwords", name).stderr
+    assert f'"{new}"' in run("passwords", "--again")
     run("change", "--gpu-hours=5")
     run("add-hours", new, "2")
     day = date.today() + timedelta(days=2)
@@ -429,5 +560,10 @@ def test_an_administrator_does_the_same_on_the_command_line(trial, courses, logi
     shown = run("show")
     assert re.search(f"{new} +never .* of 7", shown)
     assert re.findall(r"Lab from (.*) to", shown) == [f"{day} 10:00"]
+    refused = trial.attempt("gpudesk", "course", "change", name, "--profiles=rtx2080ti-share")
+    assert re.search(f"cancel 1 lab .*{day} 10:00.*--cancel-labs", refused.stderr, re.S)
+    assert "Lab from" in run("show")
+    run("change", "--profiles=rtx2080ti-share", "--cancel-labs")
+    assert "Lab from" not in run("show")
     assert name in trial.run("gpudesk", "course", "list")
     assert "Run this as root" in trial.attempt("gpudesk", "course", "list", user="student1").stderr

@@ -16,10 +16,10 @@ SETTINGS = {
     "profiles": "rtx2080ti rtx2080ti-share",
     "gpu_hours": 4,
 }
-UPDATE = """
+SQL = """
 import sqlite3, sys
 with sqlite3.connect("/var/lib/gpudesk/worker/gpudesk.sqlite", timeout=30) as database:
-    database.execute(sys.argv[1], sys.argv[2:])
+    print(*database.execute(sys.argv[1], sys.argv[2:]).fetchone() or ())
 """
 
 
@@ -69,8 +69,11 @@ class Course:
         rows = csv.DictReader(self.download("passwords").content.decode("utf-8-sig").splitlines())
         return {row["Login"]: row["One-time password"] for row in rows}
 
+    def stored_passwords(self):
+        return int(self.trial.python(SQL, "SELECT count(password) FROM students WHERE course = ?", self.name))
+
     def end(self, days_ago=0):
         """Moves the end, as no test can wait for it."""
         moved = "UPDATE courses SET ends_at = unixepoch() - 1 - 86400 * ? WHERE name = ?"
-        self.trial.python(UPDATE, moved, str(days_ago), self.name)
+        self.trial.python(SQL, moved, str(days_ago), self.name)
         self.until_applied()

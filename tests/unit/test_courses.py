@@ -7,14 +7,15 @@ import pytest
 
 from gpudesk.courses import timetable
 from gpudesk.courses.preview import Directory, compare
-from gpudesk.courses.standing import password_sheet
-from gpudesk.database.courses import StudentRow
+from gpudesk.courses.standing import Standing, password_sheet, standings
+from gpudesk.database.courses import CourseRow, StudentRow
 from gpudesk.directory.accounts import Account
 from gpudesk.errors import Refusal
 from gpudesk.policy.records import Lab
 from gpudesk.rosters import Student
 from gpudesk.site import load_site
 from gpudesk.slurm.jobs import Job
+from gpudesk.slurm.tag import Tag
 from gpudesk_notebook import share
 
 SITE = load_site("salzburg")
@@ -32,7 +33,8 @@ def preview(*rows, present=(), site=SITE):
         "both@uni.test": [known["ada"], known["bo"]]
     }
     students = [Student(login, email, None, None) for login, email in rows]
-    entries, left_out = compare(site, students, Directory(known, by_email), present, ["teacher"])
+    enrolled = [StudentRow("ml", login, None, "", "", "enrolled") for login in present]
+    entries, left_out = compare(site, students, Directory(known, by_email), enrolled, ["teacher"])
     return [entry[:2] for entry in entries], [why for _, why in left_out]
 
 
@@ -107,6 +109,26 @@ def test_only_a_normal_job_that_outlasts_the_start_is_in_a_labs_way():
         job._replace(node="c2"),
     ):
         assert timetable.clash(SITE, "c1", 1000, 3000, [], [other]) == ""
+
+
+def test_the_class_page_shows_no_more_hours_than_slurm_gives():
+    course = CourseRow("ml", "ML", "teacher", [], [], "", 40, "", 0, None, 1, "", 0, "")
+    student = StudentRow("ml", "ada", None, "", "", "enrolled", extra_hours=5)
+    assert standings(SITE, course, [student], {}, None, None)[0].hours == 40
+    assert standings(SITE, course._replace(gpu_hours=10), [student], {}, None, None)[0].hours == 15
+
+
+@pytest.mark.parametrize(
+    ("tag", "is_notebook"),
+    [(None, False), (Tag("hub", "run", "1"), False), (Tag("hub", "notebook", "1"), True)],
+)
+def test_only_a_notebook_is_called_one(tag, is_notebook):
+    job = Job("7", 1, "RUNNING", node="c1", tag=tag)
+    standing = Standing(StudentRow("ml", "ada", None, "", "", "enrolled"), None, job, None, None, 4)
+    assert ("notebook" in standing.stop_question, "batch job" in standing.words) == (
+        is_notebook,
+        not is_notebook,
+    )
 
 
 def test_no_name_becomes_a_formula_on_the_sheet():

@@ -10,7 +10,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from gpudesk import database
-from gpudesk.database import acceptances, courses, engines, events, grants, migrating, requests, schema
+from gpudesk.database import (
+    acceptances,
+    courses,
+    engines,
+    events,
+    grants,
+    migrating,
+    requests,
+    schema,
+    tables,
+)
 from gpudesk.database.records import read_records
 from gpudesk.errors import Refusal, Unavailable
 from gpudesk.policy.records import Lab
@@ -84,6 +94,41 @@ def test_an_upgrade_from_the_first_revision_keeps_the_rows(empty_engine):
         assert acceptances.accepted_by(connection, "ada") == {"digest"}
 
 
+def test_an_upgrade_deletes_dropped_students_passwords_and_keeps_the_others(empty_engine):
+    database.migrate(empty_engine, "006")
+    with empty_engine.begin() as connection:
+        settings = {"assistants": [], "profiles": [], "image": "", "gpu_hours": 4, "material": ""}
+        courses.add(connection, name="ml", title="Learning", owner="teacher", ends_at=0, **settings)
+        for login, state, password in [
+            ("a", "enrolled", "kept"),
+            ("b", "dropped", "x"),
+            ("c", "dropped", None),
+        ]:
+            row = courses.StudentRow("ml", login, None, "", "", state, is_made_here=True, password=password)
+            old = {name: value for name, value in row._asdict().items() if name != "password_given_at"}
+            connection.execute(tables.STUDENTS.insert().values(old))
+    database.migrate(empty_engine)
+    with empty_engine.connect() as connection:
+        found = [(row.password, row.password_given_at) for row in courses.students(connection, "ml")]
+        assert found == [("kept", None), (None, None), (None, 0)]
+        assert courses.get(connection, "ml").revision == 2
+
+
+def test_a_downloaded_password_is_kept_until_it_is_used_or_an_hour_has_passed(engine, monkeypatch):
+    def held(connection):
+        courses.forget_old_passwords(connection)
+        return [student.login for student in courses.take_passwords(connection, "ml", again=True)]
+
+    with engine.begin() as connection:
+        add_course(connection, time.time())
+        assert held(connection) == held(connection) == ["ada", "bob"]
+        courses.note_login(connection, "ada")
+        assert held(connection) == ["bob"]
+        later = time.time() + courses.KEEP_GIVEN_PASSWORD_SECONDS + 1
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert held(connection) == []
+
+
 def test_a_failed_migration_leaves_sqlite_as_it_was(tmp_path, monkeypatch):
     (tmp_path / "db").touch()
     database.migrate(engine := engines.sqlite(tmp_path / "db"))
@@ -105,7 +150,8 @@ def test_the_database_of_a_newer_gpudesk_is_refused(engine):
 def test_a_database_without_tables_is_unavailable(empty_engine):
     with pytest.raises(Unavailable, match="hub prepare"):
         asyncio.run(database.transact(empty_engine, read_records))
-    assert asyncio.run(requests.call(empty_engine, "ada", "extend", {})) == requests.WORKER_IS_DOWN
+    answer = asyncio.run(requests.call(empty_engine, "ada", "extend", {}))
+    assert "Nothing was changed. gpudesk's database cannot be used" in answer.message
 
 
 def test_courses_grants_and_messages_are_read_as_they_were_written(engine):
