@@ -17,6 +17,8 @@ from gpudesk_notebook import job_folder
 
 NAMES = (".bash_profile", ".bash_login", ".profile")
 SECONDS = 20
+# A pod's image may lack it.
+HAS_BASH = Path("/bin/bash").exists()
 SAVED = "login.json"
 OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "LC_CTYPE")
 # No Python but the one that it was set for starts with PYTHONHOME.
@@ -64,7 +66,7 @@ def _is_protected(name: str, job: Mapping[str, str]) -> bool:
 def read() -> Login:
     """Also gives this process the file's umask, and those limits that it raises."""
     file = next((file for name in NAMES if os.path.exists(file := Path.home() / name)), None)  # noqa: PTH110
-    login = _run(file) if file else Login()
+    login = _run(file) if file and HAS_BASH else Login()
     if login.remark:
         print(f"gpudesk: {login.remark}", file=sys.stderr, flush=True)
     job_folder.path(SAVED).write_text(json.dumps(login))

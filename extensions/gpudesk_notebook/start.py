@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpudesk_notebook import default_python, job_folder, share
+from gpudesk_notebook import default_python, job_folder, pod, share
 from gpudesk_notebook.enrol import Enrolment, Rejected
 from gpudesk_notebook.quick_imports import trimmed_imports
 
@@ -46,7 +46,8 @@ def main(url: str, fingerprint: str, launch: str) -> None:
     os.environ["PATH"] += f":{Path(sys.executable).parent}"
     if grant["share"]:
         os.environ.update(share.defaults(**grant["share"]))
-    default_python.choose(grant["image"], grant.get("data", {}))
+    # Kubernetes has mounted a pod's data sets already.
+    default_python.choose(grant["image"], {} if pod.name() else grant["data"])
     default_python.offer_kernels()
 
     NotebookServer.enrolment, NotebookServer.grant, NotebookServer.personal = (

@@ -53,7 +53,10 @@ def _start_file(name: str, *lines: str) -> list[str]:
         *job_folder.module_command("terminal"),
         "--restore",
     ]
-    end = [f'eval "$({shlex.join(["/usr/bin/env", *restoring])})"']
+    restore_now = f'eval "$({shlex.join(["/usr/bin/env", *restoring])})"'
+    # tmux and screen start login shells, in which /etc/profile resets the PATH.
+    once = f"if shopt -q login_shell && [ ! -v gpudesk_restored ]; then gpudesk_restored=; {restore_now}; fi"
+    end = [restore_now, f'export PROMPT_COMMAND={shlex.quote(once)}"${{PROMPT_COMMAND:+; $PROMPT_COMMAND}}"']
     if default_python.chosen_image():
         # The image's other programs, and those of the user's packages.
         end.append(f'command_not_found_handle() {{ {shlex.join(default_python.command())} "$@"; }}')
@@ -84,12 +87,11 @@ def _bash(login: login_files.Login) -> list[str]:
 def main(*shell: str) -> None:
     login, own = login_files.saved(), os.environ.get("SHELL", "")
     _write(JOB_ENVIRONMENT, json.dumps(dict(os.environ)))
-    if shell and shutil.which(shell[0]) and Path(shell[0]).name not in BASH_INSTEAD:
-        command, environment = list(shell), login.environment(os.environ)
-    elif not shell and shutil.which(own) and Path(own).name not in BASH_INSTEAD:
-        command, environment = [own], login.environment(os.environ)
-    else:
-        command, environment = _bash(login), dict(os.environ)
+    command = list(shell) or [own]
+    if not shutil.which(command[0]) or Path(command[0]).name in BASH_INSTEAD:
+        command = _bash(login) if login_files.HAS_BASH else ["/bin/sh"]
+    # Bash reads the user's files again, so that an edit counts in the next terminal.
+    environment = dict(os.environ) if command[0] == "/bin/bash" else login.environment(os.environ)
     environment = with_python(environment)
     os.environ.clear()
     os.environ.update(environment)

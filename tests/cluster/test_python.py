@@ -44,6 +44,7 @@ def test_a_student_installs_packages_for_cell_terminal_and_run_and_resets_them(t
     python = kernel.run(SCRIPT)
     assert python.startswith(f"/home/{student}/")
     assert terminal.run("python w.py") == terminal.run("ipython w.py") == python
+    assert python in terminal.run("echo 'python w.py' | bash -li")
     assert "jupyterlab" in terminal.run("jupyter --version") and "moo" in terminal.run("cowsay -t moo")
     ran = terminal.run("gpudesk run --wait w.py")
     assert "gets no GPU" in ran and f"\n{python}\n" in ran, ran
