@@ -217,7 +217,9 @@ def test_every_page_passes_axe_fits_the_screen_and_works_by_keyboard(trial, hub,
     visitor.tab_to(page.get_by_role("button", name="Cancel"))
     keyboard.press("Enter")
     page.wait_for_url("**/hub/home")
-    with trial.file("/home/instructor2/.bash_profile", "echo no such module; exit 3\n"):
+    with trial.file(
+        "/etc/profile.d/test.sh", '[ -z "${SLURM_JOB_ID:-}" ] || { echo no such module; exit 3; }\n'
+    ):
         visitor.open("/hub/spawn?opt-profile=cpu")
         expect(page.locator("main")).to_contain_text("exit code 3")
     check("failed")
