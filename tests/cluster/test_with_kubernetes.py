@@ -19,7 +19,7 @@ print(json.dumps({
     "ids": [os.getuid(), os.getgid()],
     "groups": sorted(grp.getgrgid(gid).gr_name for gid in os.getgroups()),
     "powers": [int(status["CapBnd"], 16), status["NoNewPrivs"]],
-    "python": sys.executable,
+    "python": sys.base_prefix,
     "homes": os.listdir("/home"),
     "data": [os.path.exists("/data/example/README.txt"), bool(os.statvfs("/data/example").f_flag & os.ST_RDONLY)],
 }))
@@ -84,7 +84,10 @@ def test_a_student_waits_for_a_pod_works_in_it_and_meets_the_time_limit(trial, h
     assert seen["ids"] == [int(trial.run("id", option, name)) for option in ("-u", "-g")]
     assert "students" in seen["groups"] and "faculty" not in seen["groups"]
     assert seen["powers"] == [0, "1"]
-    assert (seen["python"], seen["homes"], seen["data"]) == ("/usr/bin/python3", [name], [True, True])
+    assert (seen["python"], seen["homes"], seen["data"]) == ("/usr", [name], [True, True])
+    own = hub.kernel(name).run("import sys; print(sys.prefix)")
+    assert f"/home/{name}/.gpudesk/packages/image-base/" in own
+    assert hub.terminal(name).run("python -c 'import sys; print(sys.prefix)'") == own
     pod = pod_of(cluster, name)
     assert pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "1"
     assert pod["spec"]["activeDeadlineSeconds"] == 3 * 3600
