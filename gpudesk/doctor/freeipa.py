@@ -3,7 +3,7 @@
 import pwd
 from collections.abc import Iterator
 
-from gpudesk.directory import diagnosis
+from gpudesk.directory import diagnosis, password_policy
 from gpudesk.directory.diagnosis import Greeting, Rights
 from gpudesk.directory.people import People
 from gpudesk.doctor.expiry import day, expiry, skew
@@ -43,10 +43,10 @@ def hub_account(site: Site, name: str, _: Evidence) -> Verdict:
     account = site.freeipa.account
     rights = diagnosis.rights_of(diagnosis.only(site.freeipa, name), account, site.freeipa.password_file)
     problems = list(_common_problems(account, rights))
-    if rights.roles:
+    if roles := set(rights.roles) - {password_policy.ROLE}:
         problems.append(
             warning(
-                f"{account} has roles, though the hub only reads: {some(rights.roles)}.",
+                f"{account} has roles, though the hub only reads: {some(roles)}.",
                 f"Run `ipa role-remove-member ROLE --users={account}`.",
             )
         )
