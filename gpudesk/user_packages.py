@@ -53,6 +53,13 @@ def installed(name: str) -> list[str]:
     return sorted({record.stem.replace("-", " ", 1) for record in records}, key=str.lower)
 
 
+def programs(name: str) -> set[str]:
+    found = (
+        one.name for venv in venvs(name) for bins in ("bin", BASE_BIN) for one in venv.glob(f"{bins}/[!.]*")
+    )
+    return {program for program in found if not program.startswith(NEVER_WRAPPED)}
+
+
 def has_any(name: str) -> bool:
     return any(path.name != HOOK for venv in venvs(name) for path in venv.glob("lib/*/site-packages/*"))
 
@@ -76,7 +83,7 @@ def folders_for_path(name: str) -> list[str]:
             _complete(venv)
             return [str(venv / "bin"), str(venv / BASE_BIN)]
         except OSError as error:
-            print(f"gpudesk: Your own packages are not available: {venv}: {error.strerror}.", file=sys.stderr)
+            say(f"Your own packages are not available: {venv}: {error.strerror}.")
     return [str(Path(sys.executable).parent)]
 
 
@@ -147,6 +154,12 @@ def _link(path: Path, target: Path) -> None:
         draft.replace(path)
 
 
+def say(text: str) -> None:
+    """Not print, which fails on a log in a full home, and which a signal handler may not enter twice."""
+    with contextlib.suppress(OSError):
+        os.write(2, f"gpudesk: {text}\n".encode(errors="replace"))
+
+
 def execute(command: list[str]) -> None:
     """In place of this process."""
     # Python ignores these, and the command would inherit that.
@@ -155,7 +168,7 @@ def execute(command: list[str]) -> None:
     try:
         os.execvp(command[0], command)
     except OSError as error:
-        print(f"gpudesk: {command[0]}: {error.strerror}.", file=sys.stderr)
+        say(f"{command[0]}: {error.strerror}.")
         sys.exit(NOT_FOUND)
 
 

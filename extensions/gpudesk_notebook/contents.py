@@ -15,6 +15,7 @@ from tornado.web import HTTPError
 from gpudesk_notebook import job_folder, storage
 
 FULL = 507
+LAST_PIECE = -1
 
 
 class ContentsManager(AsyncLargeFileManager):
@@ -30,8 +31,7 @@ class ContentsManager(AsyncLargeFileManager):
         """Jupyter's own empties the file first, and on a second try replaces its backup with that empty file."""
         file = Path(os_path).resolve()
         with self.perm_to_403(os_path):
-            if file.exists() and not os.access(file, os.W_OK):
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            _require_writable(file)
             beside = os.access(file.parent, os.W_OK) or not file.exists()
             folder = file.parent if beside else job_folder.path()
             draft = folder / f".~{os.urandom(6).hex()}.saving"
@@ -46,13 +46,31 @@ class ContentsManager(AsyncLargeFileManager):
                 draft.unlink(missing_ok=True)
 
     async def save(self, model: dict[str, Any], path: str = "") -> Any:
-        ContentsManager.uploads += "chunk" in model
         self._saving.append(path.strip("/"))
         try:
             async with self._explaining(path):
+                if model.get("chunk") is not None:
+                    return await self._save_piece(model, path.strip("/"))
                 return await super().save(model, path)  # type: ignore[no-untyped-call]
         finally:
             self._saving.remove(path.strip("/"))
+
+    async def _save_piece(self, model: dict[str, Any], path: str) -> Any:
+        """Jupyter's own replaces the file with the first piece of an upload that may yet fail."""
+        ContentsManager.uploads += 1
+        file = Path(self._get_os_path(path))  # type: ignore[no-untyped-call]
+        draft = file.with_name(f"{file.name}.uploading")
+        try:
+            saved = await super().save(model, f"{path}.uploading")  # type: ignore[no-untyped-call]
+            if model["chunk"] != LAST_PIECE:
+                return saved
+            with self.perm_to_403(str(file)):
+                await asyncio.to_thread(_finish_upload, draft, file)
+        except (HTTPError, OSError):
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            raise
+        return await self.get(path, content=False)  # type: ignore[no-untyped-call]
 
     async def create_checkpoint(self, path: str) -> Any:
         try:
@@ -79,6 +97,18 @@ class ContentsManager(AsyncLargeFileManager):
             raise HTTPError(FULL, text) from None
 
 
+def _require_writable(file: Path) -> None:
+    """A rename would replace a read-only file."""
+    if file.exists() and not os.access(file, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def _finish_upload(draft: Path, file: Path) -> None:
+    _require_writable(file)
+    _take_on_identity(draft, file)
+    shutil.move(draft, file.resolve())
+
+
 def _take_on_identity(draft: Path, file: Path) -> bool:
     """False if a new file in its place would lose its owner, its group or its other names."""
     if not file.exists():
@@ -86,6 +116,7 @@ def _take_on_identity(draft: Path, file: Path) -> bool:
     status = file.stat()
     with contextlib.suppress(OSError):
         shutil.copystat(file, draft)
+        draft.touch()
         os.chown(draft, -1, status.st_gid)
         return status.st_uid == os.getuid() and status.st_nlink == 1
     return False

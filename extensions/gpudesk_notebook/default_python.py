@@ -3,6 +3,7 @@
 As a program, it runs its arguments with that Python first on the PATH, and in the image if there is one.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ from gpudesk.images.kernel import PYTHON_KERNEL
 from gpudesk_notebook import container, image, job_folder, lending, pod
 
 IMAGE = "GPUDESK_IMAGE"
-# For a shell outside the image.
+# For a shell outside the image, or one that opened while the home had no room for the venv.
 SHIMS = "python-bin"
 SYSTEM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
 MAGIC = f"--ext={lending.PACKAGE.name}"
@@ -42,8 +43,14 @@ def choose(chosen: Mapping[str, Any] | None, data: Mapping[str, str]) -> None:
     own = {"python": shutil.which("python3")} if pod.name() else {}
     os.environ[IMAGE] = json.dumps(chosen and {**chosen, **own})
     job_folder.put_first("PATH", job_folder.add_programs("bin", "submit", *_on_path("sbatch", "salloc")))
-    if chosen:
-        job_folder.add_programs(SHIMS, "default_python", "python", "python3", *user_packages.MODULES)
+    job_folder.add_programs(SHIMS, "default_python", "python", "python3", *user_packages.MODULES)
+
+
+def add_shims() -> None:
+    """For the programs of an image's Python and of the user's packages in it, which come and go."""
+    if chosen_image():
+        with contextlib.suppress(OSError):
+            job_folder.add_programs(SHIMS, "default_python", *user_packages.programs(packages_name()))
 
 
 def _on_path(*programs: str) -> list[str]:
@@ -74,9 +81,9 @@ def offer_kernels() -> None:
 
 
 def folders_for_shell() -> list[str]:
-    return (
-        [str(job_folder.path(SHIMS))] if chosen_image() else user_packages.folders_for_path(packages_name())
-    )
+    add_shims()
+    folders = [] if chosen_image() else user_packages.folders_for_path(packages_name())
+    return folders if len(folders) > 1 else [str(job_folder.path(SHIMS))]
 
 
 def path_for_run(path: str) -> str:

@@ -23,7 +23,7 @@ def add_programs(folder: str, module: str, *names: str) -> Path:
     """Programs that call the module with their name and their arguments."""
     path(folder).mkdir(exist_ok=True)
     for name in names:
-        program = path(folder) / name
-        program.write_text(f'#!/bin/sh\nexec {shlex.join([*module_command(module), name])} "$@"\n')
-        program.chmod(0o700)
+        if not (program := path(folder) / name).exists():
+            program.touch(0o700)
+            program.write_text(f'#!/bin/sh\nexec {shlex.join([*module_command(module), name])} "$@"\n')
     return path(folder)

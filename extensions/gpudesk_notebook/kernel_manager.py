@@ -10,16 +10,34 @@ from pathlib import Path
 from string import Template
 from typing import Any, ClassVar
 
+from jupyter_client import kernelspec
+from jupyter_core.paths import jupyter_path
 from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
 from traitlets import observe
 
 from gpudesk import user_packages
-from gpudesk_notebook import container, databases, default_python, job_folder, lending, login_files
+from gpudesk_notebook import (
+    container,
+    databases,
+    default_python,
+    job_folder,
+    lending,
+    login_files,
+    user_settings,
+)
 
 # A kernel that is merely slow is left to go on.
 PATIENCE_SECONDS = 20
 POLL_SECONDS = 0.1
 IPYTHON_FILES = ("ipython*config.*", "startup/*.*py")
+
+
+class KernelSpecManager(kernelspec.KernelSpecManager):
+    @property
+    def kernel_dirs(self) -> list[str]:  # type: ignore[override]
+        """Jupyter's own list fails as a whole if one folder cannot be opened."""
+        folders = [*jupyter_path("kernels"), f"{Path.home()}/.ipython/kernels"]
+        return [folder for folder in folders if os.access(f"{folder}/", os.R_OK | os.X_OK)]
 
 
 class KernelManager(ServerKernelManager):
@@ -67,9 +85,7 @@ class KernelManager(ServerKernelManager):
         login, found = login_files.saved(), {}
         if login.changes:
             found["login"] = f"what ~/{Path(login.file).name} sets"
-        profile = Path(
-            login.environment(os.environ).get("IPYTHONDIR", Path.home() / ".ipython"), "profile_default"
-        )
+        profile = login.ipython_folder / "profile_default"
         with contextlib.suppress(OSError):
             if "ipykernel_launcher" in command and any(any(profile.glob(files)) for files in IPYTHON_FILES):
                 found["ipython"] = "the files in ~/.ipython/profile_default"
@@ -86,7 +102,7 @@ class KernelManager(ServerKernelManager):
         }
         if "login" not in without:
             env = login_files.saved().environment(env)
-        if "ipython" in without:
+        if "ipython" in without or user_settings.is_unusable(login_files.saved().ipython_folder):
             env["IPYTHONDIR"] = str(job_folder.path("ipython"))
         if "packages" in without:
             env[user_packages.LEAVE_OUT] = "1"

@@ -19,6 +19,9 @@ from gpudesk_notebook import default_python, rescue
 
 
 class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
+    # One tab at a time, so that each finds what the other has written.
+    _rescuing = asyncio.Lock()
+
     def initialize(self, extension: Any, **_: Any) -> None:
         self._extension, self._sampler = extension, extension.sampler
         self._progress = {"saving": asyncio.Event(), "saved": asyncio.Event()}
@@ -46,7 +49,7 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
         """A tab that does not even answer, as on a sleeping laptop, is not waited for."""
         for step in self._progress.values():
             step.clear()
-        self.send({"farewell": farewell})
+        self.send({"farewell": farewell, "otherTabs": len(self._sampler.browsers) - 1})
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._progress["saving"].wait(), answer_seconds)
             await asyncio.wait_for(self._progress["saved"].wait(), save_seconds)
@@ -84,8 +87,11 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     async def _rescue(self, document: dict[str, Any]) -> dict[str, str]:
         try:
-            saving = rescue.save(self.contents_manager, document["path"], document["model"], document["asOf"])
-            return {"at": await saving}
+            async with self._rescuing:
+                at = await rescue.save(
+                    self.contents_manager, document["path"], document["model"], document["hash"]
+                )
+            return {"at": at}
         except HTTPError as error:
             return {"problem": error.get_message() or "It cannot be written."}
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpudesk.slurm.job_variables import SEARCH_PATHS, belongs_to_job, is_jobs_folder
+from gpudesk.user_packages import say
 from gpudesk_notebook import job_folder
 
 NAMES = (".bash_profile", ".bash_login", ".profile")
@@ -42,6 +43,10 @@ class Login(NamedTuple):
     is_sound: bool = True
     remark: str = ""
 
+    @property
+    def ipython_folder(self) -> Path:
+        return Path(self.environment(os.environ).get("IPYTHONDIR", Path.home() / ".ipython"))
+
     def environment(self, job: Mapping[str, str]) -> dict[str, str]:
         changed = {name: value for name, value in {**job, **self.changes}.items() if value is not None}
         return restored(changed, job)
@@ -68,7 +73,7 @@ def read() -> Login:
     file = next((file for name in NAMES if os.path.exists(file := Path.home() / name)), None)  # noqa: PTH110
     login = _run(file) if file and HAS_BASH else Login()
     if login.remark:
-        print(f"gpudesk: {login.remark}", file=sys.stderr, flush=True)
+        say(login.remark)
     job_folder.path(SAVED).write_text(json.dumps(login))
     return login
 

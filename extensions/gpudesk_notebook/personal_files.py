@@ -26,13 +26,16 @@ class PersonalFiles:
         own = login.environment(os.environ)
         os.environ.update({name: own[name] for name in FOR_THE_SERVER if name in own})
         self._folder = Path(paths.jupyter_config_dir())
-        self.databases = Databases(
-            Path(paths.jupyter_data_dir()), Path(own.get("IPYTHONDIR", Path.home() / ".ipython"))
-        )
+        data, ipython = Path(paths.jupyter_data_dir()), login.ipython_folder
+        self._unusable = list(filter(user_settings.is_unusable, [self._folder, data / "kernels", ipython]))
+        self.databases = Databases(data, ipython)
         self.databases.announce()
         self.settings, self.remarks = (
             ({}, []) if os.environ.get("JUPYTERHUB_DISABLE_USER_CONFIG") else user_settings.read(self._folder)
         )
+        self.remarks += [
+            f"{user_settings.shown(one)} was ignored: it cannot be opened." for one in self._unusable
+        ]
         for remark in self.remarks:
             print(f"gpudesk: {remark}", flush=True)
         self.remarks += [login.remark] if login.remark else []
@@ -44,7 +47,7 @@ class PersonalFiles:
         empty.mkdir()
         # Jupyter would look for IPython 3's files, and bring them along.
         (empty / "migrated").touch()
-        lab = self._folder / "lab" if self._folder.is_dir() or not os.path.lexists(self._folder) else empty
+        lab = empty if self._folder in self._unusable else self._folder / "lab"
         hiding = {
             "JUPYTER_CONFIG_DIR": str(empty),
             "JUPYTERLAB_SETTINGS_DIR": os.environ.get("JUPYTERLAB_SETTINGS_DIR", str(lab / "user-settings")),

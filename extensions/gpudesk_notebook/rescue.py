@@ -1,21 +1,17 @@
 """Saves a document that JupyterLab could not: the route or the user's access had gone, or the file had changed."""
 
-from datetime import datetime
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
 
 from jupyter_core.utils import ensure_async
 
-SAME_SECONDS = 0.5
 
-
-async def save(contents: Any, path: str, model: dict[str, Any], opened_as_of: str) -> str:
+async def save(contents: Any, path: str, model: dict[str, Any], opened_hash: str) -> str:
     """Returns where it is now. What someone else has written to the file meanwhile is never replaced."""
     if await ensure_async(contents.file_exists(path)):
-        on_disk = await ensure_async(contents.get(path, content=False))
-        changed_for = on_disk["last_modified"] - datetime.fromisoformat(opened_as_of)
-        if abs(changed_for.total_seconds()) > SAME_SECONDS or not on_disk["writable"]:
+        on_disk = await ensure_async(contents.get(path, content=False, require_hash=True))
+        if on_disk["hash"] != opened_hash or not on_disk["writable"]:
             path = await _free_name(contents, PurePosixPath(path), on_disk["writable"])
     elif not await ensure_async(contents.dir_exists(path.rpartition("/")[0])):
         path = await _free_name(contents, PurePosixPath(path), beside=False)

@@ -19,6 +19,7 @@ from gpudesk.slurm import control
 from gpudesk.slurm.command import NoAnswer
 from gpudesk.slurm.request import WARNING_SECONDS
 from gpudesk.slurm.run_request import READ_LOGIN_FILE, Run, on_every_node, out_of_time_file
+from gpudesk.user_packages import say
 from gpudesk_notebook import container, default_python, login_files, share
 from gpudesk_notebook.databases import HISTORY
 
@@ -41,7 +42,7 @@ def job(run: Run, done_file: str) -> int:
 
     def on_signal(number: int, _: object) -> None:
         if number == signal.SIGUSR1:
-            _say("Slurm will end this run soon. Programs that handle SIGUSR1 get it now.")
+            say("Slurm will end this run soon. Programs that handle SIGUSR1 get it now.")
             record = [out_of_time_file(done_file)] if _is_out_of_time(job_id) else []
             if run.nodes == 1:
                 warn(run, *record)
@@ -50,7 +51,7 @@ def job(run: Run, done_file: str) -> int:
 
     _handle(on_signal)
     if restarts := os.environ.get("SLURM_RESTART_COUNT"):
-        _say(f"The run starts again (requeue {restarts}).")
+        say(f"The run starts again (requeue {restarts}).")
     code = _run_here(run) if run.nodes == 1 else _wait_for(on_every_node(run.nodes, run.program("node")))
     # Slurm itself requeues a job that ends in its grace time, whatever its exit code.
     with contextlib.suppress(OSError):
@@ -105,7 +106,7 @@ def _run_here(run: Run) -> int:
     try:
         os.chdir(run.folder)
     except OSError as error:
-        _say(f"The node cannot open {run.folder}: {error.strerror}. Start the run in your home folder.")
+        say(f"The node cannot open {run.folder}: {error.strerror}. Start the run in your home folder.")
         return 1
     torchrun = {
         "NNODES": run.nodes,
@@ -126,9 +127,9 @@ def _run_here(run: Run) -> int:
         os.environ.update({"GPUDESK_JOB_FOLDER": folder, HISTORY: ":memory:"})
         default_python.choose(run.image, run.data)
         if gone := container.missing():
-            _say(f"The data set {gone[0]} has moved or is closed to you. Ask whoever registered it.")
+            say(f"The data set {gone[0]} has moved or is closed to you. Ask whoever registered it.")
             return 1
-        if run.is_notebook:
+        if run.is_notebook or not run.image:
             default_python.offer_kernels()
         if os.environ.pop(READ_LOGIN_FILE, None):
             os.environ.update(login_files.read().environment(os.environ))
@@ -143,14 +144,9 @@ def _wait_for(command: list[str]) -> int:
     try:
         code = subprocess.call(command)
     except OSError as error:
-        _say(f"{command[0]}: {error.strerror}.")
+        say(f"{command[0]}: {error.strerror}.")
         return NOT_FOUND
     return code if code >= 0 else 128 - code
-
-
-def _say(text: str) -> None:
-    # Not print, which a signal handler may not enter twice.
-    os.write(sys.stderr.fileno(), f"gpudesk: {text}\n".encode(errors="replace"))
 
 
 if __name__ == "__main__":

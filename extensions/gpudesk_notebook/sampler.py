@@ -11,7 +11,7 @@ from typing import Any
 
 from gpudesk.slurm import control, exit_codes
 from gpudesk.slurm.command import NoAnswer
-from gpudesk_notebook import container, kernels, memory, pod, status_file, storage, view
+from gpudesk_notebook import container, default_python, kernels, memory, pod, status_file, storage, view
 from gpudesk_notebook.activity import Activity, Processes
 from gpudesk_notebook.contents import ContentsManager
 from gpudesk_notebook.facts import Facts
@@ -116,6 +116,7 @@ class Sampler:
     async def _measure_storage(self) -> None:
         self.facts.storage = await asyncio.to_thread(storage.measure, Path.home())
         self.facts.missing_data = await asyncio.to_thread(container.missing)
+        await asyncio.to_thread(default_python.add_shims)
 
     async def _sample(self) -> None:
         facts = self.facts
@@ -172,5 +173,5 @@ class Sampler:
             self.tell(sections=sections, summary=summary, notices=shown, moveTo=self.facts.gpu_server_url)
 
     def tell(self, **message: object) -> None:
-        for browser in list(self.browsers):
-            browser.send(message)
+        for turn, browser in enumerate(list(self.browsers)):
+            browser.send({**message, "turn": turn})

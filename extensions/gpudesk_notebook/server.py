@@ -30,6 +30,7 @@ LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
 # The site's Jupyter configuration files can set each of these otherwise.
 DEFAULTS = {
+    ("ServerApp", "kernel_spec_manager_class"): "gpudesk_notebook.kernel_manager.KernelSpecManager",
     ("ServerApp", "contents_manager_class"): "gpudesk_notebook.contents.ContentsManager",
     # Otherwise a folder with anything in it cannot be deleted to make room.
     ("FileContentsManager", "always_delete_dir"): True,

@@ -7,12 +7,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpudesk_notebook import default_python, job_folder, pod, share
+from gpudesk_notebook import default_python, job_folder, job_log, pod, share
 from gpudesk_notebook.enrol import Enrolment, Rejected
 from gpudesk_notebook.quick_imports import trimmed_imports
 
 
 def main(url: str, fingerprint: str, launch: str) -> None:
+    job_log.tolerate_full_disk()
     # The shell ignores these for a command in the background, and terminals would inherit that.
     for interrupt in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(interrupt, signal.SIG_DFL)

@@ -7,6 +7,8 @@ from gpudesk import user_packages
 from gpudesk.slurm.job_variables import without_this_job
 
 if __name__ == "__main__":
+    if os.environ.get("GPUDESK_IMAGE", "null") != "null":
+        user_packages.say("This job will run outside the notebook's image. `gpudesk run` stays in it.")
     kept = without_this_job(os.environ)
     os.environ.clear()
     os.environ.update(kept)

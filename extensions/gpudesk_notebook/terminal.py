@@ -77,11 +77,12 @@ def _bash(login: login_files.Login) -> list[str]:
         return _start_file("bashrc", _say(login.remark))
     if not file.is_file():
         return _start_file("bashrc")
-    plain = _start_file("bashrc-plain", _say(f"~/{file.name} was ignored: it ends the shell."))
+    plain = _start_file("bashrc-plain", _say(f"~/{file.name} was ignored: it ends or replaces the shell."))
     # A file may do more in a terminal than it did when the notebook started.
     afresh = ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in os.environ.items())]
-    again = shlex.quote(f"exec {shlex.join([*afresh, *plain])}")
-    return _start_file("bashrc", f"trap {again} EXIT", f". {shlex.quote(str(file))}", "trap - EXIT; set +e")
+    again = shlex.quote(f"builtin exec {shlex.join([*afresh, *plain])}")
+    guard = f"trap {again} EXIT; exec() {{ [ $# = 0 ] || exit; }}"
+    return _start_file("bashrc", guard, f". {shlex.quote(str(file))}", "trap - EXIT; unset -f exec; set +e")
 
 
 def main(*shell: str) -> None:

@@ -62,17 +62,22 @@ def read(folder: Path) -> tuple[Settings, list[str]]:
     for file in (folder / name for name in FILES if os.path.lexists(folder / name)):
         found = _load(file)
         if found is None:
-            remarks.append(f"{_shown(file)} was ignored: it fails or does not end.")
+            remarks.append(f"{shown(file)} was ignored: it fails or does not end.")
             continue
         taken = {(s, key): value for s, key, value in found if ALLOWED.get(s, {}).get(key, _is())(value)}
         settings |= taken
         if rest := [f"{section}.{key}" for section, key, _ in found if (section, key) not in taken]:
             more = f" and {len(rest) - 1} more" if rest[1:] else ""
-            remarks.append(f"In {_shown(file)}, {rest[0]}{more} cannot work here, and had to be ignored.")
+            remarks.append(f"In {shown(file)}, {rest[0]}{more} cannot work here, and had to be ignored.")
     return settings, remarks
 
 
-def _shown(file: Path) -> str:
+def is_unusable(folder: Path) -> bool:
+    """Such as a link to a folder that has been purged. One that does not exist yet is fine."""
+    return os.path.lexists(folder) and not _is_folder(str(folder.absolute()))
+
+
+def shown(file: Path) -> str:
     return f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file)
 
 
@@ -94,7 +99,7 @@ def _set_damaged_layouts_aside(folder: Path) -> Iterator[str]:
                 json.loads(file.read_bytes() if file.is_file() else b"")["metadata"]["id"]
             except (ValueError, KeyError, TypeError):
                 file.replace(file.with_suffix(".damaged"))
-                yield f"The layout in {_shown(file.parent)} was damaged, and had to be ignored."
+                yield f"The layout in {shown(file.parent)} was damaged, and had to be ignored."
 
 
 def main(file: str, result: str) -> None:

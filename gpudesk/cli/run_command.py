@@ -17,11 +17,15 @@ RESOURCES = ("--gpus", "--hours", "--nodes", "--cloud", "--wait")
 COMMON = ("--profile", "--image", "--data", "--project")
 
 
-def runnable(command: list[str]) -> list[str]:
+def runnable(command: list[str], shared: str) -> list[str]:
     first = command[0]
     script = _script_of(command)
     if script and not (script == first and shutil.which(first)):
-        _require(script)
+        _require(script, shared)
+    # Only a node knows all its programs, so no other name is refused.
+    near = difflib.get_close_matches(first, ["python", "python3", "torchrun"], n=1, cutoff=0.8)
+    if near and not (script or INTERPRETERS.fullmatch(first) or shutil.which(first)):
+        raise Refusal(f"There is no program {first}.", f"Did you mean {near[0]}?")
     interpreter = INTERPRETER_FOR.get(Path(first).suffix)
     return [interpreter, *command] if interpreter and not shutil.which(first) else command
 
@@ -47,14 +51,19 @@ def _script_of(command: list[str]) -> str | None:
     if not INTERPRETERS.fullmatch(Path(first).name):
         return first if "/" in first or first.endswith(SCRIPTS) else None
     # After -c or -m, a word that looks like a script may be anything.
-    word = next((word for word in rest if word in ("-c", "-m", "-e") or not word.startswith("-")), "")
+    ends = (w for w in rest if w in ("-c", "-m", "-e") or w.endswith(SCRIPTS) or os.path.lexists(w))
+    word = next((word for word in ends if "=" not in word), "")
     return word if word.endswith(SCRIPTS) else None
 
 
-def _require(script: str) -> None:
+def _require(script: str, shared: str) -> None:
     path = Path(script)
     # An image or a node may have what this machine lacks.
-    if path.is_absolute() and not path.is_relative_to(Path.home()) and path.suffix != ".ipynb":
+    if (
+        path.is_absolute()
+        and not any(map(path.is_relative_to, (Path.home(), Path(shared))))
+        and path.suffix != ".ipynb"
+    ):
         return
     if os.path.isfile(path):  # noqa: PTH113 - Path's raises for a long name
         return

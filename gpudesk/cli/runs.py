@@ -87,7 +87,7 @@ def run(
         minutes_left,
         images=installed(site),
         data=folders,
-        command=run_command.runnable(command),
+        command=run_command.runnable(command, site.storage.shared),
         folder=str(Path.cwd()),
         nodes=nodes,
     )

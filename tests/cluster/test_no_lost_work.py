@@ -71,6 +71,18 @@ def test_stop_saves_open_files_and_the_next_notebook_has_trust_history_and_a_pan
     assert "from elsewhere" in on_disk(name, "Welcome.ipynb")
 
 
+def test_stop_keeps_the_edits_of_two_windows_to_one_file(trial, hub, visit):
+    hub.start("student3", profile="cpu")
+    windows = [visit("student3"), visit("student3")]
+    for window in windows:
+        window.open_notebook(hub, "student3", "both.ipynb")
+    for number, window in enumerate(windows):
+        type_in(window, f"window_{number}")
+    hub.stop("student3")
+    kept = trial.run("sh", "-c", "cat both*.ipynb; rm both*.ipynb", user="student3")
+    assert "window_0" in kept and "window_1" in kept
+
+
 def test_a_full_home_is_explained_costs_no_file_and_works_again_once_there_is_room(trial, hub, visit):
     with trial.small_home("student5", "rw,size=12m"):
         hub.start("student5")

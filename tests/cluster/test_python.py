@@ -64,7 +64,7 @@ def test_a_student_installs_packages_for_cell_terminal_and_run_and_resets_them(t
     assert "Successfully installed cowsay" in kernel.run("%pip install cowsay")
     in_image = kernel.run(SCRIPT)
     assert in_image != python and terminal.run("python w.py") == in_image
-    assert "moo" in terminal.run("cowsay -t moo")
+    assert "moo" in terminal.run("cowsay -t moo") and "moo" in hub.terminal(student).run("env cowsay -t moo")
     ran = terminal.run("gpudesk run --wait w.py")
     assert "in the image base" in ran and f"\n{in_image}\n" in ran, ran
     assert "They are removed" in terminal.run("gpudesk packages reset --yes")
@@ -105,7 +105,7 @@ def test_no_personal_file_keeps_a_notebook_from_starting(trial, hub, visit):
             ".ipython/profile_default/startup/00.py": "import os; os._exit(1)",
         },
         "python": {
-            ".bash_profile": "export PYTHONHOME=/gone PYTHONPATH=~/old\n[[ $- != *i* ]] || exit\n",
+            ".bash_profile": "export PYTHONHOME=/gone PYTHONPATH=~/old\n[[ $- != *i* ]] || exec dash -l\n",
             "old/traitlets.py": "print 'Python 2'",
         },
     }
@@ -114,6 +114,9 @@ def test_no_personal_file_keeps_a_notebook_from_starting(trial, hub, visit):
         until(lambda name=name: INTERFACE.path(f"/home/{name}").exists())
         for path, text in files[kind].items():
             put(trial, name, path, text)
+        if kind == "exec":
+            closed = "mkdir -p .local/share/jupyter/kernels; chmod 0 .local/share/jupyter/kernels"
+            trial.run("sh", "-ec", f"ln -s /gone .ipython; ln -s /root/closed .jupyter; {closed}", user=name)
         hub.submit(name)
     kernels, terminals = {}, {}
     for kind, name in people.items():
@@ -121,7 +124,8 @@ def test_no_personal_file_keeps_a_notebook_from_starting(trial, hub, visit):
         kernels[kind], terminals[kind] = hub.kernel(name), hub.terminal(name)
         assert kernels[kind].run("import shutil; print(bool(shutil.which('squeue')))") == "True"
 
-    assert "~/.bash_profile was ignored" in notes(kernels["exec"])
+    for file in (".bash_profile", ".ipython", ".jupyter", ".local/share/jupyter/kernels"):
+        assert f"~/{file} was ignored" in notes(kernels["exec"])
     assert terminals["exec"].run("python -c 'import pandas; print(1)'") == "1"
     assert "~/.bash_profile was ignored" in terminals["exec"].greeting
 

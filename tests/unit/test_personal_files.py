@@ -16,7 +16,7 @@ from nbformat.sign import NotebookNotary
 
 from gpudesk import user_packages
 from gpudesk.slurm.job_variables import without_this_job
-from gpudesk_notebook import default_python, login_files, user_settings
+from gpudesk_notebook import default_python, login_files, share, user_settings
 from gpudesk_notebook.databases import Databases
 
 
@@ -130,6 +130,34 @@ def test_packages_are_kept_apart_and_the_bases_programs_see_them(home):
     )
     user_packages.reset("cluster")
     assert not user_packages.has_any("cluster") and python("cluster", "python", "-c", where)
+
+
+def test_a_log_in_a_full_home_ends_nothing(home):
+    (home / ".gpudesk").touch()
+    logging = "from gpudesk_notebook import job_log; job_log.tolerate_full_disk(); print('a'); print(end='b')"
+    with Path("/dev/full").open("w") as full:
+        for arguments in (["-c", logging], [user_packages.__file__, "cluster", "python", "-c", ""]):
+            assert (
+                subprocess.run([sys.executable, "-I", *arguments], stdout=full, stderr=full).returncode == 0
+            )
+
+
+def test_a_shell_that_opened_without_room_gets_the_venv_once_there_is(home):
+    (home / ".gpudesk").touch()
+    default_python.choose(None, {})
+    (folder,) = default_python.folders_for_shell()
+    (home / ".gpudesk").unlink()
+    prefix = subprocess.check_output([f"{folder}/python", "-c", "import sys; print(sys.prefix)"], text=True)
+    assert prefix.startswith(f"{home}/{user_packages.ROOT}/")
+
+
+def test_a_shares_limit_reaches_a_torch_that_was_looked_up_first(home):
+    (home / "torch.py").write_text(
+        "class cuda:\n    _lazy_call = lambda call: call()\n    set_per_process_memory_fraction = print"
+    )
+    code = "import importlib.util; importlib.util.find_spec('torch'); import torch"
+    env = os.environ | share.defaults(2.4, 4)
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, cwd=home, text=True) == "0.208\n"
 
 
 def test_a_run_keeps_an_activated_environment_ahead_of_the_default_python(home):

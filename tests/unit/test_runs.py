@@ -116,6 +116,10 @@ def test_a_run_that_leaves_at_the_time_limits_warning_is_not_finished(
         ("trian.py", "no file trian.py. Did you mean train.py?"),
         ("python3 -u trian.py", "no file trian.py"),
         ("torchrun src/train.py", "no file src/train.py. Check"),
+        ("torchrun --nproc_per_node 1 trian.py", "no file trian.py"),
+        ("python /shared/trian.py", "no file /shared/trian.py"),
+        ("pyhton train.py", "no program pyhton"),
+        ("python train.py out.py", "python train.py out.py"),
         ("./missing", "no file ./missing"),
         ("x.ipynb", "no notebook x.ipynb"),
     ],
@@ -126,9 +130,9 @@ def test_a_missing_script_is_found_before_the_queue(tmp_path, monkeypatch, line,
         Path(name).touch()
     if outcome.startswith("no "):
         with pytest.raises(Refusal, match=re.escape(outcome)):
-            run_command.runnable(line.split())
+            run_command.runnable(line.split(), "/shared")
     else:
-        assert run_command.runnable(line.split()) == outcome.split()
+        assert run_command.runnable(line.split(), "/shared") == outcome.split()
 
 
 def test_an_option_after_the_command_is_not_lost_silently():

@@ -38,6 +38,21 @@ def test_saves_that_fail_leave_the_last_version_and_nothing_else(manager, tmp_pa
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.txt", "good")]
 
 
+def test_an_upload_replaces_a_file_only_once_it_is_whole(manager, tmp_path):
+    def upload(*pieces):
+        for number, piece in enumerate(pieces, 1):
+            asyncio.run(
+                manager.save({**text(piece), "chunk": -1 if number == len(pieces) else number}, "a.txt")
+            )
+
+    (tmp_path / "a.txt").write_text("good")
+    with pytest.raises(HTTPError), files_up_to(2**20):
+        upload("a", "b" * 2**21, "c")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.txt", "good")]
+    upload("a", "b", "c")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.txt", "abc")]
+
+
 def test_a_save_keeps_the_mode_the_links_and_the_owner(manager, tmp_path):
     for name in ("plain", "linked", "theirs"):
         (tmp_path / name).write_text("a long first version")
@@ -57,9 +72,9 @@ def test_a_save_keeps_the_mode_the_links_and_the_owner(manager, tmp_path):
 
 
 def test_a_last_save_replaces_only_the_version_that_was_opened(manager, tmp_path):
-    opened = asyncio.run(manager.save(text("opened"), "a.txt"))["last_modified"].isoformat()
+    asyncio.run(manager.save(text("opened"), "a.txt"))
+    opened = asyncio.run(manager.get("a.txt", content=False, require_hash=True))["hash"]
     assert asyncio.run(rescue.save(manager, "a.txt", text("mine"), opened)) == "a.txt"
-    os.utime(tmp_path / "a.txt", (0, 0))
     saved = [asyncio.run(rescue.save(manager, path, text(path), opened)) for path in ("a.txt", "gone/a.txt")]
     assert saved == ["a-unsaved-1.txt", "a-unsaved-2.txt"]
     assert [(tmp_path / name).read_text() for name in ("a.txt", *saved)] == ["mine", "a.txt", "gone/a.txt"]

@@ -14,10 +14,14 @@ class LimitTorch:
     def find_spec(
         self, name: str, path: object, target: object = None
     ) -> "importlib.machinery.ModuleSpec | None":
-        if name != "torch":
+        if name != "torch" or name in sys.modules:
             return None
+        # It comes back, since libraries look torch up long before they import it.
         sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            sys.meta_path.insert(0, self)
         if spec and spec.loader:
             execute = spec.loader.exec_module
 

@@ -20,13 +20,13 @@ export function makeSaving(app, documents, send) {
       : { type: "file", format: "text", content: model.toString() };
     return new Promise((resolve) => {
       waiting.set(path, resolve);
-      if (send("rescue", { path, model: content, asOf: contentsModel.last_modified }) === false) resolve({});
+      if (send("rescue", { path, model: content, hash: contentsModel.hash ?? "" }) === false) resolve({});
     });
   }
 
-  async function saveForGood() {
-    // A save waits for ever if it has to ask about a file that has changed on disk.
-    await Promise.race([saveAll(), new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
+  async function saveForGood(otherTabs) {
+    // A save waits for ever if it has to ask about a file that has changed on disk. Two at once overwrite each other.
+    if (!otherTabs) await Promise.race([saveAll(), new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
     const copies = [], unsaved = [];
     await Promise.all(changed().map(async (context) => {
       const { at, problem } = await rescue(context);

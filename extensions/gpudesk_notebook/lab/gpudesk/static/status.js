@@ -4,6 +4,8 @@ import { makeSaving } from "./saving.js";
 
 const RECONNECT_MS = 3000;
 const REPORT_USE_MS = 3000;
+// Tabs save in turn, so that the later one notices a file that both have changed.
+const TURN_MS = 3000;
 const DOUBLE_CLICK_MS = 1000;
 const savedOrNot = (worked) => worked ? "Your open files are saved." : "Some open files could NOT be saved.";
 
@@ -57,7 +59,7 @@ export default async (use) => {
       }
     }
 
-    function showNotices(notices) {
+    function showNotices(notices, turn) {
       for (const [key, toast] of toasts) {
         if (notices.some(({ id }) => id === key)) continue;
         Notification.dismiss(toast.id);
@@ -68,18 +70,18 @@ export default async (use) => {
           const options = { autoClose: false, actions: action ? [{ label, callback: () => act(action) }] : [] };
           const added = { id: Notification.emit(text, level, options), message: text, saved: "" };
           toasts.set(id, added);
-          if (save) saveAll().then((worked) => { added.saved = savedOrNot(worked); });
+          if (save) new Promise((resolve) => setTimeout(resolve, turn * TURN_MS)).then(saveAll).then((worked) => { added.saved = savedOrNot(worked); });
         }
         const toast = toasts.get(id), message = `${text} ${toast.saved}`.trim();
         if (toast.message !== message) Notification.update({ id: toast.id, message: toast.message = message });
       }
     }
 
-    async function sayFarewell(text) {
+    async function sayFarewell(text, otherTabs) {
       ended = true;
       showNotices([]);
       send("saving");
-      const { copies, unsaved } = await saving.saveForGood();
+      const { copies, unsaved } = await saving.saveForGood(otherTabs);
       send("saved");
       if (moving) return;
       // Those about a save that failed, or about the kernel, would stand in front of this one.
@@ -103,7 +105,7 @@ export default async (use) => {
       socket.onopen = () => { ended = false; };
       socket.onmessage = ({ data }) => {
         const message = JSON.parse(data);
-        if (message.farewell) sayFarewell(message.farewell);
+        if (message.farewell) sayFarewell(message.farewell, message.otherTabs);
         if (message.rescued) saving.onRescued(message.rescued);
         if (message.outcome) {
           const { worked, text } = message.outcome;
@@ -115,7 +117,7 @@ export default async (use) => {
         if (message.sections && !ended) {
           moveTo = message.moveTo;
           showDetails(message);
-          showNotices(message.notices);
+          showNotices(message.notices, message.turn);
         }
       };
     }
