@@ -39,7 +39,7 @@ def with_queue(hub, queued, seconds):
 
 def seconds_to_report_a_failed_start(hub, runs):
     times = []
-    with hub.trial.file("/home/student1/.bash_profile", "date +%s.%N >~/died; exit 3\n"):
+    with hub.trial.at_job_start("student1", "date +%s.%N >~/died; exit 3"):
         for run in range(runs):
             time.sleep(run * 0.7)
             assert "exit code 3" in hub.ask("student1", **measures.OPTIONS).text

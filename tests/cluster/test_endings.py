@@ -13,12 +13,11 @@ import os
 open(f"/proc/{os.getppid()}/oom_score_adj", "w").write("1000")
 hoard = [b"x" * 2**28 for _ in range(20)]
 """
-FAILING_PROFILE = '[ -z "${SLURM_JOB_ID:-}" ] || { echo "<b>no such module</b>" >&2; exit 3; }\n'
 
 
 def test_a_job_that_dies_before_jupyter_shows_its_exit_code_and_log(trial, hub, visit):
     student = visit("student1")
-    with trial.file("/etc/profile.d/test.sh", FAILING_PROFILE):
+    with trial.at_job_start("student1", "echo '<b>no such module</b>' >&2; exit 3"):
         student.launch("rtx2080ti")
         expect(student.page.locator("main")).to_contain_text("exit code 3 before Jupyter answered")
     expect(student.page.locator("pre")).to_have_text("<b>no such module</b>")

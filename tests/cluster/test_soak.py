@@ -71,7 +71,7 @@ class Soak:
             lambda: trial.wrapped("scancel", "exit 1"),
             lambda: trial.wrapped("sbatch", f'$real "$@" >/dev/null; {TIMED_OUT}'),
             lambda: trial.wrapped("sbatch", TIMED_OUT),
-            lambda: trial.file(f"/home/{user}/.bash_profile", "exit 3\n"),
+            lambda: trial.at_job_start(user, "exit 3"),
         ]
         self.fault.close()
         self.fault.enter_context(faults[int(draw * len(faults))]())

@@ -167,7 +167,7 @@ def test_one_student_cannot_reach_anothers_server_ticket_status_or_log(trial, hu
 
 
 def test_a_job_enrols_once_as_its_owner_from_its_node(trial, hub):
-    with trial.file("/home/student1/.bash_profile", "sleep 600\n"):
+    with trial.at_job_start("student1", "sleep 600"):
         job_id = hub.submit("student1")
         until(lambda: trial.job_of("student1")["state"] == "RUNNING")
         url, fingerprint, launch = enrolment_arguments(trial, job_id)

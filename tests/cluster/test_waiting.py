@@ -98,7 +98,7 @@ def test_the_queue_page_offers_what_starts_sooner_and_notifies(trial, hub, visit
     )
     faculty.screenshot("queue-sooner")
 
-    with trial.file("/home/faculty1/.bash_profile", "sleep 2\n"):
+    with trial.at_job_start("faculty1", "sleep 2"):
         page.locator("#sooner").get_by_role("button").first.click()
         faculty.until_in_lab()
     assert trial.job_of("faculty1")["node"] == "c1"

@@ -149,6 +149,11 @@ class Trial:
                 write(target, content, stat.S_IMODE(status.st_mode))
                 os.chown(target, status.st_uid, status.st_gid)
 
+    def at_job_start(self, user, line):
+        """Injects a fault: the site's profile runs `line` in this user's jobs, before Jupyter."""
+        only = f'[ -n "${{SLURM_JOB_ID:-}}" ] && [ "$USER" = {user} ]'
+        return self.file(f"/etc/profile.d/test-{user}.sh", f"if {only}; then {line}; fi\n")
+
     def restart(self, service):
         self.stop(service)
         self.start(service)
