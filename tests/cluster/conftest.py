@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import sync_playwright
 
 from gpudesk_trial import cluster
@@ -89,7 +91,8 @@ def visit(browser, trial, request):
 
     yield visit
     for number, visitor in enumerate(visitors):
-        if not visitor.page.is_closed():
+        # The page may be closed, or just reloading because its server has stopped.
+        with suppress(BrowserError):
             visitor.screenshot(f"last/{request.node.originalname}-{number}")
         visitor.page.context.close()
 
