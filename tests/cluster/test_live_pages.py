@@ -18,7 +18,7 @@ def test_the_cluster_page_keeps_text_focus_and_scrolling_and_says_when_it_is_sta
     c1.fill("left alone")
     c2.press_sequentially("fan")
     page.keyboard.press("ArrowLeft")
-    running.evaluate("table => { table.scrollLeft = 60; table.scrollIntoView() }")
+    running.evaluate("table => { table.scrollLeft = 60; table.scrollIntoView({ behavior: 'instant' }) }")
     scrolled = page.evaluate("scrollY")
 
     second = trial.fill("a6000", 1)
