@@ -30,7 +30,7 @@ def lasting(facts: Facts, now: float) -> dict[str, str]:
             f"Your home folder is {percent}% full: {storage.in_words(stored.used, stored.limit)}"
             f"{' of its quota' * stored.is_quota}. Delete what you do not need, or saving will fail."
         )
-    if facts.is_cpu_only:
+    if facts.is_cpu_only and not facts.idle_deadline:
         found["cpu-only"] = (
             "Your work uses only the CPU, and holds a GPU. It goes on. A card without a GPU would save your hours."
         )
