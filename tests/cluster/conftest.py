@@ -1,9 +1,7 @@
 """These tests run on the trial cluster. If it cannot be started, they fail."""
 
-import os
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import Error as BrowserError
@@ -13,13 +11,6 @@ from gpudesk_trial import cluster
 from support import browser as browsers
 from support.hub import Hub
 from support.trial import GPUDESK, Trial, gpudesk
-
-
-def pytest_collection_modifyitems(items):
-    """A test that fails here runs once more, and the summary lists it as RERUN. See docs/trial.md."""
-    for item in items:
-        if item.path.parent == Path(__file__).parent:
-            item.add_marker(pytest.mark.flaky(reruns=int(os.environ.get("GPUDESK_RERUNS", "1"))))
 
 
 @pytest.hookimpl(wrapper=True)
