@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gpudesk.burst.policy import load_policy
-from gpudesk.burst.situation import situation_of
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import read_node
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.features.cloud.training.observation import situation_of
+from gpudesk.features.cloud.training.policy import load_policy
 
 
 def main(path):

@@ -5,8 +5,8 @@ import math
 import time
 from statistics import fmean
 
-from gpudesk.burst.simulator import Cloud, simulate
-from gpudesk.burst.workload import TracedJob, Workload
+from gpudesk.features.cloud.training.simulator import Cloud, simulate
+from gpudesk.features.cloud.training.workload import TracedJob, Workload
 from support.trial import Trial, gpudesk
 from support.waiting import until
 
@@ -27,8 +27,8 @@ JOBS = [
 ]
 READ_BACK = f"""
 import json
-from gpudesk.burst.traces import read_accounting
-from gpudesk.site import load_site
+from gpudesk.features.cloud.training.traces import read_accounting
+from gpudesk.app.site import load_site
 jobs, gpus = read_accounting(load_site(), 1)
 print(json.dumps([jobs["{PARTITION}"], gpus["{PARTITION}"]]))
 """

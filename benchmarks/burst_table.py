@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gpudesk.burst import study, traces
-from gpudesk.burst.fronts import POINTS, hypervolume
-from gpudesk.burst.simulator import Cloud, simulate
-from gpudesk.burst.workload import earlier_count
-from gpudesk.cli.burst import BUDGET
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
+from gpudesk.features.cloud.training import study, traces
+from gpudesk.features.cloud.training.cli import BUDGET
+from gpudesk.features.cloud.training.pareto_fronts import POINTS, hypervolume
+from gpudesk.features.cloud.training.simulator import Cloud, simulate
+from gpudesk.features.cloud.training.workload import earlier_count
 
 SEEDS = range(5)
 

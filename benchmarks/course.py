@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gpudesk.directory.accounts import new_password
+from gpudesk.adapters.freeipa.accounts import new_password
 from support.courses import Course, new_name
 from support.hub import Hub
 from support.trial import Trial, gpudesk

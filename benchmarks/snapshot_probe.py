@@ -8,13 +8,19 @@ import time
 
 import jupyterhub.app  # noqa: F401 - a heap as large as the hub's
 
-from gpudesk.slurm.reader import CommandReader
-from gpudesk.slurm.watcher import SHORTEST_GAP, Watcher
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.reader import CommandReader
+from gpudesk.adapters.slurm.watcher import SHORTEST_GAP, Watcher
+from gpudesk.core.clock import SYSTEM_CLOCK
 
 
 async def main():
     gc.freeze()  # as the hub does once it serves
-    shared, times, stalls = Watcher(CommandReader(), logging.getLogger()).snapshot, [], []
+    shared, times, stalls = (
+        Watcher(Slurm(), CommandReader(Slurm()), logging.getLogger(), SYSTEM_CLOCK).snapshot,
+        [],
+        [],
+    )
 
     async def tick():
         while True:

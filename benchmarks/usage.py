@@ -14,13 +14,13 @@ from concurrent.futures import ProcessPoolExecutor
 import typer
 from sqlalchemy import create_engine
 
-from gpudesk import database
-from gpudesk.reports.kept import kept_report
-from gpudesk.reports.period import DAY, Period, day_of, start_of
-from gpudesk.reports.rollup import roll_up
-from gpudesk.reports.usage import EVERYONE, Scope
-from gpudesk.site import load_site
-from gpudesk.slurm import command
+from gpudesk.adapters.slurm import command
+from gpudesk.app.site import load_site
+from gpudesk.core import database
+from gpudesk.core.periods import DAY, Period, day_of, start_of
+from gpudesk.features.usage.report import EVERYONE, Scope
+from gpudesk.features.usage.rollup import roll_up
+from gpudesk.features.usage.stored_report import stored_report
 from support.usage import Accounting, working_day
 
 SITE = load_site("salzburg")
@@ -62,11 +62,11 @@ def measure(days: int, jobs_a_day: int, users: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         engine = create_engine(f"sqlite:///{folder}/gpudesk.sqlite")
         database.migrate(engine)
-        timed("first", lambda: asyncio.run(roll_up(SITE, engine)))
-        timed("later", lambda: asyncio.run(roll_up(SITE, engine)))
+        timed("first", lambda: asyncio.run(roll_up(SITE, command.Slurm(), engine)))
+        timed("later", lambda: asyncio.run(roll_up(SITE, command.Slurm(), engine)))
         with engine.connect() as connection:
-            found["jobs"] = timed("view", lambda: kept_report(connection, SITE, period, EVERYONE))["jobs"]
-            timed("own", lambda: kept_report(connection, SITE, period, Scope(user="user1")))
+            found["jobs"] = timed("view", lambda: stored_report(connection, SITE, period, EVERYONE))["jobs"]
+            timed("own", lambda: stored_report(connection, SITE, period, Scope(user="user1")))
     return found | {"mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 

@@ -1,1 +1,1 @@
-"""The core of gpudesk: site file, Slurm, FreeIPA and policy."""
+"""gpudesk without JupyterHub. Imports run one way: app, features, runtime, policy, adapters, core."""

@@ -12,8 +12,8 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from gpudesk.errors import Refusal
-from gpudesk.site import site_path
+from gpudesk.app.site import site_path
+from gpudesk.core.errors import Refusal
 from gpudesk_trial import cgroups, cluster, configuration, people, services
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, as_account
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from gpudesk import deployment
-from gpudesk.site import Site
+from gpudesk.app.site import Site
+from gpudesk.core import deployment
+from gpudesk.features.cloud.settings import CloudSite
 from gpudesk_trial.layout import inside, write
 from gpudesk_trial.machines import INTERFACE
 
@@ -38,7 +39,8 @@ def site_section(burst: dict[str, Any]) -> dict[str, Any]:
 
 def gpus_by_node(site: Site) -> dict[str, dict[str, int]]:
     """The site's own nodes first, and then its cloud nodes."""
-    in_cloud = {name: {c.gpu: c.gpus} for name, c in site.burst.nodes.items()} if site.burst else {}
+    burst = CloudSite.of(site).burst
+    in_cloud = {name: {c.gpu: c.gpus} for name, c in burst.nodes.items()} if burst else {}
     return {name: node.gpus for name, node in site.nodes.items()} | in_cloud
 
 

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from gpudesk import deployment
-from gpudesk.errors import Refusal
+from gpudesk.app.site import Site
+from gpudesk.core import deployment
+from gpudesk.core.errors import Refusal
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.qos import partition_qos
-from gpudesk.site import Site
 from gpudesk_trial import (
     cgroups,
     cloud,

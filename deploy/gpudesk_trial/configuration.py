@@ -6,13 +6,14 @@ from typing import Any
 
 import tomli_w
 
-from gpudesk import deployment
-from gpudesk.errors import Refusal
-from gpudesk.machines import File, service_files, slurm_files, unit_of
-from gpudesk.machines.slurm import CGROUP
+from gpudesk.app.machines import File, service_files, slurm_files, unit_of
+from gpudesk.app.machines.slurm import CGROUP
+from gpudesk.app.site import Site, load_site
+from gpudesk.core import deployment
+from gpudesk.core.errors import Refusal
+from gpudesk.features.cloud.settings import CloudSite
 from gpudesk.policy.job_filter import job_submit_lua
 from gpudesk.policy.slurm_conf import gres_conf
-from gpudesk.site import Site, load_site
 from gpudesk_trial import cloud, example_data, kubernetes, pool, product
 from gpudesk_trial.cgroups import Confinement
 from gpudesk_trial.gpus import HostGpus
@@ -69,7 +70,7 @@ def site_for_trial(name: str, real_gpus: HostGpus | None, url: str, has_quotas: 
     settings.pop("install", None)
     for node in settings["nodes"].values():
         node.pop("address", None)
-    if site.burst:
+    if CloudSite.of(site).burst:
         settings["burst"] = cloud.site_section(settings["burst"])
     settings["pool"] = pool.site_section(name, settings)
     settings["data"] = example_data.site_section(settings)
@@ -141,7 +142,7 @@ def write_configuration(site: Site, confinement: Confinement | None) -> None:
         install -d -o slurm /var/spool/slurm/controller
         install -d -m 1777 /data""",
     )
-    if site.burst:
+    if CloudSite.of(site).burst:
         cloud.write_configuration()
     pool.set_up(site)
 

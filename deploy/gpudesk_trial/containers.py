@@ -1,8 +1,8 @@
 """Gives the trial Apptainer and the image `base`. On a host where that fails, it goes on without them."""
 
-from gpudesk.errors import Refusal
-from gpudesk.images.catalogue import BUNDLED
-from gpudesk.images.store import CURRENT
+from gpudesk.adapters.storage.images import CURRENT
+from gpudesk.core.errors import Refusal
+from gpudesk.features.images.catalogue import BUNDLED
 from gpudesk_trial import conda, sources
 from gpudesk_trial.image import Stage
 from gpudesk_trial.layout import RUNNING, SCRIPTS, inside, write

@@ -7,8 +7,8 @@ import subprocess
 import urllib.request
 from collections.abc import Sequence
 
-from gpudesk.errors import Refusal
-from gpudesk.site import Site
+from gpudesk.app.site import Site
+from gpudesk.core.errors import Refusal
 from gpudesk_trial.configuration import PROXY_PORT
 from gpudesk_trial.layout import inside
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE

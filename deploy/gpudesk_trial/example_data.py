@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from gpudesk.published import Published
-from gpudesk.site import Site
-from gpudesk.storage.requests import PUBLISHED
+from gpudesk.adapters.storage.requests import PUBLISHED
+from gpudesk.app.site import Site
+from gpudesk.runtime.published import Published
 from gpudesk_trial.layout import write
 from gpudesk_trial.machines import INTERFACE
 

@@ -9,9 +9,9 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpudesk.errors import Refusal
-from gpudesk.site import Site
-from gpudesk.site.model import GpuModel
+from gpudesk.app.site import Site
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import GpuModel
 from gpudesk_trial.cloud import gpus_by_node
 from gpudesk_trial.layout import inside, write
 from gpudesk_trial.machines import Machine

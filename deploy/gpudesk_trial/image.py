@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk_trial import freeipa, plots, progress, sources
 from gpudesk_trial.layout import GUEST, ROOT, SCRIPTS, SNAPSHOTS, STAGES, VENV, inside, write
 from gpudesk_trial.machines import DIES_WITH_US, IPA, hosts_file, run_once

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk_trial import progress
 from gpudesk_trial.layout import DOMAIN, LOGS, ROOT, RUNNING, SCRIPTS, SUBNET, write
 

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from typing import TypedDict
 
-from gpudesk.site import Site
+from gpudesk.app.site import Site
 from gpudesk_trial import freeipa
 from gpudesk_trial.configuration import service_accounts
 from gpudesk_trial.layout import DATA, GUEST, VENV, inside, write

@@ -4,9 +4,9 @@ import json
 import secrets
 from typing import Any
 
-from gpudesk import deployment
-from gpudesk.site import Site
-from gpudesk.site.pool import Pool
+from gpudesk.app.site import Site
+from gpudesk.core import deployment
+from gpudesk.features.pool.settings import Pool, PoolSite
 from gpudesk_trial.guest.fabric import FREE, Card, gpu_card, host_card
 from gpudesk_trial.layout import GUEST, inside, write
 from gpudesk_trial.machines import INTERFACE
@@ -51,7 +51,7 @@ def cards_of(pool: Pool) -> list[Card]:
 def set_up(site: Site) -> None:
     """At the interface node's boot, which empties /run."""
     unit = inside("/etc/systemd/system/fabric.service")
-    if not (pool := site.pool):
+    if not (pool := PoolSite.of(site).pool):
         unit.unlink(missing_ok=True)
         return
     if not (password := inside(pool.password_file)).exists():
@@ -67,5 +67,5 @@ def set_up(site: Site) -> None:
 
 
 def start_fabric(site: Site) -> None:
-    if site.pool:
+    if PoolSite.of(site).pool:
         INTERFACE.run("systemctl", "start", "fabric")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk_trial.layout import LOGS
 
 console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)

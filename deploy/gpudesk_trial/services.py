@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gpudesk.errors import Refusal
-from gpudesk.machines.slurm import ACCOUNTING_DATABASE
-from gpudesk.site import Site
-from gpudesk.site.values import suggest
+from gpudesk.app.machines.slurm import ACCOUNTING_DATABASE
+from gpudesk.app.site import Site
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.values import suggest
 from gpudesk_trial import cgroups, cloud, freeipa, gpus, kubernetes, volume
 from gpudesk_trial.layout import inside, write
 from gpudesk_trial.machines import INTERFACE, Machine, node_machines

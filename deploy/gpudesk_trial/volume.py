@@ -10,7 +10,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk_trial.layout import DATA, inside
 from gpudesk_trial.machines import Machine
 

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpudesk import user_packages
-from gpudesk.images.kernel import PYTHON_KERNEL
+from gpudesk.features.environments import user_packages
+from gpudesk.features.images.kernel_command import PYTHON_KERNEL
 from gpudesk_notebook import container, image, job_folder, lending, pod
 
 IMAGE = "GPUDESK_IMAGE"

@@ -9,8 +9,9 @@ from typing import Any
 
 from tornado import web
 
-from gpudesk.errors import Refusal
-from gpudesk.slurm import exit_codes
+from gpudesk.adapters.slurm import exit_codes
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.core.errors import Refusal
 from gpudesk_notebook import pod
 from gpudesk_notebook.databases import Databases
 from gpudesk_notebook.sampler import Sampler
@@ -66,7 +67,7 @@ class Ending:
         self.exit_code = reason
         if not pod.name():
             with contextlib.suppress(Refusal):
-                await exit_codes.name_job(self._sampler.facts.job_id, reason)
+                await exit_codes.name_job(Slurm(), self._sampler.facts.job_id, reason)
                 self.exit_code = 0
 
     async def tell_and_save(self, farewell: str) -> None:

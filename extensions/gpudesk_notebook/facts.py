@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from gpudesk.slurm.jobs import BEST_EFFORT_QOS
+from gpudesk.core.names import BEST_EFFORT_QOS
 from gpudesk_notebook.gpus import Reading
 from gpudesk_notebook.kernels import Holder
 from gpudesk_notebook.memory import Memory

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from gpudesk import user_packages
-from gpudesk.images.kernel import in_image
+from gpudesk.features.environments import user_packages
+from gpudesk.features.images.kernel_command import in_image
 from gpudesk_notebook import container, job_folder
 from gpudesk_notebook.lending import PACKAGE
 

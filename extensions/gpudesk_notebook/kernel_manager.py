@@ -15,7 +15,7 @@ from jupyter_core.paths import jupyter_path
 from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
 from traitlets import observe
 
-from gpudesk import user_packages
+from gpudesk.features.environments import user_packages
 from gpudesk_notebook import (
     container,
     databases,

@@ -12,9 +12,10 @@ from jupyter_server.base.websocket import WebSocketMixin
 from tornado.web import HTTPError
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
-from gpudesk import user_packages
-from gpudesk.errors import Refusal
-from gpudesk.slurm import control, exit_codes
+from gpudesk.adapters.slurm import control, exit_codes
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.core.errors import Refusal
+from gpudesk.features.environments import user_packages
 from gpudesk_notebook import default_python, rescue
 
 
@@ -100,7 +101,7 @@ async def _cancel(job_id: str) -> tuple[bool, str]:
     if not re.fullmatch(r"[0-9][0-9_+]*", job_id):
         return False, "That is not a job's number."
     try:
-        await control.cancel_waiting(job_id)
+        await control.cancel_waiting(Slurm(), job_id)
     except Refusal as refusal:
         return False, str(refusal)
     return True, f"Job {job_id} is cancelled, unless it had just started."

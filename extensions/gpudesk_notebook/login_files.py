@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from gpudesk.slurm.job_variables import SEARCH_PATHS, belongs_to_job, is_jobs_folder
-from gpudesk.user_packages import say
+from gpudesk.adapters.slurm.job_variables import SEARCH_PATHS, belongs_to_job, is_jobs_folder
+from gpudesk.features.environments.user_packages import say
 from gpudesk_notebook import job_folder
 
 NAMES = (".bash_profile", ".bash_login", ".profile")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpudesk.durations import in_words
+from gpudesk.core.durations import in_words
 from gpudesk_notebook import storage
 from gpudesk_notebook.facts import Facts
 

@@ -18,7 +18,7 @@ from typing import Any
 from jupyter_server.base.handlers import JupyterHandler
 from tornado import web
 
-from gpudesk import environments
+from gpudesk.features.environments import kernels
 from gpudesk_notebook import default_python, lending, plot_server
 
 TITLES = {"tensorboard": "TensorBoard", "visdom": "visdom"}
@@ -109,7 +109,7 @@ class OnDemand:
     def _pythons(self) -> Iterator[list[str]]:
         yield default_python.command("python3")
         yield [sys.executable]
-        for environment in environments.added().values():
+        for environment in kernels.added().values():
             if environment.python.exists():
                 yield lending.with_this_package([str(environment.python)])
 

@@ -15,11 +15,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpudesk.slurm import control
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.request import WARNING_SECONDS
-from gpudesk.slurm.run_request import READ_LOGIN_FILE, Run, on_every_node, out_of_time_file
-from gpudesk.user_packages import say
+from gpudesk.adapters.slurm import control
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.job_request import WARNING_SECONDS
+from gpudesk.adapters.slurm.run_request import READ_LOGIN_FILE, Run, on_every_node, out_of_time_file
+from gpudesk.features.environments.user_packages import say
 from gpudesk_notebook import container, default_python, login_files, share
 from gpudesk_notebook.databases import HISTORY
 
@@ -64,7 +64,7 @@ def job(run: Run, done_file: str) -> int:
 def _is_out_of_time(job_id: str) -> bool:
     """The same signal announces a preemption. Slurm may send it a minute early."""
     try:
-        ends_at, is_preempted = asyncio.run(asyncio.wait_for(control.end_of(job_id), ASK_SECONDS))
+        ends_at, is_preempted = asyncio.run(asyncio.wait_for(control.end_of(Slurm(), job_id), ASK_SECONDS))
     except (NoAnswer, TimeoutError):
         ends_at, is_preempted = int(os.environ.get("SLURM_JOB_END_TIME", 0)), False
     return bool(ends_at and not is_preempted and ends_at - time.time() < WARNING_SECONDS + 90)

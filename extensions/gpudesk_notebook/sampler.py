@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from gpudesk.slurm import control, exit_codes
-from gpudesk.slurm.command import NoAnswer
+from gpudesk.adapters.slurm import control, exit_codes
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk_notebook import container, default_python, kernels, memory, pod, status_file, storage, view
 from gpudesk_notebook.activity import Activity, Processes
 from gpudesk_notebook.contents import ContentsManager
@@ -108,7 +108,7 @@ class Sampler:
     async def ask_why_warned(self) -> None:
         """Slurm sends the same signal for a coming time limit and for a preemption."""
         with contextlib.suppress(NoAnswer):
-            ends_at, self.facts.preempted = await control.end_of(self.facts.job_id)
+            ends_at, self.facts.preempted = await control.end_of(Slurm(), self.facts.job_id)
             if ends_at:
                 self.facts.learn_end(ends_at, time.time() // 1)
         self.publish()

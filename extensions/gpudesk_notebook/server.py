@@ -12,7 +12,7 @@ from typing import Any
 
 from jupyterhub.singleuser.extension import JupyterHubSingleUser
 
-from gpudesk import oauth_state
+from gpudesk.core import oauth_state
 from gpudesk_notebook import job_folder, plots, welcome
 from gpudesk_notebook.ending import Ending, HubsNotice
 from gpudesk_notebook.enrol import Enrolment, Rejected

@@ -3,8 +3,8 @@
 import os
 import sys
 
-from gpudesk import user_packages
-from gpudesk.slurm.job_variables import without_this_job
+from gpudesk.adapters.slurm.job_variables import without_this_job
+from gpudesk.features.environments import user_packages
 
 if __name__ == "__main__":
     if os.environ.get("GPUDESK_IMAGE", "null") != "null":

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpudesk import user_packages
+from gpudesk.features.environments import user_packages
 from gpudesk_notebook import default_python, job_folder, login_files
 
 JOB_ENVIRONMENT = "terminal.json"

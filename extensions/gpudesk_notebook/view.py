@@ -9,8 +9,8 @@ from datetime import datetime
 from html import escape
 from typing import Any
 
-from gpudesk.durations import in_words
-from gpudesk.quota_words import NOT_AVAILABLE, quota_labels, quota_text
+from gpudesk.core.durations import in_words
+from gpudesk.core.quota_text import NOT_AVAILABLE, quota_labels, quota_text
 from gpudesk_notebook import notices, storage
 from gpudesk_notebook.facts import Facts
 from gpudesk_notebook.gpus import Reading

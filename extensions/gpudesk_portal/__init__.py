@@ -1,1 +1,1 @@
-"""The portal: a JupyterHub service with the status API, and the pages for courses, projects and grants."""
+"""The portal: a JupyterHub service with the status API and the features' pages. It can only read the database."""

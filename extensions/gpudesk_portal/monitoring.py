@@ -10,57 +10,63 @@ import sqlalchemy as sa
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from tornado import web
 
-from gpudesk import database, deployment, freeipa_health
-from gpudesk.database.tables import REQUESTS
-from gpudesk.errors import Unavailable
-from gpudesk.pages import PORTAL
-from gpudesk.site import Site
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.staleness import staleness
-from gpudesk.slurm.watcher import Watcher
-from gpudesk_portal.base import SNAPSHOT_SECONDS
+from gpudesk.adapters.freeipa import health
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.staleness import staleness
+from gpudesk.app.pages import PORTAL
+from gpudesk.app.site import Site
+from gpudesk.core import database, deployment
+from gpudesk.core.database import events
+from gpudesk.core.errors import Unavailable
+from gpudesk.runtime.worker_client import ask_worker
+from gpudesk_portal.context import Portal
+from gpudesk_portal.handler import SNAPSHOT_SECONDS, OpenHandler
 
 PATIENCE_SECONDS = 3
 CHECK_DATABASE_SECONDS = 2
 SILENT_WORKER_SECONDS = 6 * deployment.HEARTBEAT_SECONDS
-BOOT = time.time()
 
 
-class MonitoringHandler(web.RequestHandler):
+class MonitoringHandler(OpenHandler):
     def set_default_headers(self) -> None:
         self.set_header("Cache-Control", "no-store")
 
     async def checks(self) -> dict[str, bool]:
-        shared = self.settings["watcher"].snapshot
+        shared = self.portal.watcher.snapshot
         snapshot, has_database = await asyncio.gather(
-            shared.recent(SNAPSHOT_SECONDS, PATIENCE_SECONDS), self._has_database()
+            shared.recent(SNAPSHOT_SECONDS, PATIENCE_SECONDS), self.portal.state(DatabaseCheck).passes()
         )
         return {
             "slurm": snapshot is not None and not staleness(shared),
             "database": has_database,
-            "freeipa": freeipa_health.is_well(self.settings["site"]),
-            "worker": _worker_runs(self.settings["site"]),
+            "freeipa": health.is_well(self.site),
+            "worker": _worker_runs(self.site),
         }
 
-    async def _has_database(self) -> bool:
-        """Anyone may ask, so all share one query."""
-        asked_at, query = self.settings.get("database_check", (0, None))
-        if query is None or (query.done() and time.monotonic() - asked_at > CHECK_DATABASE_SECONDS):
-            query = asyncio.create_task(_answers(self.settings["database"]))
-            self.settings["database_check"] = time.monotonic(), query
-        await asyncio.wait([query], timeout=PATIENCE_SECONDS)
-        return query.done() and bool(query.result())
 
+class DatabaseCheck:
+    """Anyone may ask, so all share one query."""
 
-async def _answers(engine: sa.Engine) -> bool:
-    try:
-        # This changes nothing, but fails like any change while another program holds the lock.
-        await database.transact(engine, lambda db: db.execute(REQUESTS.delete().where(REQUESTS.c.id < 0)))
-    except (Unavailable, sa.exc.DatabaseError):
-        return False
-    return True
+    def __init__(self, portal: Portal) -> None:
+        self._portal, self._asked_at = portal, 0.0
+        self._query: asyncio.Task[bool] | None = None
+
+    async def passes(self) -> bool:
+        now = self._portal.clock.monotonic()
+        if self._query is None or (self._query.done() and now - self._asked_at > CHECK_DATABASE_SECONDS):
+            self._query, self._asked_at = asyncio.create_task(self._ask()), now
+        await asyncio.wait([query := self._query], timeout=PATIENCE_SECONDS)
+        return query.done() and query.result()
+
+    async def _ask(self) -> bool:
+        try:
+            await database.transact(self._portal.engine, events.warnings)
+        except (Unavailable, sa.exc.DatabaseError):
+            return False
+        # Only a writer can tell whether it is locked. A worker that is down fails a check of its own.
+        site = self._portal.site
+        return not _worker_runs(site) or (await ask_worker(site, "check-database", {})).result is not False
 
 
 def _worker_runs(site: Site) -> bool:
@@ -82,25 +88,26 @@ class HealthHandler(MonitoringHandler):
 class MetricsHandler(MonitoringHandler):
     async def get(self) -> None:
         given = self.request.headers.get("Authorization", "").rpartition(" ")[2]
-        token = deployment.service_secret(self.settings["site"], "portal", "metrics-token")
+        token = deployment.service_secret(self.site, "portal", "metrics-token")
         if not secrets.compare_digest(given.encode(), token.encode()):
             self.set_status(403)
             self.write({"status": 403, "message": "Send the metrics token as `Authorization: Bearer TOKEN`."})
             return
         checks = await self.checks()
-        metrics = ClusterMetrics(self.settings["watcher"], self.settings["readings"].busy_gpus(), checks)
+        metrics = ClusterMetrics(self.portal, checks)
         self.set_header("Content-Type", CONTENT_TYPE_LATEST)
         self.write(generate_latest(metrics))
 
 
 class ClusterMetrics(Collector):
-    def __init__(self, watcher: Watcher, busy_gpus: int, checks: dict[str, bool]) -> None:
-        self._shared, self._busy_gpus, self._checks = watcher.snapshot, busy_gpus, checks
+    def __init__(self, portal: Portal, checks: dict[str, bool]) -> None:
+        self._portal, self._shared, self._checks = portal, portal.watcher.snapshot, checks
+        self._busy_gpus = portal.readings.busy_gpus()
 
     def collect(self) -> Iterator[Metric]:
         checks = {(name,): is_good for name, is_good in self._checks.items()}
         yield _gauge("healthy", "1 if this check of the health route passes.", ["check"], checks)
-        age = time.time() - (self._shared.asked_at or BOOT)
+        age = self._portal.clock.time() - (self._shared.asked_at or self._portal.started_at)
         yield _gauge("snapshot_age_seconds", "Since Slurm last told this process its jobs.", [], {(): age})
         yield _gauge("gpus_busy", "GPUs under load, as notebooks report them.", [], {(): self._busy_gpus})
         if snapshot := self._shared.value:

@@ -10,15 +10,15 @@ import jinja2
 from jupyterhub._data import DATA_FILES_PATH
 from tornado import web
 
-from gpudesk import pages
-from gpudesk.database.records import read_records
-from gpudesk.durations import in_words
-from gpudesk.errors import NotAllowed
-from gpudesk.pages.submissions import FORM_ID, new_form_id
+from gpudesk.app import pages
+from gpudesk.app.pages.submissions import FORM_ID, new_form_id
+from gpudesk.app.site import Site
+from gpudesk.core.durations import in_words
+from gpudesk.core.errors import NotAllowed
 from gpudesk.policy.records import NO_RECORDS
-from gpudesk.site import Site
-from gpudesk_portal.base import PortalHandler
+from gpudesk.runtime.records import read_records
 from gpudesk_portal.charts import axis
+from gpudesk_portal.handler import PortalHandler
 
 DONE_COOKIE = "gpudesk-done"
 
@@ -62,7 +62,7 @@ class Page(PortalHandler):
             is_full_token = {"tokens", f"tokens!user={self.name}"} & set(self.current_user["scopes"])
             if self.hub_auth.get_token(self, in_cookie=False) and not is_full_token:
                 raise NotAllowed("This token reaches only the status API.", "Open the page in your browser.")
-            self.records = await self.db(read_records)
+            self.records = await self.db(read_records, self.site)
             if self.section not in pages.portal_pages(self.site, self.name, self.groups, self.records):
                 raise NotAllowed("This page is not open to you.", "The links above lead to those that are.")
 
@@ -121,3 +121,7 @@ class Page(PortalHandler):
 
     def write_error(self, status_code: int, **details: Any) -> None:
         self.draw("portal.html", error=self.problem(details))
+
+
+def routes_of(*kinds: type[Page]) -> list[tuple[str, type[Page]]]:
+    return [(pages.PORTAL + page.section, page) for page in kinds]

@@ -1,9 +1,11 @@
 """The GPU memory and load that notebooks report of themselves. Only a job can read its GPU."""
 
-import time
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
+
+from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 
 FRESH_SECONDS = 90
 JOBS_PER_USER = 8
@@ -42,19 +44,18 @@ class Noted(NamedTuple):
     unsaved: tuple[int, int]
     """The samples, and the busy ones, that are not yet in the database."""
 
-    @property
-    def is_fresh(self) -> bool:
-        return time.monotonic() - self.at < FRESH_SECONDS
-
 
 class Readings:
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._clock = clock
         self._by_user: dict[str, dict[str, Noted]] = {}
 
     def note(self, user: str, job_id: str, reading: Reading) -> None:
         jobs = self._by_user.get(user, {})
         samples, busy = jobs.pop(job_id).unsaved if job_id in jobs else (0, 0)
-        noted = Noted(time.monotonic(), reading, (samples + reading.samples, busy + reading.busy_samples))
+        noted = Noted(
+            self._clock.monotonic(), reading, (samples + reading.samples, busy + reading.busy_samples)
+        )
         self._by_user[user] = dict([*jobs.items(), (job_id, noted)][-JOBS_PER_USER:])
 
     def take_samples(self) -> dict[tuple[str, str], tuple[int, int]]:
@@ -66,16 +67,25 @@ class Readings:
                     taken[user, job_id], jobs[job_id] = noted.unsaved, noted._replace(unsaved=(0, 0))
         return taken
 
+    def put_back(self, taken: Mapping[tuple[str, str], tuple[int, int]]) -> None:
+        for (user, job_id), (samples, busy) in taken.items():
+            if noted := self._by_user[user].get(job_id):
+                unsaved = (noted.unsaved[0] + samples, noted.unsaved[1] + busy)
+                self._by_user[user][job_id] = noted._replace(unsaved=unsaved)
+
+    def _is_fresh(self, noted: Noted) -> bool:
+        return self._clock.monotonic() - noted.at < FRESH_SECONDS
+
     def latest(self, user: str, job_id: str) -> Reading | None:
         noted = self._by_user.get(user, {}).get(job_id)
-        return noted.reading if noted and noted.is_fresh else None
+        return noted.reading if noted and self._is_fresh(noted) else None
 
     def of(self, user: str, job_id: str) -> Memory | None:
         return reading.memory if (reading := self.latest(user, job_id)) else None
 
     def busy_gpus(self) -> int:
         """How many GPUs had any load when a notebook last reported them. A shared one counts once."""
-        fresh = [noted for jobs in self._by_user.values() for noted in jobs.values() if noted.is_fresh]
+        fresh = [noted for jobs in self._by_user.values() for noted in jobs.values() if self._is_fresh(noted)]
         loads = {
             gpu.uuid: gpu.load for noted in sorted(fresh, key=lambda n: n.at) for gpu in noted.reading.gpus
         }

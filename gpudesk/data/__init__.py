@@ -1,1 +1,1 @@
-"""Data sets: folders that appear read-only at /data/NAME."""
+"""Running notebooks start their kernels through `read_only.py` by its path, so it cannot move."""

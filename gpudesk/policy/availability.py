@@ -4,15 +4,15 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from gpudesk.durations import in_words
-from gpudesk.policy.existing import held_under
+from gpudesk.adapters.slurm.job_request import Resources
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.reservations import Reservation
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.core.durations import in_words
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
-from gpudesk.site import Site
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import Node
-from gpudesk.slurm.request import Resources
-from gpudesk.slurm.reservations import Reservation
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.policy.site_accounts import held_under
 
 # A run that is offered must still fit after its user has read the page and Slurm has looked at it.
 MARGIN_SECONDS = 180
@@ -32,7 +32,7 @@ class Availability:
 
 
 def availability(
-    site: Site,
+    site: BaseSite,
     offer: Offer,
     snapshot: Snapshot | None,
     uid: int,
@@ -85,7 +85,7 @@ def _out_of_service(nodes: Iterable[Node], nodes_lent: Collection[str]) -> str:
     return "Its nodes are out of service. It starts once one of them is back."
 
 
-def _own_jobs_in_the_way(site: Site, offer: Offer, snapshot: Snapshot, uid: int) -> list[Job]:
+def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: int) -> list[Job]:
     holding = [job for job in snapshot.jobs_of(uid) if not (job.is_waiting or job.has_ended)]
     if terms := offer.terms:
         gpus, count = terms.gpus_at_once, terms.jobs_at_once
@@ -109,7 +109,7 @@ def _own_jobs_in_the_way(site: Site, offer: Offer, snapshot: Snapshot, uid: int)
     return alike if len(alike) >= (offer.rules.max_gpu_jobs or math.inf) else []
 
 
-def _without_gpu(site: Site, offer: Offer, snapshot: Snapshot) -> Availability:
+def _without_gpu(site: BaseSite, offer: Offer, snapshot: Snapshot) -> Availability:
     cpus, memory_gb = site.room_without_gpus(offer.profile.partition)
     places = min(cpus // offer.profile.cpus, memory_gb // offer.profile.memory_gb)
     if not offer.terms and snapshot.running_under[offer.qos] >= places:

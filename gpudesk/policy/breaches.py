@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpudesk.policy import names, node_limits
-from gpudesk.site import Site
-from gpudesk.slurm.jobs import Job
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy import node_limits
 
 
 class FullNode(NamedTuple):
@@ -25,7 +26,7 @@ def beyond(limit: int, jobs: Iterable[Job]) -> tuple[list[Job], list[Job]]:
     return kept, over
 
 
-def full_nodes(site: Site, jobs: Iterable[Job]) -> Iterator[FullNode]:
+def full_nodes(site: BaseSite, jobs: Iterable[Job]) -> Iterator[FullNode]:
     watched = {node for partition in site.partitions for node in node_limits.watched_nodes(site, partition)}
     bound = {name for name, partition in site.partitions.items() if partition.leave_one_gpu}
     holdings: dict[tuple[str, object], list[Job]] = defaultdict(list)

@@ -1,20 +1,20 @@
 """From a person's choice among their offers to a job's resources."""
 
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpudesk.errors import NotAllowed, Refusal
-from gpudesk.images import Image
-from gpudesk.policy import names, node_limits
+from gpudesk.adapters.slurm.cloud_consent import consent_with
+from gpudesk.adapters.slurm.job_request import Resources
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.adapters.storage.images import Image
+from gpudesk.core import names
+from gpudesk.core.clock import SYSTEM_CLOCK, Clock
+from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.core.settings.site import BaseSite, CloudNodes, Profile
+from gpudesk.policy import node_limits
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
 from gpudesk.policy.records import Lab
-from gpudesk.site.burst import CloudPartition
-from gpudesk.site.model import Profile, Site
-from gpudesk.slurm.consent import consent_with
-from gpudesk.slurm.limits import Limits
-from gpudesk.slurm.request import Resources
 
 OPTIONS = ("profile", "gpus", "hours", "project", "image", "data", "cloud")
 RENEWED = {
@@ -67,7 +67,7 @@ def installed_image(images: Mapping[str, Image], name: str) -> Image | None:
     return images.get(name)
 
 
-def share_of(site: Site, resources: Resources | None) -> dict[str, float] | None:
+def share_of(site: BaseSite, resources: Resources | None) -> dict[str, float] | None:
     """What gpudesk_notebook.share needs to know, for a job that has a share of a GPU."""
     if not (resources and resources.share):
         return None
@@ -76,7 +76,7 @@ def share_of(site: Site, resources: Resources | None) -> dict[str, float] | None
     return {"share_gb": gpu.memory_gb / gpu.shares, "shares": gpu.shares} if gpu and gpu.shares else None
 
 
-def hours_used_up(site: Site, minutes_left: int | None, whose: str = "Your") -> NotAllowed:
+def hours_used_up(site: BaseSite, minutes_left: int | None, whose: str = "Your") -> NotAllowed:
     period = site.scheduling.period
     rest = (
         f" but for {minutes_left} min, and the shortest run takes {SHORTEST_MINUTES}" if minutes_left else ""
@@ -94,10 +94,11 @@ def lab_now(offer: Offer, now: float) -> Lab | None:
 
 
 def choose(
-    site: Site,
+    site: BaseSite,
     offers: Mapping[str, Offer],
     options: Mapping[str, object],
     gpu_minutes_left: Mapping[str, int | None],
+    clock: Clock = SYSTEM_CLOCK,
 ) -> Choice:
     """Check a request, wherever it came from, but for its data sets. `gpu_minutes_left` is by Slurm account."""
     if unknown := [name for name in options if name not in OPTIONS]:
@@ -131,7 +132,7 @@ def choose(
             f"The image {_quote(image)} is not open to you with this profile.",
             f"Choose from: {listed}." if listed else "Leave the image out.",
         )
-    minutes, now = round(hours * 60), time.time()
+    minutes, now = round(hours * 60), clock.time()
     if lab := lab_now(offer, now):
         # Slurm would end it with the lab anyway, but without the warnings of a time limit.
         fitting = int(lab.end - max(now, lab.start)) // 60 - 1
@@ -139,13 +140,15 @@ def choose(
     return Choice(offer, gpus, minutes, account, str(image), consent=_consent(site, offer, options))
 
 
-def clouds_for(site: Site, profile: Profile) -> list[CloudPartition]:
-    """Where a job of this profile could go."""
-    clouds = site.burst.relieving(profile.partition).values() if site.burst and not profile.share else ()
-    return [cloud for cloud in clouds if cloud.gpu == profile.gpu]
+def clouds_for(site: BaseSite, profile: Profile) -> list[CloudNodes]:
+    """Where a job of this profile could go, the cheapest first."""
+    clouds = sorted(site.cloud_partitions().values(), key=lambda cloud: cloud.per_hour)
+    return [
+        c for c in clouds if (c.relieves, c.gpu) == (profile.partition, profile.gpu) and not profile.share
+    ]
 
 
-def _consent(site: Site, offer: Offer, options: Mapping[str, object]) -> str:
+def _consent(site: BaseSite, offer: Offer, options: Mapping[str, object]) -> str:
     if (answer := options.get("cloud", False)) not in (True, False, "on"):
         raise Refusal(f"{_quote(answer)} will not do for cloud.", "Give true or false.")
     if answer and not clouds_for(site, offer.profile):
@@ -154,15 +157,14 @@ def _consent(site: Site, offer: Offer, options: Mapping[str, object]) -> str:
     return consent_with(map(str, data if isinstance(data, list) else [data])) if answer else ""
 
 
-def _offer(site: Site, offers: Mapping[str, Offer], options: Mapping[str, object]) -> Offer:
+def _offer(site: BaseSite, offers: Mapping[str, Offer], options: Mapping[str, object]) -> Offer:
     if not offers:
         raise NotAllowed(
             "None of your groups may start a notebook.", "Ask the administrator to add you to one."
         )
     name = options.get("profile", next(iter(offers)))
     yours = f"Your profiles are: {', '.join(offers)}."
-    known = [*site.profiles, *(name for cluster in site.kubernetes.values() for name in cluster.profiles)]
-    if not isinstance(name, str) or name.rpartition(":")[2] not in known:
+    if not isinstance(name, str) or name.rpartition(":")[2] not in site.profile_names():
         raise Refusal(f"There is no profile {_quote(name)}.", yours)
     if name not in offers:
         raise NotAllowed(f"The profile {_quote(name)} is not open to your groups.", yours)
@@ -178,7 +180,7 @@ def _account(offer: Offer, project: object) -> str:
     return names.project_account(str(project))
 
 
-def _gpus(site: Site, offer: Offer, options: Mapping[str, object]) -> int:
+def _gpus(site: BaseSite, offer: Offer, options: Mapping[str, object]) -> int:
     count = _number(options, "gpus", offer.gpus[0])
     if (gpus := int(count)) == count and gpus in offer.gpus:
         return gpus
@@ -195,14 +197,14 @@ def _gpus(site: Site, offer: Offer, options: Mapping[str, object]) -> int:
     )
 
 
-def _check_project(site: Site, offer: Offer, gpus: int) -> None:
+def _check_project(site: BaseSite, offer: Offer, gpus: int) -> None:
     assert site.projects
     limits = [site.projects.max_gpus, node_limits.per_project(site).get(offer.profile.gpu or "")]
     if gpus > (most := min(filter(None, limits), default=gpus)):
         raise NotAllowed(f"A project may hold {most} of these GPUs at most.", "Choose fewer.")
 
 
-def _elsewhere(site: Site, is_too_large: bool) -> str:
+def _elsewhere(site: BaseSite, is_too_large: bool) -> str:
     return f" {site.rules.larger_centre}" if is_too_large and site.rules.larger_centre else ""
 
 

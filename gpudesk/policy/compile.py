@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from gpudesk.policy import names, node_limits
+from gpudesk.adapters.slurm.accounting import Accounting, Settings
+from gpudesk.adapters.slurm.limits import BILLING_PER_GPU, Limits
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy import node_limits
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer, offers_for
 from gpudesk.policy.qos import by_model, duration, wanted_qos
 from gpudesk.policy.records import NO_RECORDS, Records
-from gpudesk.site.model import Site
-from gpudesk.slurm.accounting import Accounting, Settings
-from gpudesk.slurm.limits import BILLING_PER_GPU, Limits
 
 GroupsOf = Mapping[str, Collection[str]]
 Member = tuple[str, str]
@@ -32,7 +33,7 @@ def used_up(limits: Limits) -> frozenset[Member]:
 
 
 def wanted_accounting(
-    site: Site, groups_of: GroupsOf, records: Records = NO_RECORDS, without_hours: Collection[Member] = ()
+    site: BaseSite, groups_of: GroupsOf, records: Records = NO_RECORDS, without_hours: Collection[Member] = ()
 ) -> Accounting:
     own: dict[Member, Settings] = {}
     others: dict[Member, Settings] = {}
@@ -62,7 +63,7 @@ def wanted_accounting(
 
 
 def _offers_by_account(
-    site: Site, user: str, groups: Collection[str], records: Records
+    site: BaseSite, user: str, groups: Collection[str], records: Records
 ) -> dict[str, list[Offer]]:
     by_account: dict[str, list[Offer]] = {}
     for offer in offers_for(site, groups, records, user).values():
@@ -71,7 +72,7 @@ def _offers_by_account(
     return by_account
 
 
-def _association(site: Site, account: str, offers: list[Offer], is_without_hours: bool) -> Settings:
+def _association(site: BaseSite, account: str, offers: list[Offer], is_without_hours: bool) -> Settings:
     first = offers[0]
     with_gpu = [offer for offer in offers if offer.profile.gpu]
     # The job filter moves a job from the default QOS to the one for its partition.
@@ -90,7 +91,7 @@ def _association(site: Site, account: str, offers: list[Offer], is_without_hours
     }
 
 
-def _not_granted_to_course(site: Site, offers: list[Offer]) -> set[str]:
+def _not_granted_to_course(site: BaseSite, offers: list[Offer]) -> set[str]:
     """The job filter knows only what any course may have."""
     assert site.courses
 

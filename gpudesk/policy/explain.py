@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterator
 
-from gpudesk.policy.existing import terms_for
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import Records
 from gpudesk.policy.rules import count, rules_for
-from gpudesk.site import Site
-from gpudesk.slurm.limits import Limits
+from gpudesk.policy.site_accounts import terms_for
 
 
 def explain(
-    site: Site, user: str, groups: Collection[str], records: Records, limits: Limits | None = None
+    site: BaseSite, user: str, groups: Collection[str], records: Records, limits: Limits | None = None
 ) -> Iterator[str]:
     offers = offers_for(site, groups, records, user, limits)
     if passed_over := [name for name in site.groups if name in groups][1:]:

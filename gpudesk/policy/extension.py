@@ -3,18 +3,18 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from gpudesk.errors import NotAllowed, Refusal
-from gpudesk.policy import names
-from gpudesk.policy.delays import first_delay
-from gpudesk.policy.existing import terms_of_job
+from gpudesk.adapters.slurm.job_resources import Demand
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.adapters.slurm.node_details import NodeDetails
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.core import names
+from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.core.names import DRAIN_REASON
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import gpu_qos
-from gpudesk.pool.steps import DRAIN_REASON
-from gpudesk.site import Site
-from gpudesk.slurm.demands import Demand
-from gpudesk.slurm.floor import NodeDetails
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.limits import Limits
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.policy.queue_delays import first_delay
+from gpudesk.policy.site_accounts import terms_of_job
 
 SHORTEST_MINUTES = 5
 START_ANEW = "Save your work, and start a new notebook when this one ends."
@@ -33,7 +33,7 @@ def not_yours(job_id: str) -> NotAllowed:
 
 
 def extra_time(
-    site: Site,
+    site: BaseSite,
     snapshot: Snapshot,
     limits: Limits,
     user: str,
@@ -88,7 +88,7 @@ def extra_time(
     return Extra(room[tightest], tightest) if room[tightest] < wanted else Extra(wanted, "")
 
 
-def _by_site(site: Site, job: Job) -> float | None:
+def _by_site(site: BaseSite, job: Job) -> float | None:
     kind = gpu_qos(site).get(job.qos)
     rules = site.groups.get(names.group_behind(job.account))
     partition = site.partitions.get(job.partitions[0])
@@ -97,7 +97,7 @@ def _by_site(site: Site, job: Job) -> float | None:
     )
 
 
-def _by_slurm(site: Site, limits: Limits, user: str, groups: Collection[str], job: Job) -> float:
+def _by_slurm(site: BaseSite, limits: Limits, user: str, groups: Collection[str], job: Job) -> float:
     terms, rules = terms_of_job(user, job, limits), site.groups.get(site.group_of(groups) or "")
     if limits.existing and limits.existing.may_hide_limits_of(user):
         raise NotAllowed("Slurm does not tell gpudesk your limits.", "Ask the administrator for more time.")

@@ -4,20 +4,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gpudesk.policy import names, node_limits
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy import node_limits
 from gpudesk.policy.qos import gpu_qos
 from gpudesk.policy.slurm_conf import default_memory_mb
-from gpudesk.site import Site
 
 
-def job_submit_lua(site: Site) -> str:
+def job_submit_lua(site: BaseSite) -> str:
     table = {
         "default_partition": next(iter(site.partitions)),
         "larger_centre": site.rules.larger_centre,
         "course_prefix": f"{names.COURSES}.",
         "course_gpus": _gpus(site, site.courses.profiles if site.courses else []),
         "partitions": {name: _partition(site, name) for name in site.partitions},
-        "cloud": list(site.burst.partitions) if site.burst else None,
+        "cloud": list(site.cloud_partitions()),
         "nodes": {name: list(node.gpus) for name, node in site.nodes.items()},
         "qos": {name: kind._asdict() for name, kind in gpu_qos(site).items()},
         "cpu_qos": {names.cpu_qos_of(p.partition): p.partition for p in site.profiles.values() if not p.gpu},
@@ -27,7 +28,7 @@ def job_submit_lua(site: Site) -> str:
     return f"{head}\n\n{Path(__file__).with_suffix('.lua').read_text()}"
 
 
-def _partition(site: Site, name: str) -> dict[str, Any]:
+def _partition(site: BaseSite, name: str) -> dict[str, Any]:
     partition = site.partitions[name]
     return {
         "models": site.models_in(name),
@@ -40,7 +41,7 @@ def _partition(site: Site, name: str) -> dict[str, Any]:
     }
 
 
-def _group(site: Site, name: str) -> dict[str, Any]:
+def _group(site: BaseSite, name: str) -> dict[str, Any]:
     rules = site.groups[name]
     without_gpu = {site.profiles[p].partition for p in rules.profiles if not site.profiles[p].gpu}
     return {
@@ -56,7 +57,7 @@ def _group(site: Site, name: str) -> dict[str, Any]:
     }
 
 
-def _gpus(site: Site, profiles: Iterable[str]) -> dict[str, dict[str, list[str]]]:
+def _gpus(site: BaseSite, profiles: Iterable[str]) -> dict[str, dict[str, list[str]]]:
     """The models that these profiles give, by partition and by Slurm's name for whole GPUs or shares."""
     found: dict[str, dict[str, list[str]]] = {}
     for profile in (site.profiles[name] for name in profiles):

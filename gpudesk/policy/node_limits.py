@@ -1,13 +1,13 @@
 """`leave_one_gpu` in numbers. Slurm counts a person's GPUs by model, and not by node."""
 
-from gpudesk.site.model import Node, Site
+from gpudesk.core.settings.site import BaseSite, Node
 
 
 def _allowed(node: Node, model: str) -> int:
     return min(node.gpus.get(model, 0), sum(node.gpus.values()) - 1)
 
 
-def per_job(site: Site, partition: str) -> dict[str, int]:
+def per_job(site: BaseSite, partition: str) -> dict[str, int]:
     """By model, the most that leaves a GPU free on whichever node the job lands."""
     if not site.partitions[partition].leave_one_gpu:
         return {}
@@ -18,12 +18,12 @@ def per_job(site: Site, partition: str) -> dict[str, int]:
     }
 
 
-def per_person(site: Site, partition: str) -> dict[str, int]:
+def per_person(site: BaseSite, partition: str) -> dict[str, int]:
     nodes = [node for node in site.nodes_of(partition) if node.gpus]
     return {model: sum(_allowed(node, model) for node in nodes) for model in per_job(site, partition)}
 
 
-def per_project(site: Site) -> dict[str, int]:
+def per_project(site: BaseSite) -> dict[str, int]:
     """A project's account is counted over all partitions, so this covers the models that have no free one."""
     unlimited = {
         m for name, p in site.partitions.items() if not p.leave_one_gpu for m in site.models_in(name)
@@ -33,7 +33,7 @@ def per_project(site: Site) -> dict[str, int]:
     return {model: total for model, total in totals.items() if model not in unlimited}
 
 
-def watched_nodes(site: Site, partition: str) -> list[str]:
+def watched_nodes(site: BaseSite, partition: str) -> list[str]:
     """Those for which a count by model is not a count by node, so that the worker has to look."""
     if not site.partitions[partition].leave_one_gpu:
         return []
@@ -53,7 +53,7 @@ def watched_nodes(site: Site, partition: str) -> list[str]:
     return [n for n in names if site.nodes[n].gpus and (n in shared or not is_counted_exactly(site.nodes[n]))]
 
 
-def most_granted(site: Site, partition: str) -> int:
+def most_granted(site: BaseSite, partition: str) -> int:
     """No grant gives more than one person can hold there."""
     approval = site.partitions[partition].approval
     present = sum(per_person(site, partition).values()) or sum(

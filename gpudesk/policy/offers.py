@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from gpudesk.policy import names, node_limits
-from gpudesk.policy.existing import terms_for
+from gpudesk.adapters.slurm.association_limits import JobLimits
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite, Group, Profile
+from gpudesk.policy import node_limits
 from gpudesk.policy.records import NO_RECORDS, Course, Project, Records
-from gpudesk.site.model import Group, Profile, Site
-from gpudesk.slurm.limits import Limits
-from gpudesk.slurm.terms import Terms
+from gpudesk.policy.site_accounts import terms_for
 
 SHORTEST_MINUTES = 15
 
@@ -33,7 +34,7 @@ class Offer:
     projects: tuple[Project, ...] = ()
     gpu_model: str = ""
     """Slurm's type for the profile's GPU, if it has one."""
-    terms: Terms | None = None
+    terms: JobLimits | None = None
     """At a site with accounts of its own."""
 
     @property
@@ -65,12 +66,12 @@ class Offer:
         return self.most_minutes(gpus, gpu_minutes_left) // SHORTEST_MINUTES * SHORTEST_MINUTES / 60
 
 
-def may_log_in(site: Site, groups: Collection[str]) -> bool:
+def may_log_in(site: BaseSite, groups: Collection[str]) -> bool:
     return any(group in groups for group in site.login_groups)
 
 
 def offers_for(
-    site: Site,
+    site: BaseSite,
     groups: Collection[str],
     records: Records = NO_RECORDS,
     user: str = "",
@@ -83,7 +84,7 @@ def offers_for(
             name: _within(_offer(site, group, name, None), terms)
             for name, profile in site.profiles.items()
             if name in site.groups[group].profiles
-            and isinstance(terms := terms_for(site, user, groups, profile, limits), Terms)
+            and isinstance(terms := terms_for(site, user, groups, profile, limits), JobLimits)
         }
     projects = tuple(records.projects_of(groups)) if site.projects else ()
     offers = []
@@ -107,7 +108,7 @@ def offers_for(
     return {offer.name: offer for offer in offers}
 
 
-def _within(offer: Offer, terms: Terms) -> Offer:
+def _within(offer: Offer, terms: JobLimits) -> Offer:
     caps = {"cpus": terms.cpus, "memory_gb": terms.memory_mb and terms.memory_mb // 1024}
     sizes = {key: (min(getattr(offer.profile, key), cap), cap) for key, cap in caps.items() if cap}
     fitting = [cap // size for size, cap in sizes.values()]
@@ -123,7 +124,7 @@ def _within(offer: Offer, terms: Terms) -> Offer:
     )
 
 
-def _offer(site: Site, group: str, name: str, granted: int | None) -> Offer:
+def _offer(site: BaseSite, group: str, name: str, granted: int | None) -> Offer:
     profile, rules = site.profiles[name], site.groups[group]
     partition, per_gpu = site.partitions[profile.partition], site.per_gpu(profile)
     hours = partition.best_effort_hours or rules.max_hours

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.job_filter import job_submit_lua
 from gpudesk.policy.slurm_conf import ENFORCE, RESET
-from gpudesk.site import Site
 
 
-def gaps(site: Site, configuration: Mapping[str, str]) -> Iterator[str]:
+def gaps(site: BaseSite, configuration: Mapping[str, str]) -> Iterator[str]:
     if site.slurm.has_own_accounts:
         return
     needed = {

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from gpudesk.policy import names, node_limits
-from gpudesk.site.model import Site
-from gpudesk.slurm.accounting import Settings
-from gpudesk.slurm.limits import BILLING_PER_GPU
+from gpudesk.adapters.slurm.accounting import Settings
+from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy import node_limits
 
 # Above every group, or a notebook that needs no GPU would wait behind those that do.
 CPU_PRIORITY = 200
@@ -22,7 +23,7 @@ class GpuQos(NamedTuple):
     granted_in: str = ""
 
 
-def gpu_qos(site: Site) -> dict[str, GpuQos]:
+def gpu_qos(site: BaseSite) -> dict[str, GpuQos]:
     """Best effort comes first, because the others name it."""
     best_effort, others = {}, {}
     for group, rules in site.groups.items():
@@ -40,11 +41,11 @@ def gpu_qos(site: Site) -> dict[str, GpuQos]:
     return best_effort | others
 
 
-def course_partitions(site: Site) -> set[str]:
+def course_partitions(site: BaseSite) -> set[str]:
     return {site.profiles[name].partition for name in site.courses.profiles} if site.courses else set()
 
 
-def partition_qos(site: Site) -> dict[str, str]:
+def partition_qos(site: BaseSite) -> dict[str, str]:
     """By partition, for those with rules of their own."""
     return {
         name: names.partition_qos_of(name)
@@ -53,7 +54,7 @@ def partition_qos(site: Site) -> dict[str, str]:
     }
 
 
-def wanted_qos(site: Site) -> dict[str, Settings]:
+def wanted_qos(site: BaseSite) -> dict[str, Settings]:
     kinds = gpu_qos(site)
     preemptible = ",".join(name for name, kind in kinds.items() if kind.best_effort)
     wanted = {name: _for_gpus(site, kind, preemptible) for name, kind in kinds.items()}
@@ -70,14 +71,14 @@ def wanted_qos(site: Site) -> dict[str, Settings]:
     return wanted | {qos: _for_partition(site, name) for name, qos in partition_qos(site).items()}
 
 
-def _half_the_room(site: Site, partition: str) -> tuple[int, int]:
+def _half_the_room(site: BaseSite, partition: str) -> tuple[int, int]:
     """Or one person could keep everyone else from their files."""
     cpus, memory_gb = site.room_without_gpus(partition)
     profiles = [p for p in site.profiles.values() if p.partition == partition and not p.gpu]
     return max(cpus // 2, *(p.cpus for p in profiles)), max(memory_gb // 2, *(p.memory_gb for p in profiles))
 
 
-def _for_gpus(site: Site, kind: GpuQos, preemptible: str) -> Settings:
+def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str) -> Settings:
     rules, at_once = site.groups[kind.group], ""
     usable = [*rules.profiles, *(site.courses.profiles if site.courses else [])]
     if kind.max_gpus and (profiles := [site.profiles[name] for name in usable if site.profiles[name].gpu]):
@@ -100,7 +101,7 @@ def _for_gpus(site: Site, kind: GpuQos, preemptible: str) -> Settings:
     }
 
 
-def _for_partition(site: Site, name: str) -> Settings:
+def _for_partition(site: BaseSite, name: str) -> Settings:
     """Its `gres/gpu` takes the place of the job's QOS's, whose `billing` still holds."""
     partition = site.partitions[name]
     in_all = [f"gres/gpu={partition.max_gpus}"] if partition.max_gpus else []

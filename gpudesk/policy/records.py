@@ -1,9 +1,10 @@
-"""What people have set up within the site's rules: projects, courses and granted GPUs."""
+"""What people have set up within the site's rules: projects, courses, granted GPUs and data sets."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from gpudesk.policy import names
+from gpudesk.core import names
+from gpudesk.core.data_sets import DataSet
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Records:
     courses: tuple[Course, ...] = ()
     grants: Mapping[tuple[str, str], int] = field(default_factory=dict)
     """The number of GPUs, by user and partition."""
+    data_sets: tuple[DataSet, ...] = ()
 
     @property
     def groups(self) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from gpudesk.durations import in_words
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.core.durations import in_words
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 from gpudesk.policy.offers import Offer, offers_for
-from gpudesk.site.model import Site
-from gpudesk.slurm.limits import Limits
 
 SLURM = "Slurm enforces"
 WATCHED = "gpudesk watches"
@@ -26,7 +26,7 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 or noun == 'GB' else 's'}"
 
 
-def all_rules(site: Site) -> list[Rule]:
+def all_rules(site: BaseSite) -> list[Rule]:
     return [
         *(rule for group in site.groups for rule in _of_group(site, group)),
         *(rule for partition in site.partitions for rule in _of_partition(site, partition)),
@@ -36,7 +36,7 @@ def all_rules(site: Site) -> list[Rule]:
 
 
 def rules_for(
-    site: Site, groups: Collection[str], user: str = "", limits: Limits | None = None
+    site: BaseSite, groups: Collection[str], user: str = "", limits: Limits | None = None
 ) -> dict[str, list[Rule]]:
     """Those that concern one person, under headings."""
     group = site.group_of(groups)
@@ -53,7 +53,7 @@ def rules_for(
     return {heading: listed for heading, rules in sections.items() if (listed := list(rules))}
 
 
-def _of_group(site: Site, group: str) -> Iterator[Rule]:
+def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
     rules, period = site.groups[group], site.scheduling.period
     titles = "; ".join(site.profiles[name].title for name in rules.profiles)
     if site.slurm.has_own_accounts:
@@ -83,7 +83,7 @@ def _of_group(site: Site, group: str) -> Iterator[Rule]:
         yield Rule(f"groups.{group}.priority", words, SLURM, "QOS Priority")
 
 
-def _of_group_in_the_hub(site: Site, group: str) -> Iterator[Rule]:
+def _of_group_in_the_hub(site: BaseSite, group: str) -> Iterator[Rule]:
     rules, how = site.groups[group], "sbatch is not held to it"
     yield Rule(f"groups.{group}.profiles", "The launch page shows what you may use.", HUB, how)
     worded = {
@@ -115,7 +115,7 @@ def _of_slurm(offer: Offer) -> Iterator[Rule]:
     yield from (Rule("Slurm", words, SLURM, "the site's own limits") for words in worded if words)
 
 
-def _of_partition(site: Site, name: str) -> Iterator[Rule]:
+def _of_partition(site: BaseSite, name: str) -> Iterator[Rule]:
     partition, grace = site.partitions[name], in_words(site.scheduling.grace_minutes * 60)
     if partition.max_gpus:
         words = f"You may hold {count(partition.max_gpus, 'GPU')} at a time, over all your jobs."
@@ -140,7 +140,7 @@ def _of_partition(site: Site, name: str) -> Iterator[Rule]:
         yield Rule(f"partitions.{name}.best_effort_hours", words, SLURM, "preempt/qos, GraceTime")
 
 
-def _of_projects(site: Site) -> Iterator[Rule]:
+def _of_projects(site: BaseSite) -> Iterator[Rule]:
     if not (shared := site.projects):
         return
     worded = {
@@ -155,7 +155,7 @@ def _of_projects(site: Site) -> Iterator[Rule]:
         yield _quota(site, "projects", f"Its team folder holds {shared.storage_gb} GB.")
 
 
-def _of_everyone(site: Site) -> Iterator[Rule]:
+def _of_everyone(site: BaseSite) -> Iterator[Rule]:
     order = {
         "fifo": "Jobs start in the order in which they came.",
         "fair-share": "Who has used less starts first.",
@@ -170,7 +170,7 @@ def _of_everyone(site: Site) -> Iterator[Rule]:
         )
 
 
-def _quota(site: Site, table: str, words: str) -> Rule:
+def _quota(site: BaseSite, table: str, words: str) -> Rule:
     if site.storage.quotas:
         return Rule(f"{table}.storage_gb", words, "The file system enforces", site.storage.quotas)
     return Rule(f"{table}.storage_gb", words, "Nothing enforces", "set storage.quotas")

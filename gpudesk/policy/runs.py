@@ -5,15 +5,15 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gpudesk.durations import in_words
-from gpudesk.errors import NotAllowed, Refusal
-from gpudesk.images import Image
+from gpudesk.adapters.slurm.job_request import Resources
+from gpudesk.adapters.slurm.run_request import Run
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.storage.images import Image
+from gpudesk.core.durations import in_words
+from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.choice import choose, installed_image, share_of
 from gpudesk.policy.offers import Offer
-from gpudesk.site import Site
-from gpudesk.slurm.request import Resources
-from gpudesk.slurm.run_request import Run
-from gpudesk.slurm.tag import Tag
 
 MAX_COMMAND_CHARACTERS = 10_000
 
@@ -25,7 +25,7 @@ class RunRequest(NamedTuple):
 
 
 def plan_run(
-    site: Site,
+    site: BaseSite,
     offers: Mapping[str, Offer],
     options: Mapping[str, object],
     gpu_minutes_left: Mapping[str, int | None],
@@ -67,7 +67,7 @@ def plan_run(
     return RunRequest(Tag(site.id, "run", secrets.token_hex(8)), choice.resources, run)
 
 
-def describe_run(site: Site, request: RunRequest) -> str:
+def describe_run(site: BaseSite, request: RunRequest) -> str:
     wanted, run = request.resources, request.run
     models = [m for m in site.models_in(wanted.partition) if site.gres_type(m) == wanted.gpu_model]
     model = site.gpus[models[0]].name if len(models) == 1 else "GPU"

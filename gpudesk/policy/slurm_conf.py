@@ -1,13 +1,9 @@
 """The part of Slurm's configuration that follows from the site file."""
 
-from collections.abc import Iterator
-
-from gpudesk.deployment import CLOUD_STOP
-from gpudesk.policy import names
+from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import CPU_PRIORITY, course_partitions, partition_qos
-from gpudesk.site import Site
-from gpudesk.site.burst import Burst
-from gpudesk.slurm.limits import BILLING_PER_GPU
 
 ENFORCE = ("associations", "limits", "qos", "safe")
 RESET = {"day": "DAILY", "week": "WEEKLY", "month": "MONTHLY", "quarter": "QUARTERLY", "year": "YEARLY"}
@@ -31,7 +27,7 @@ GPU_WEIGHTS = f"CPU=0,GRES/gpu={BILLING_PER_GPU}"
 PREEMPTION = ["PreemptType=preempt/qos", "PreemptMode=REQUEUE", "PreemptParameters=send_user_signal"]
 
 
-def slurm_conf(site: Site) -> str:
+def slurm_conf(site: BaseSite) -> str:
     shared = [model for model, gpu in site.gpus.items() if gpu.shares]
     tracked = ["gres/gpu", *(f"gres/gpu:{model}" for model in site.gpus)]
     tracked += ["gres/shard", *(f"gres/shard:{model}" for model in shared)] if shared else []
@@ -55,39 +51,16 @@ def slurm_conf(site: Site) -> str:
     if needed := partition_qos(site).values():
         lines.append(f"# slurmctld starts only after: sacctmgr add qos {','.join(needed)}")
     lines += [_partition(site, name) for name in site.partitions]
-    lines += _cloud(site.burst) if site.burst else []
+    lines += site.extra_slurm_conf()
     return ENFORCEMENT + "".join(f"{line}\n" for line in lines)
 
 
-def _cloud(burst: Burst) -> Iterator[str]:
-    yield "# gpudesk's worker starts the instance of a node that Slurm powers up, if the budget covers it."
-    yield from (
-        "ResumeProgram=/usr/bin/true",
-        f"SuspendProgram={CLOUD_STOP}",
-        f"ResumeFailProgram={CLOUD_STOP}",
-    )
-    yield "SlurmctldParameters=cloud_dns"
-    for name, cloud in burst.partitions.items():
-        nodes = ",".join(cloud.nodes)
-        yield (
-            f"NodeName={nodes} State=CLOUD CPUs={cloud.cpus} RealMemory={cloud.memory_gb * 1024} "
-            f"Gres=gpu:{cloud.gpu}:{cloud.gpus}"
-        )
-        # The lower tier makes a job take a GPU on the premises if one is free too.
-        yield (
-            f'PartitionName={name} Nodes={nodes} PriorityTier=0 TRESBillingWeights="{GPU_WEIGHTS}" '
-            f"ResumeTimeout={round(burst.boot_minutes * 60)} SuspendTime={round(burst.idle_minutes * 60)} "
-            # EC2 takes a while to free an instance's address.
-            f"SuspendTimeout={120 if burst.ec2 else 30}"
-        )
-
-
-def default_memory_mb(site: Site, partition: str) -> int:
+def default_memory_mb(site: BaseSite, partition: str) -> int:
     """For each CPU. Without a default, a job that names no memory takes the whole node's."""
     return min(node.memory_gb * 1024 // node.cpus for node in site.nodes_of(partition))
 
 
-def _partition(site: Site, name: str) -> str:
+def _partition(site: BaseSite, name: str) -> str:
     # An account lets in those below it, so root is never listed.
     accounts = [names.account_of(group) for group in site.groups if name in site.partitions_of(group)]
     accounts += [names.PROJECTS] if accounts and site.projects else []
@@ -105,7 +78,7 @@ def _partition(site: Site, name: str) -> str:
     return " ".join([*settings, *([f"QOS={qos}"] if (qos := partition_qos(site).get(name)) else [])])
 
 
-def gres_conf(site: Site) -> str:
+def gres_conf(site: BaseSite) -> str:
     lines = []
     for name, node in site.nodes.items():
         models = [model for model, count in node.gpus.items() for _ in range(count)]
@@ -116,6 +89,5 @@ def gres_conf(site: Site) -> str:
             file, shares = f"Type={model} File=/dev/nvidia{number}", site.gpus[model].shares
             lines += [] if is_detected else [f"NodeName={name} Name=gpu {file}"]
             lines += [f"NodeName={name} Name=shard {file} Count={shares}"] if shares else []
-    for name, cloud in site.burst.nodes.items() if site.burst else ():
-        lines += [f"NodeName={name} Name=gpu Type={cloud.gpu} File=/dev/nvidia{n}" for n in range(cloud.gpus)]
+    lines += site.extra_gres_conf()
     return "".join(f"{line}\n" for line in lines)

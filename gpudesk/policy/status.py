@@ -4,20 +4,25 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from gpudesk.policy import names
-from gpudesk.policy.existing import existing_quota
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.adapters.slurm.pending_reasons import explain
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.core import names
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import gpu_qos
-from gpudesk.site import Site
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.limits import Limits
-from gpudesk.slurm.reasons import explain
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.policy.site_accounts import existing_quota
 
 HIDDEN = "Slurm hides its jobs from gpudesk, so places in the queue are unknown. `squeue --me` lists yours."
 
 
 def status_of(
-    site: Site, user: str, uid: int, groups: Collection[str], snapshot: Snapshot | None, limits: Limits | None
+    site: BaseSite,
+    user: str,
+    uid: int,
+    groups: Collection[str],
+    snapshot: Snapshot | None,
+    limits: Limits | None,
 ) -> dict[str, Any]:
     jobs = (
         [job for job in snapshot.jobs_of(uid) if not job.has_ended]
@@ -35,7 +40,7 @@ def status_of(
 
 
 def _quota(
-    site: Site, user: str, groups: Collection[str], jobs: Sequence[Job] | None, limits: Limits
+    site: BaseSite, user: str, groups: Collection[str], jobs: Sequence[Job] | None, limits: Limits
 ) -> dict[str, Any]:
     """The limits that Slurm holds for the newest GPU job, or else for the group. Null while it has not told them."""
     if site.slurm.has_own_accounts:

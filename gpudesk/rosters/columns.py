@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from statistics import mode
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters.labels import KEYS
 from gpudesk.rosters.model import FIELDS, UnclearColumns
 from gpudesk.rosters.table import Table

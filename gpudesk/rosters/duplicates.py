@@ -1,6 +1,6 @@
 """Makes one student of the rows that name the same person."""
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters.model import Row, Student
 
 

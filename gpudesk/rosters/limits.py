@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters.model import Row
 
 MAX_BYTES = 5_000_000

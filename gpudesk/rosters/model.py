@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 
 FIELDS = ("login", "email", "given_name", "family_name", "full_name")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from statistics import mode
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters import enrolment
 from gpudesk.rosters.labels import KEYS, is_given_name_first, kind_of
 from gpudesk.rosters.model import FIELDS, Row, Student

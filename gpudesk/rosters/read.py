@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters.columns import bare_list_column, labelled_columns, picked_columns
 from gpudesk.rosters.duplicates import without_duplicates
 from gpudesk.rosters.limits import MAX_BYTES, MAX_ROWS, too_large

@@ -9,7 +9,7 @@ from statistics import median_low
 
 import charset_normalizer
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters.labels import find_header, label_count
 from gpudesk.rosters.limits import LEADING_ROWS, MAX_COLUMNS, MAX_ROWS, filled_rows, too_large
 from gpudesk.rosters.model import Row

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.rosters.limits import MAX_BYTES, filled_rows, too_large
 from gpudesk.rosters.model import Row
 from gpudesk.rosters.text import SAVE_AGAIN

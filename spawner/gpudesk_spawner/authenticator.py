@@ -8,13 +8,16 @@ from typing import Any
 from jupyterhub.auth import Authenticator
 from tornado import web
 
-from gpudesk.database import courses, transact
-from gpudesk.directory.client import Unreachable
-from gpudesk.directory.passwords import PasswordExpired, Passwords, WrongLogin
-from gpudesk.directory.people import Person
-from gpudesk.directory.role import GROUP_PREFIXES
-from gpudesk.errors import NotAllowed, Refusal
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.adapters.freeipa.passwords import PasswordExpired, Passwords, WrongLogin
+from gpudesk.adapters.freeipa.people import Person
+from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
+from gpudesk.core.database import transact
+from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.features.courses import store as courses
+from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk.policy.offers import may_log_in
+from gpudesk.runtime.worker_client import ask_worker
 from gpudesk_spawner import course_pages, enrolment, hub_internals, pages
 from gpudesk_spawner.desk import RECHECK_PEOPLE_SECONDS, the_desk
 from gpudesk_spawner.proxy import CHECK_ROUTES_SECONDS
@@ -38,7 +41,7 @@ class FreeIpaAuthenticator(Authenticator):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.desk = the_desk()
-        self.passwords = Passwords(self.desk.site.freeipa)
+        self.passwords = Passwords(self.desk.site.freeipa, self.desk.adapters.freeipa)
         self.takes_passwords = True
         self._throttle = LoginThrottle()
 
@@ -46,7 +49,7 @@ class FreeIpaAuthenticator(Authenticator):
         # This is the one hook that gets the application before it restores its servers.
         def once_serving() -> None:
             handlers = {"": enrolment.EnrolmentHandler}
-            if self.desk.site.kubernetes:
+            if KubernetesSite.of(self.desk.site).kubernetes:
                 from gpudesk_spawner.kubernetes.desk import open_pod_desks
                 from gpudesk_spawner.kubernetes.enrolment import PodEnrolment
 
@@ -103,6 +106,7 @@ class FreeIpaAuthenticator(Authenticator):
         """For the class page."""
         with contextlib.suppress(Refusal):
             await transact(self.desk.engine, courses.note_login, name)
+        await ask_worker(self.desk.site, "signed-in", {}, name)
 
     async def refresh_user(self, user: Any, handler: Any = None) -> dict[str, Any] | bool:
         lookup = self.desk.in_background(self._look_up_again(user.name))
@@ -125,7 +129,7 @@ class FreeIpaAuthenticator(Authenticator):
 
     def _model(self, person: Person) -> dict[str, Any]:
         site = self.desk.site
-        named = {*site.login_groups, *(group for data in site.data.values() for group in data.groups or ())}
+        named = {*site.login_groups, *(group for data in site.data_sets() for group in data.groups or ())}
         return {
             "name": person.name,
             "admin": site.is_admin(person.groups),

@@ -5,17 +5,18 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from gpudesk.data.sets import DataSet, usable
-from gpudesk.directory.client import Unreachable
-from gpudesk.durations import local
-from gpudesk.images import Image
-from gpudesk.policy import names
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.staleness import staleness
+from gpudesk.adapters.storage.images import Image
+from gpudesk.app.site import Site
+from gpudesk.core import names
+from gpudesk.core.data_sets import DataSet, usable
+from gpudesk.core.durations import local
+from gpudesk.core.settings.site import GpuModel
 from gpudesk.policy.availability import Availability, availability
 from gpudesk.policy.choice import clouds_for, gpu_minutes_left, hours_used_up, lab_now
 from gpudesk.policy.offers import Offer
-from gpudesk.site.model import GpuModel, Site
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.staleness import staleness
 from gpudesk_spawner.desk import BUSY_SECONDS, LIMITS_SECONDS, Desk
 
 GROUPS_SECONDS = 5

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from gpudesk.slurm.tag import Tag
+from gpudesk.adapters.slurm.tag import Tag
 
 CLOCK_SKEW = timedelta(minutes=10)
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from gpudesk import deployment
-from gpudesk.cli.options import AdminOption, SiteOption, password_of
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site
-from gpudesk.site.load import DEFAULT
+from gpudesk.app.site import load_site
+from gpudesk.app.site.load import DEFAULT
+from gpudesk.core import deployment
+from gpudesk.core.cli_options import AdminOption, SiteOption, password_of
+from gpudesk.core.errors import Refusal
 
 app = typer.Typer(help="Set the hub up, and run its proxy.", no_args_is_help=True)
 
@@ -23,7 +23,7 @@ def install(
     ] = None,
 ) -> None:
     """As root: make the accounts, secrets, sudo rules and services for /etc/gpudesk/site.toml, and start them."""
-    from gpudesk.directory.service_accounts import as_admin
+    from gpudesk.adapters.freeipa.service_accounts import as_admin
     from gpudesk_spawner.install import install
 
     site = load_site(str(DEFAULT))

@@ -8,13 +8,14 @@ from typing import Any
 
 from jupyterhub.utils import subdomain_hook_idna
 
-from gpudesk import deployment
-from gpudesk.deployment import PORTAL_SERVICE
-from gpudesk.durations import in_words
-from gpudesk.errors import Refusal
-from gpudesk.pages import PORTAL, TEMPLATES, links
-from gpudesk.pages.submissions import new_form_id
-from gpudesk.site import Site
+from gpudesk.app.pages import PORTAL, TEMPLATES, links
+from gpudesk.app.pages.submissions import new_form_id
+from gpudesk.app.site import Site
+from gpudesk.core import deployment
+from gpudesk.core.deployment import PORTAL_SERVICE
+from gpudesk.core.durations import in_words
+from gpudesk.core.errors import Refusal
+from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk_spawner import pages
 from gpudesk_spawner.authenticator import FreeIpaAuthenticator
 from gpudesk_spawner.course_pages import course_of
@@ -66,9 +67,9 @@ def _configure(c: Any, site: Site) -> None:
         hub.cookie_host_prefix_enabled = site.hub.has_host_cookies
     hub.proxy_class = SeparateProxy
     hub.spawner_class = GpudeskSpawner
-    if site.kubernetes:
+    if KubernetesSite.of(site).kubernetes:
         # First, as it says what to install if the extra is missing.
-        importlib.import_module("gpudesk.kubernetes.client")
+        importlib.import_module("gpudesk.adapters.kubernetes.client")
         from gpudesk_spawner.kubernetes.wrapper import MixedSpawner
 
         hub.spawner_class = MixedSpawner

@@ -9,8 +9,8 @@ from jupyterhub.handlers import BaseHandler
 from tornado import web
 from tornado.httputil import url_concat
 
-from gpudesk.directory.client import Unreachable
-from gpudesk.policy import names
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.core import names
 from gpudesk.policy.records import Course
 from gpudesk_spawner.cards import GROUPS_SECONDS
 from gpudesk_spawner.desk import the_desk

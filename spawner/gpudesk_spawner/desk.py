@@ -9,26 +9,31 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine
 from functools import cache
 from typing import Any, NamedTuple
 
-from gpudesk import database, freeipa_health, notebook_jobs
-from gpudesk.data.sets import DataSet
-from gpudesk.database import acceptances, cloud, events, pool
-from gpudesk.database.records import read_records
-from gpudesk.directory.client import Unreachable
-from gpudesk.directory.people import People, Person
-from gpudesk.directory.role import GROUP_PREFIXES
-from gpudesk.errors import NotAllowed, Refusal, Unavailable
-from gpudesk.images import Image, installed
-from gpudesk.policy import names
+from gpudesk.adapters.freeipa import health
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.adapters.freeipa.people import People, Person
+from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
+from gpudesk.adapters.slurm import notebook_jobs
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.launcher_client import LauncherClient
+from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.adapters.slurm.site_accounts import watcher_for
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.storage.images import Image, installed
+from gpudesk.app.site import Site, load_site
+from gpudesk.core import database, names
+from gpudesk.core.data_sets import DataSet
+from gpudesk.core.database import acceptances, events
+from gpudesk.core.errors import NotAllowed, Refusal, Unavailable
+from gpudesk.core.shared_folder import read_shared
+from gpudesk.features.cloud import store as cloud
+from gpudesk.features.pool import store as pool
+from gpudesk.features.pool.settings import PoolSite
 from gpudesk.policy.offers import Offer, may_log_in, offers_for
 from gpudesk.policy.records import NO_RECORDS
-from gpudesk.published import published
-from gpudesk.shared_folder import read_shared
-from gpudesk.site import Site, load_site
-from gpudesk.slurm.as_user import AsUser
-from gpudesk.slurm.existing import watcher_for
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.limits import Limits
-from gpudesk.slurm.tag import Tag
+from gpudesk.runtime.adapters import Adapters
+from gpudesk.runtime.published import published
+from gpudesk.runtime.records import read_records
 from gpudesk_spawner import endings
 from gpudesk_spawner.life import Starting
 from gpudesk_spawner.notebook import Cluster, Launch, Notebook
@@ -55,13 +60,13 @@ def _read_shelf(site: Site) -> Shelf:
 
 
 class Desk:
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, site: Site, adapters: Adapters) -> None:
+        self.site, self.adapters = site, adapters
         self.log = logging.getLogger("JupyterHub")
-        self.people = People(site.freeipa)
-        self.watcher = watcher_for(site, self.log)
-        self.cluster = Cluster(self.watcher, AsUser(), self.log, site.storage.shared)
-        self.engine = database.connect(site)
+        self.people = People(site.freeipa, adapters.freeipa, adapters.clock)
+        self.watcher = watcher_for(site, adapters.slurm, self.log, adapters.clock)
+        self.cluster = Cluster(self.watcher, LauncherClient(adapters.slurm), self.log, site.storage.shared)
+        self.engine = database.connect(site, adapters.clock)
         self.records = NO_RECORDS
         self.cloud_reasons: dict[str, str] = {}
         self.notebooks: set[Notebook] = set()
@@ -81,13 +86,13 @@ class Desk:
         self.repeat(self.read_records, IDLE_SECONDS)
         self.repeat(self._cancel_orphans, BUSY_SECONDS)
         self.repeat(self._recheck_people, RECHECK_PEOPLE_SECONDS)
-        self.repeat(self._check_freeipa, freeipa_health.SECONDS)
+        self.repeat(self._check_freeipa, health.SECONDS)
         self.repeat(self._save_notebook_jobs, 0)
-        if self.site.burst:
+        if self.site.cloud_partitions():
             self.repeat(self._read_cloud_reasons, BUSY_SECONDS)
 
     async def _check_freeipa(self) -> None:
-        await freeipa_health.check(self.site, "hub", self.people)
+        await health.check(self.site, "hub", self.people)
 
     async def _save_notebook_jobs(self) -> None:
         """At once after each change, and now and then in case the database has been away or been replaced."""
@@ -102,7 +107,7 @@ class Desk:
 
     async def nodes_lent(self) -> set[str]:
         """Those that the GPU pool keeps out of service."""
-        if self.site.pool:
+        if PoolSite.of(self.site).pool:
             with contextlib.suppress(Unavailable):
                 return (await database.transact(self.engine, pool.read)).nodes_out
         return set()
@@ -114,7 +119,7 @@ class Desk:
     async def read_records(self) -> None:
         """Notebooks start without the database too, from what it last said."""
         with contextlib.suppress(Unavailable):
-            self.records = await database.transact(self.engine, read_records)
+            self.records = await database.transact(self.engine, read_records, self.site)
 
     async def shelf(self) -> Shelf:
         """As last seen, if the file server is slow."""
@@ -261,4 +266,4 @@ def orphans_among(jobs: Collection[Job], hub: str, notebooks: Collection[Noteboo
 
 @cache
 def the_desk() -> Desk:
-    return Desk(load_site())
+    return Desk(load_site(), Adapters())

@@ -1,9 +1,9 @@
 """Why a notebook ended, in its owner's words."""
 
-from gpudesk.errors import Refusal
-from gpudesk.slurm import exit_codes
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.tag import JOB_NAME
+from gpudesk.adapters.slurm import exit_codes
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.tag import JOB_NAME
+from gpudesk.core.errors import Refusal
 from gpudesk_spawner.life import Ended
 
 FILES_ARE_SAFE = "Your saved files are safe. Start a new notebook to go on."

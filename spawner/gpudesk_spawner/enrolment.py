@@ -13,8 +13,9 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from tornado import httpserver, web
 
-from gpudesk.errors import NotAllowed, Refusal, Unavailable
-from gpudesk.slurm import munge
+from gpudesk.adapters.slurm import munge
+from gpudesk.core.errors import NotAllowed, Refusal, Unavailable
+from gpudesk_spawner.desk import the_desk
 from gpudesk_spawner.life import Running, Starting
 from gpudesk_spawner.notebook import Notebook
 from gpudesk_spawner.spawner import GpudeskSpawner
@@ -59,7 +60,9 @@ class EnrolmentHandler(web.RequestHandler):
             self.write(json.dumps({"message": str(refusal)}))
 
     async def identify(self, step: str) -> tuple[GpudeskSpawner, Notebook, Claim]:
-        uid, payload = await munge.decode(self.request.body.decode(errors="replace"))
+        uid, payload = await munge.decode(
+            the_desk().adapters.slurm, self.request.body.decode(errors="replace")
+        )
         claim = read_claim(payload)
         spawner, notebook = self._find(uid, claim)
         await self._check_run(notebook, claim, ask_slurm=step == "enrol")

@@ -4,7 +4,7 @@ from typing import Any
 
 from jupyterhub.handlers import BaseHandler
 
-from gpudesk.pages.submissions import PostsOnce
+from gpudesk.app.pages.submissions import PostsOnce
 from gpudesk_spawner.refusals import as_error_page
 
 

@@ -11,25 +11,26 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from gpudesk import deployment, storage
-from gpudesk.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
-from gpudesk.directory import service_accounts
-from gpudesk.directory.client import Connection
-from gpudesk.directory.password_policy import ensure_policy_reader
-from gpudesk.directory.people import People
-from gpudesk.errors import Refusal
-from gpudesk.machines import service_files, unit_of
+from gpudesk.adapters import storage
+from gpudesk.adapters.freeipa import service_accounts
+from gpudesk.adapters.freeipa.connection import Connection
+from gpudesk.adapters.freeipa.password_policy import ensure_policy_reader
+from gpudesk.adapters.freeipa.people import People
+from gpudesk.adapters.slurm import launcher_client
+from gpudesk.app.machines import service_files, unit_of
+from gpudesk.app.site import Site
+from gpudesk.app.site.load import DEFAULT
+from gpudesk.core import deployment
+from gpudesk.core.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
+from gpudesk.core.errors import Refusal
 from gpudesk.policy.offers import may_log_in
-from gpudesk.site import Site
-from gpudesk.site.load import DEFAULT
-from gpudesk.slurm import as_user
 from gpudesk_spawner.prepare import prepare
 
 SUDOERS = Path("/etc/sudoers.d/gpudesk")
 
 
 def sudo_rules() -> str:
-    return as_user.sudo_rule(account_of("hub")) + storage.sudo_rule(account_of("worker"))
+    return launcher_client.sudo_rule(account_of("hub")) + storage.sudo_rule(account_of("worker"))
 
 
 def install(site: Site, as_admin: Callable[[], Connection], old_database: Path | None) -> None:
@@ -93,7 +94,7 @@ def _make_freeipa_accounts(site: Site, as_admin: Callable[[], Connection]) -> No
 
 
 def _hand_secrets_over(site: Site) -> None:
-    owners = {file.path: file.service for file in deployment.secret_files(site).values()}
+    owners = {file.path: file.service for file in site.secret_files().values()}
     # A key elsewhere may be a web server's too, or be renewed by a program that minds its owner.
     if site.hub.key and Path(site.hub.key).parent == DEFAULT.parent:
         owners[Path(site.hub.key)] = "proxy"

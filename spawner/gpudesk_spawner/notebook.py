@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gpudesk.errors import Refusal
-from gpudesk.images import Image
-from gpudesk.slurm.as_user import AsUser, Inspection
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.request import JobRequest, Resources, Startup
-from gpudesk.slurm.tag import Tag
-from gpudesk.slurm.watcher import Watcher
+from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.launcher_client import Inspection, LauncherClient
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.slurm.watcher import Watcher
+from gpudesk.adapters.storage.images import Image
+from gpudesk.core.errors import Refusal
 from gpudesk_spawner import endings, farewell, life
 from gpudesk_spawner.life import Ended, InSlurm, Life, Queued, Running, Starting, Submitting
 
@@ -44,7 +44,7 @@ class Launch:
 @dataclass(frozen=True)
 class Cluster:
     watcher: Watcher
-    as_user: AsUser
+    as_user: LauncherClient
     log: logging.Logger
     shared: str = ""
     """The site's shared folder."""

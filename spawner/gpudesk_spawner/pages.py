@@ -9,8 +9,8 @@ from jupyterhub.handlers.pages import SpawnHandler
 from tornado import web
 from tornado.httputil import url_concat
 
-from gpudesk.directory.password_policy import AgainstPolicy
-from gpudesk.errors import Refusal
+from gpudesk.adapters.freeipa.password_policy import AgainstPolicy
+from gpudesk.core.errors import Refusal
 from gpudesk_spawner import hub_internals, run_handlers
 from gpudesk_spawner.course_pages import CourseLink, Invitation
 from gpudesk_spawner.desk import the_desk

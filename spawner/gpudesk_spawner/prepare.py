@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpudesk import database, deployment
-from gpudesk.deployment import SERVICES, acting_as, database_file, folder_of
-from gpudesk.site import Site
+from gpudesk.adapters.storage import acl
+from gpudesk.app.site import Site
+from gpudesk.core import database, deployment
+from gpudesk.core.deployment import SERVICES, acting_as, database_file, folder_of
+from gpudesk.core.errors import Refusal
 from gpudesk_spawner.certificates import Authority
 
 
@@ -62,19 +64,46 @@ def prepare(site: Site) -> None:
             for_proxy[f"{side}-ca.crt"] = (store / f"{name}-ca_trust.crt").read_text()
     _hand_over(site, "proxy", for_proxy)
     _hand_over(site, "portal", for_portal)
+    _prepare_worker(site)
+
+
+def _prepare_worker(site: Site) -> None:
+    worker, folder = deployment.system_account("worker"), folder_of(site, "worker")
+    deployment.socket_folder(site).mkdir(exist_ok=True)
+    os.chown(deployment.socket_folder(site), worker.pw_uid, worker.pw_gid)
     # The worker's folder holds the database, which the hub and the portal use as well.
-    os.chown(folder_of(site, "worker"), -1, deployment.database_group())
-    folder_of(site, "worker").chmod(0o2770)
-    if site.database.url_file:
+    os.chown(folder, -1, deployment.database_group())
+    folder.chmod(0o2770)
+    _let_portal_only_read(folder)
+    if url_file := site.database.url_file:
         with database.failures_as_unavailable():
             database.migrate(database.connect(site))
-        address = deployment.read_secret(site.database.url_file)
         for service in deployment.DATABASE_USERS:
-            _hand_over(site, service, {database.URL_COPY: address})
+            own = service == "portal" and site.database.portal_url_file
+            _hand_over(site, service, {database.URL_COPY: deployment.read_secret(own or url_file)})
         return
     with acting_as("worker"), database.failures_as_unavailable():
         _touch(database_file(site), 0o660)
+        _let_portal_only_read(database_file(site))
         database.migrate(database.connect(site))
+
+
+def _let_portal_only_read(path: Path) -> None:
+    """An entry for an account counts before those for its groups. New files, such as a journal, inherit it."""
+    portal, is_folder = deployment.system_account("portal").pw_uid, path.is_dir()
+    rights = acl.for_users([portal], acl.READ if is_folder else acl.READ & ~acl.ENTER)
+    wanted = acl.with_mask(acl.of_mode(0o770 if is_folder else 0o660) | rights)
+    descriptor = os.open(path, os.O_PATH)
+    try:
+        for which in (acl.ACCESS, acl.DEFAULT) if is_folder else (acl.ACCESS,):
+            acl.write(descriptor, wanted, which)
+    except Refusal:
+        raise Refusal(
+            f"The file system of {path} has no POSIX ACLs, which keep the portal from writing to the database.",
+            "Switch them on (on ZFS: acltype=posixacl), and run `gpudesk hub prepare` again.",
+        ) from None
+    finally:
+        os.close(descriptor)
 
 
 def _touch(path: Path, mode: int) -> None:

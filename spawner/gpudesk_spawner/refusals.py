@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tornado import web
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 
 
 @contextmanager

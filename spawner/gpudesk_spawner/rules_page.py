@@ -2,8 +2,8 @@
 
 from tornado import web
 
-from gpudesk.database import acceptances, transact
-from gpudesk.errors import Refusal
+from gpudesk.core.database import acceptances, transact
+from gpudesk.core.errors import Refusal
 from gpudesk.policy.rules import rules_for
 from gpudesk_spawner.desk import LIMITS_SECONDS, the_desk
 from gpudesk_spawner.form_page import FormPage

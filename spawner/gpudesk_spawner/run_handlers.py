@@ -7,12 +7,12 @@ from typing import Any
 from tornado import web
 from tornado.httputil import url_concat
 
-from gpudesk.data.sets import pick, usable
-from gpudesk.errors import Refusal
-from gpudesk.images.catalogue import applications
+from gpudesk.core.data_sets import pick, usable
+from gpudesk.core.errors import Refusal
+from gpudesk.core.shared_folder import read_shared
+from gpudesk.features.images.catalogue import applications
 from gpudesk.policy.choice import gpu_minutes_left
 from gpudesk.policy.runs import plan_run
-from gpudesk.shared_folder import read_shared
 from gpudesk_spawner.desk import the_desk
 from gpudesk_spawner.form_page import FormPage
 from gpudesk_spawner.refusals import as_error_page

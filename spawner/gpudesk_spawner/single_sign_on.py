@@ -7,8 +7,8 @@ from oauthenticator.generic import GenericOAuthenticator
 from oauthenticator.oauth2 import OAuthCallbackHandler, OAuthLoginHandler
 from tornado.httpclient import HTTPClientError
 
-from gpudesk import deployment
-from gpudesk.errors import NotAllowed, Unavailable
+from gpudesk.core import deployment
+from gpudesk.core.errors import NotAllowed, Unavailable
 from gpudesk_spawner.authenticator import FreeIpaAuthenticator
 from gpudesk_spawner.refusals import as_error_page
 

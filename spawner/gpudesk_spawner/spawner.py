@@ -6,8 +6,8 @@ from typing import Any
 
 from batchspawner import SlurmSpawner
 
-from gpudesk.data.sets import pick
-from gpudesk.errors import Refusal
+from gpudesk.core.data_sets import pick
+from gpudesk.core.errors import Refusal
 from gpudesk.policy.choice import choose, gpu_minutes_left, installed_image
 from gpudesk_spawner import endings, hub_internals
 from gpudesk_spawner.desk import the_desk

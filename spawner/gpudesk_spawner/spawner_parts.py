@@ -11,10 +11,10 @@ import traitlets
 from jupyterhub.spawner import SpawnException
 from traitlets import default
 
-from gpudesk import deployment
+from gpudesk.adapters.slurm.job_request import Startup
+from gpudesk.adapters.storage import course_folder
+from gpudesk.core import deployment
 from gpudesk.policy.choice import share_of
-from gpudesk.slurm.request import Startup
-from gpudesk.storage import course_folder
 from gpudesk_spawner import endings, hub_internals, life, metrics
 from gpudesk_spawner.cards import LaunchPage, launch_page
 from gpudesk_spawner.certificates import Authority, fingerprint, launch_name

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from gpudesk.directory.passwords import WrongLogin
-from gpudesk.errors import Refusal
+from gpudesk.adapters.freeipa.passwords import WrongLogin
+from gpudesk.core.errors import Refusal
 
 WINDOW_SECONDS = 300
 FAILURES_PER_NAME = 10

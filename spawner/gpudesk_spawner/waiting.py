@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from gpudesk.deployment import WAITING_SERVER
-from gpudesk.durations import in_words
+from gpudesk.adapters.slurm.pending_reasons import explain
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.staleness import staleness
+from gpudesk.app.site import Site
+from gpudesk.core.deployment import WAITING_SERVER
+from gpudesk.core.durations import in_words
 from gpudesk.policy.availability import availability, sooner_choices
 from gpudesk.policy.choice import gpu_minutes_left
 from gpudesk.policy.offers import Offer
-from gpudesk.site import Site
-from gpudesk.slurm.reasons import explain
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.staleness import staleness
 from gpudesk_spawner import life
 from gpudesk_spawner.desk import Desk
 from gpudesk_spawner.life import Queued, Running, Starting

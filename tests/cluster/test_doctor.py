@@ -58,7 +58,7 @@ class Doctor:
         command = [
             f"{VENV}/bin/python",
             "-c",
-            f"{first}; from gpudesk.cli.main import main; main()",
+            f"{first}; from gpudesk.app.cli.main import main; main()",
             "doctor",
         ]
         command += ["--json", "--site", self.file("site.toml", tomli_w.dumps(self.site)), *arguments]
@@ -210,7 +210,7 @@ def test_no_slurmdbd_no_database_a_drained_node_and_a_wrong_password(trial, doct
 
 
 def test_the_job_names_what_is_wrong_on_its_node(trial, doctor):
-    probe = f"{FAST_CLOCK}; import runpy; runpy.run_module('gpudesk.doctor.probe', run_name='__main__')"
+    probe = f"{FAST_CLOCK}; import runpy; runpy.run_module('gpudesk.app.doctor.probe', run_name='__main__')"
     python = f'#!/bin/sh\nshift 3\nexec {VENV}/bin/python -I -c "{probe}" "$@"\n'
     doctor.site["notebook"]["python"] = doctor.file("python", python, 0o755)
     doctor.site["storage"] = {"shared": FOLDER + "/shared"}

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk.site import load_site
+from gpudesk.app.site import load_site
 from gpudesk_trial.machines import INTERFACE
 from support.waiting import until
 

@@ -9,7 +9,7 @@ import pyotp
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk.directory.passwords import WrongLogin
+from gpudesk.adapters.freeipa.passwords import WrongLogin
 from gpudesk_trial.layout import DOMAIN
 
 LONG_AGO = {"__datetime__": "20200101000000Z"}

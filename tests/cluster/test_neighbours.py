@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from gpudesk.slurm.jobs import read_minutes
+from gpudesk.adapters.slurm.jobs import read_minutes
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE
 from support.waiting import until
 

@@ -15,8 +15,8 @@ import tomli_w
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
-from gpudesk import deployment
-from gpudesk.database.migrating import revisions
+from gpudesk.core import deployment
+from gpudesk.core.database.migrating import revisions
 from gpudesk_trial import product
 from gpudesk_trial.layout import SITE_FILE, VENV, inside
 from gpudesk_trial.machines import INTERFACE
@@ -197,7 +197,7 @@ def test_every_secret_is_in_a_file_of_mode_600_and_none_in_the_site_file(trial):
     files = [path for path in INTERFACE.path(STATE).glob("[hp]*/**/*") if path.is_file()]
     public = {".crt", ".json", ".pid"}
     secrets = [path for path in files if path.suffix not in public]
-    secrets += [inside(str(secret.path)) for secret in deployment.secret_files(trial.site).values()]
+    secrets += [inside(str(secret.path)) for secret in trial.site.secret_files().values()]
     assert {"cookie-secret", "metrics-token", "hub-ca.key", "tls.key", "api.key"} <= {p.name for p in secrets}
     assert {str(p): oct(p.stat().st_mode) for p in secrets if p.stat().st_mode & 0o777 != 0o600} == {}
     assert not any(path.read_bytes().strip() in inside(SITE_FILE).read_bytes() for path in secrets)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gpudesk.storage.requests import GB
+from gpudesk.adapters.storage.requests import GB
 from support.courses import DONE, new_name
 from support.trial import OWN_LIMIT, SHARED_LIMIT
 from support.waiting import until

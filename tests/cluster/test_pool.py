@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk import deployment
+from gpudesk.core import deployment
 from gpudesk_trial.layout import inside
 from gpudesk_trial.machines import INTERFACE
 from gpudesk_trial.pool import FOLDER

@@ -10,9 +10,9 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk.reports.costs import DAYS_FOR_A_VERDICT
-from gpudesk.reports.period import day_of, start_of
-from gpudesk.reports.usage import hours_in_words
+from gpudesk.core.periods import day_of, start_of
+from gpudesk.features.usage.costs import DAYS_FOR_A_VERDICT
+from gpudesk.features.usage.report import hours_in_words
 from support.browser import look
 from support.courses import DONE, Course
 from support.hub import Hub

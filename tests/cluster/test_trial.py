@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.site.mistakes import meaning_mistakes
+from gpudesk.core.settings.mistakes import meaning_mistakes
 from gpudesk_trial import cgroups, configuration, gpus
 from gpudesk_trial.layout import VENV, inside
 from gpudesk_trial.machines import node_machines

@@ -1,7 +1,7 @@
 """The units that gpudesk generates, before a real systemd."""
 
-from gpudesk.deployment import SERVICES
-from gpudesk.machines import unit_of
+from gpudesk.app.machines import unit_of
+from gpudesk.core.deployment import SERVICES
 
 VERIFY = """
     folder=$(mktemp -d)

@@ -7,7 +7,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk.cloud.budget import longest_rental
+from gpudesk.features.cloud.budget import longest_rental
 from gpudesk_trial.cloud import PROVIDER
 from support.courses import DONE
 from support.trial import gpudesk

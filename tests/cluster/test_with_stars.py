@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk.database.acceptances import digest_of
+from gpudesk.core.database.acceptances import digest_of
 from gpudesk_trial import cgroups, machines
 from gpudesk_trial.layout import inside
 from support.courses import DONE

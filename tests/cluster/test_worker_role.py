@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpudesk.directory import provisioning, role
+from gpudesk.adapters.freeipa import provisioning, worker_role
 from gpudesk_trial import freeipa
 from gpudesk_trial.layout import DOMAIN
 
@@ -15,12 +15,12 @@ PRELUDE = """
 import asyncio, functools, json, sys, tempfile
 from datetime import UTC, datetime
 from types import SimpleNamespace
-from gpudesk.directory import role
-from gpudesk.directory.client import Connection
-from gpudesk.directory.passwords import Passwords
-from gpudesk.directory.provisioning import NewAccount, Provisioning
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site
+from gpudesk.adapters.freeipa import worker_role as role
+from gpudesk.adapters.freeipa.connection import Connection
+from gpudesk.adapters.freeipa.passwords import Passwords
+from gpudesk.adapters.freeipa.provisioning import NewAccount, Provisioning
+from gpudesk.core.errors import Refusal
+from gpudesk.app.site import load_site
 
 n, passwords = json.load(sys.stdin, object_hook=lambda values: SimpleNamespace(**values))
 role.ROLE, role.PERMISSION_PREFIX = n.worker, n.worker + " - "
@@ -98,14 +98,17 @@ def run(trial, n):
         made = [("user_del", name) for name in (n.worker, n.old, n.new, n.spare)]
         made += [("group_del", name) for name in (n.enrolled, n.foreign, n.course, n.spare, f"{n.course}-2")]
         made += [(method, n.worker) for method in ("role_del", "privilege_del", "sudorule_del")]
-        made += [("permission_del", f"{n.worker} - {p.name}") for p in role.permissions("", n.enrolled, True)]
+        made += [
+            ("permission_del", f"{n.worker} - {p.name}")
+            for p in worker_role.permissions("", n.enrolled, True)
+        ]
         trial.ipa("batch", *batch((method, name, {}) for method, name in made))
 
 
 def test_the_trials_worker_holds_this_role_and_nothing_else(trial):
     entry = trial.ipa("user_show", trial.site.freeipa.worker_account)["result"]
     held = {key: value for key, value in entry.items() if key.startswith("memberof")}
-    assert held == {"memberof_group": ["ipausers"], "memberof_role": [role.ROLE]}
+    assert held == {"memberof_group": ["ipausers"], "memberof_role": [worker_role.ROLE]}
 
 
 def test_a_class_is_set_up_and_a_second_time_changes_nothing(run, n):
@@ -162,7 +165,7 @@ def test_a_reset_ends_a_lock_out_but_is_refused_once_the_account_has_rights(run,
 
 
 def test_freeipa_itself_refuses_everything_else(run, n):
-    group, user = {"description": role.GROUP_MARK}, {**PERSON, "userclass": role.ACCOUNT_MARK}
+    group, user = {"description": worker_role.GROUP_MARK}, {**PERSON, "userclass": worker_role.ACCOUNT_MARK}
     admins = {"addattr": f"memberof=cn=admins,cn=groups,cn=accounts,dc={DOMAIN.replace('.', ',dc=')}"}
     calls = [
         ("group_add", n.spare, group),
@@ -173,7 +176,7 @@ def test_freeipa_itself_refuses_everything_else(run, n):
         *[("group_add_member", name, {"user": n.new}) for name in (n.foreign, "faculty", "admins")],
         ("user_add", n.spare, PERSON),
         *[("user_add", n.spare, user | more) for more in ({"uidnumber": 4242}, {"gidnumber": 4242}, admins)],
-        ("user_mod", n.old, {"userclass": role.ACCOUNT_MARK}),
+        ("user_mod", n.old, {"userclass": worker_role.ACCOUNT_MARK}),
         ("user_mod", n.old, {"userpassword": "taken-Over-1"}),
         ("user_mod", n.old, {"krbprincipalexpiration": NEVER}),
         ("user_unlock", n.old, {}),

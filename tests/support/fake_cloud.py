@@ -3,13 +3,16 @@
 import asyncio
 from types import SimpleNamespace
 
-from gpudesk.cloud.providers import ProviderError
-from gpudesk.slurm.cloud import Demand
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.gres import Gres
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import Node
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.cloud import Demand
+from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.gres import Gres
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.unix_accounts import UnixAccounts
+from gpudesk.core.clock import SYSTEM_CLOCK
+from gpudesk.features.cloud.provider import ProviderError
+from gpudesk.runtime.records import read_records
 
 # Mid-month, so that no test meets a new budget by chance.
 MID_MONTH = 1_797_300_000
@@ -25,6 +28,8 @@ class World:
         self.instances, self.bill = {}, 0.0
         self.slurm_is_down = self.starts_fail = self.boots_hang = False
         self.people = SimpleNamespace(groups_of_members=self._admins)
+        self.slurm, self.clock, self.unix_accounts, self.reader = None, SYSTEM_CLOCK, UnixAccounts(), self
+        self.bursting = None
 
     def submit(self, minutes, run_seconds, consent="gpudesk-cloud"):
         job_id = str(len(self.submitted) + 1)
@@ -86,14 +91,14 @@ class World:
     async def snapshot(self):
         return Snapshot(list(self.jobs.values()), await self.nodes(), self.now)
 
-    async def demands(self, _):
+    async def demands(self, slurm, _):
         waiting = (job.id for job in self.jobs.values() if job.is_waiting)
         return {job_id: Demand(self.submitted[job_id], 0, True, False, 1, 1, 1024) for job_id in waiting}
 
-    async def set_partitions(self, job_id, *partitions):
+    async def set_partitions(self, slurm, job_id, *partitions):
         self.jobs[job_id] = self.jobs[job_id]._replace(partitions=partitions)
 
-    async def power_down(self, node):
+    async def power_down(self, slurm, node):
         self._power_down(node)
 
     async def ignore(self, *_):
@@ -113,6 +118,12 @@ class World:
     async def db(self, work, *arguments, **options):
         await asyncio.sleep(0)
         return work(self.connection, *arguments, **options)
+
+    def state(self, kind):
+        return self.bursting
+
+    async def records(self):
+        return read_records(self.connection, self.site)
 
     async def _admins(self, _):
         return ["admin1"]

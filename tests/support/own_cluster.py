@@ -1,6 +1,6 @@
 """A made-up cluster with accounts of its own, in the words of Slurm's commands."""
 
-from gpudesk.slurm import command
+from gpudesk.adapters.slurm import command
 
 SETTINGS = """\
 ClusterName = Big_Iron
@@ -61,7 +61,7 @@ def play(monkeypatch, **changes):
     answers = {"config": SETTINGS, "sinfo": NODES, "partition": PARTITIONS, "association": ASSOCIATIONS}
     answers |= {"user": "ana|physics\nbo|class\ncy|class\n", "qos": QOS, "sshare": SHARES, **changes}
 
-    async def run(*words):
+    async def run(*words, **_):
         if (answer := next(answers[word] for word in words if word in answers)) is None:
             raise command.NoAnswer(f"{words[0]} failed")
         return answer

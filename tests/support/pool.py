@@ -9,18 +9,20 @@ from unittest import mock
 
 import sqlalchemy as sa
 
-from gpudesk import database
-from gpudesk.database import events
-from gpudesk.database import pool as stored
-from gpudesk.pool import desk
-from gpudesk.pool.books import Loan
-from gpudesk.pool.expether import ExpEther
-from gpudesk.pool.fabric import SETTLE_SECONDS, FabricFailed
-from gpudesk.pool.keeper import Keeper
-from gpudesk.site import Site, load_site
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.floor import NodeDetails
-from gpudesk.slurm.nodes import read_node
+from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.node_details import NodeDetails
+from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.app.site import Site, load_site
+from gpudesk.core import database
+from gpudesk.core.clock import SYSTEM_CLOCK
+from gpudesk.core.database import events
+from gpudesk.features.courses import store as courses
+from gpudesk.features.pool import borrowing
+from gpudesk.features.pool import store as stored
+from gpudesk.features.pool.expether import ExpEther
+from gpudesk.features.pool.fabric import SETTLE_SECONDS, FabricFailed
+from gpudesk.features.pool.model import Loan
+from gpudesk.features.pool.round import PoolReconciler
 from gpudesk_trial.guest.fabric import FREE, Manager
 from gpudesk_trial.pool import cards_of
 
@@ -76,9 +78,9 @@ class World(ExitStack):
         self.runner = self.enter_context(asyncio.Runner())
         for name, stand_in in [
             ("time.time", lambda: self.now),
-            ("gpudesk.pool.keeper.node_details", self._node_details),
-            ("gpudesk.slurm.control.drain", self._drain),
-            ("gpudesk.slurm.control.undrain", self._drain),
+            ("gpudesk.features.pool.round.node_details", self._node_details),
+            ("gpudesk.adapters.slurm.control.drain", self._drain),
+            ("gpudesk.adapters.slurm.control.undrain", self._drain),
         ]:
             self.enter_context(mock.patch(name, stand_in))
         self.restart()
@@ -87,9 +89,20 @@ class World(ExitStack):
         async def admins():
             return ["admin"]
 
+        async def labs():
+            return self.db(courses.labs, self.now)
+
         self.has_crashed = False
-        self.keeper = Keeper(
-            self.site, self.site.pool, ExpEther(self._send), self._db, admins, asyncio.Lock()
+        self.keeper = PoolReconciler(
+            self.site,
+            self.site.pool,
+            ExpEther(self._send),
+            None,
+            SYSTEM_CLOCK,
+            self._db,
+            admins,
+            labs,
+            asyncio.Lock(),
         )
 
     def db(self, work, *arguments, **options):
@@ -117,11 +130,11 @@ class World(ExitStack):
 
     def borrow(self, user, gpus=1, hours=1, model="", reason="", actor=None):
         loan = Loan(user, "", user, f"{user}-card", gpus, model, hours * 3600, reason, "waiting", self.now)
-        self.db(desk.borrow, self.site.pool, loan, actor or user, {"approver"})
+        self.db(borrowing.borrow, self.site.pool, loan, actor or user, {"approver"})
         return loan.id
 
     def give_back(self, number):
-        self.db(desk.give_back, self.site.pool, number, "admin", True)
+        self.db(borrowing.give_back, self.site.pool, number, "admin", True)
 
     def round(self):
         try:
@@ -187,14 +200,14 @@ class World(ExitStack):
         else:
             assert not (loan and loan.state == "lent" and loan.server == place), f"{loan} is cut short"
 
-    async def _node_details(self):
+    async def _node_details(self, slurm):
         if "slurm" in self.unreachable:
             raise NoAnswer("timed out")
         state = ("mixed" if self.jobs else "idle") + ("+drain" if self.drained_for else "")
         node = read_node("c2", (), state, "gpu:a6000:3", f"gpu:a6000:{self.jobs}")
         return {"c2": NodeDetails(node, self.jobs, 128, 0, 512, self.drained_for)}
 
-    async def _drain(self, node, reason=""):
+    async def _drain(self, slurm, node, reason=""):
         # Slurm carries a command out before it times out, or never.
         if self.fates and self.fates[0] in ("late", "ignored"):
             self.fates[0] = "refused"

@@ -4,7 +4,7 @@ from datetime import date
 
 import sqlalchemy as sa
 
-from gpudesk.database.schema import METADATA
+from gpudesk.app.schema import whole_schema
 
 AWKWARD = "Zoë 李 🙂 '\"; -- \\ %s\n"
 
@@ -33,7 +33,7 @@ def _value(column, number):
 
 def fill(engine):
     with engine.begin() as connection:
-        for table in METADATA.sorted_tables:
+        for table in whole_schema().sorted_tables:
             for number in range(1, 5):
                 connection.execute(table.insert().values({c.name: _value(c, number) for c in table.c}))
 
@@ -42,5 +42,5 @@ def rows_in(engine):
     with engine.connect() as connection:
         return {
             table.name: sorted(map(tuple, connection.execute(table.select())), key=repr)
-            for table in METADATA.sorted_tables
+            for table in whole_schema().sorted_tables
         }

@@ -35,8 +35,8 @@ TIMED_OUT = (
 )
 IPA_CALLS = """
 import json, sys
-from gpudesk.directory.client import Connection
-from gpudesk.site import load_site
+from gpudesk.adapters.freeipa.connection import Connection
+from gpudesk.app.site import load_site
 password, calls = json.load(sys.stdin)
 connection = Connection(load_site().freeipa, 300)
 connection.login("admin", password)

@@ -4,7 +4,7 @@ import random
 from datetime import datetime
 from typing import NamedTuple
 
-from gpudesk.slurm import command
+from gpudesk.adapters.slurm import command
 
 SIZE = "cpu=168,gres/gpu:a6000=3,gres/gpu:rtx2080ti=8,gres/gpu=11,gres/shard:rtx2080ti=32,gres/shard=32"
 

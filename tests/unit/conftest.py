@@ -1,7 +1,7 @@
 import pytest
 
-from gpudesk import database
-from gpudesk.database import engines
+from gpudesk.core import database
+from gpudesk.core.database import engines
 from support.mariadb import running_mariadb
 
 

@@ -15,12 +15,12 @@ from threading import Event
 import pytest
 import tomli_w
 
-from gpudesk import database, deployment
-from gpudesk.backup import archive, databases, restoring
-from gpudesk.backup.saving import back_up
-from gpudesk.database import acceptances, events, migrating
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site, site_path
+from gpudesk.app.backup import archive, databases, restoring
+from gpudesk.app.backup.saving import back_up
+from gpudesk.app.site import load_site, site_path
+from gpudesk.core import database, deployment
+from gpudesk.core.database import acceptances, events, migrating
+from gpudesk.core.errors import Refusal
 from support.rows import fill, rows_in
 from support.waiting import until
 
@@ -103,7 +103,7 @@ def test_a_lost_machine_comes_back_with_every_row_and_secret(machine, address):
     shutil.rmtree(machine.root)
 
     machine.restore(backup)
-    assert rows_in(machine.engine) == rows | {"requests": []}
+    assert rows_in(machine.engine) == rows
     for name, content in files.items():
         path = machine.root / name
         if content and path.suffix != ".sqlite":
@@ -132,7 +132,7 @@ def test_a_site_moves_from_sqlite_to_mariadb(machine, mariadb):
     rows, backup = rows_in(machine.engine), machine.back_up()
     machine.install(mariadb.new_address()).restore(backup, keep_site=True)
     assert machine.engine.name == "mariadb"
-    assert rows_in(machine.engine) == rows | {"requests": []}
+    assert rows_in(machine.engine) == rows
 
 
 def test_a_backup_of_an_older_database_is_migrated(machine, address):

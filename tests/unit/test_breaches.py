@@ -1,6 +1,6 @@
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.app.site import load_site
 from gpudesk.policy.breaches import beyond, full_nodes
-from gpudesk.site import load_site
-from gpudesk.slurm.jobs import Job
 
 SITE = load_site("stars")
 

@@ -11,13 +11,13 @@ import pytest
 from pymoo.indicators.hv import HV
 from typer.testing import CliRunner
 
-from gpudesk.burst import network, traces
-from gpudesk.burst.policy import load_policy
-from gpudesk.burst.situation import Situation
-from gpudesk.burst.workload import TracedJob
-from gpudesk.cli.burst import app
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.features.cloud.training import network, traces
+from gpudesk.features.cloud.training.cli import app
+from gpudesk.features.cloud.training.observation import Situation
+from gpudesk.features.cloud.training.policy import load_policy
+from gpudesk.features.cloud.training.workload import TracedJob
 
 HEADER = "vc,submit_s,duration_s,gpus\n"
 QUICK = ["--budget", "100", "--gpus", "8"]
@@ -61,7 +61,7 @@ def test_evaluate_scores_each_front_against_one_reference_and_says_what_it_left_
 
 
 def test_live_policies_learn_from_the_earlier_jobs_alone_and_within_the_budget(trace, monkeypatch):
-    from gpudesk.burst import learning, nsga2, simulator, study
+    from gpudesk.features.cloud.training import learning, nsga2, simulator, study
 
     workload, replayed = traces.workload_of(traces.read_csv(trace)["busy"], 8), []
     real = simulator._Replay
@@ -192,9 +192,9 @@ def test_the_core_runs_without_the_extra_and_serving_with_numpy_alone():
     script = """
 import sys
 sys.modules.update(numpy=None, pymoo=None, matplotlib=None, scipy=None)
-from gpudesk.cli.main import main
+from gpudesk.app.cli.main import main
 del sys.modules["numpy"]
-import gpudesk.burst.policy
+import gpudesk.features.cloud.training.policy
 main()
 """
     done = subprocess.run([sys.executable, "-c", script, "burst", "train"], capture_output=True, text=True)

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpudesk.burst.fronts import hypervolume, non_dominated
-from gpudesk.burst.simulator import Cloud, simulate, simulate_together
-from gpudesk.burst.situation import situation_of
-from gpudesk.burst.workload import TracedJob, Workload
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import read_node
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.features.cloud.training.observation import situation_of
+from gpudesk.features.cloud.training.pareto_fronts import hypervolume, non_dominated
+from gpudesk.features.cloud.training.simulator import Cloud, simulate, simulate_together
+from gpudesk.features.cloud.training.workload import TracedJob, Workload
 
 CLOUD = Cloud(price_per_gpu_hour=3600, boot_seconds=10, idle_seconds=5)
 DAY = 86_400

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from gpudesk.errors import Refusal
-from gpudesk.images import store
-from gpudesk.images.catalogue import applications
-from gpudesk.site import load_site
+from gpudesk.adapters.storage import images
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.features.images.catalogue import applications
 
 OWN = """
 [applications.count]
@@ -23,7 +23,7 @@ parameters.mode = { title = "Mode", default = "fast", choices = ["fast", "exact"
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "OWNER", os.geteuid())
+    monkeypatch.setattr(images, "OWNER", os.geteuid())
     (tmp_path / "images").mkdir(0o755)
     (tmp_path / "images/catalogue.toml").write_text(OWN)
     site = load_site("salzburg")

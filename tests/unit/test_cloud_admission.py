@@ -2,17 +2,17 @@
 
 import pytest
 
-from gpudesk.cloud.admission import obstacle
-from gpudesk.cloud.rule import FIXED_WAIT, Rule
-from gpudesk.errors import Refusal
+from gpudesk.adapters.slurm.cloud import Demand
+from gpudesk.adapters.slurm.cloud_consent import read_consent
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.app.site import load_site, site_path
+from gpudesk.core.errors import Refusal
+from gpudesk.features.cloud.admission import obstacle
+from gpudesk.features.cloud.waiting_rule import FIXED_WAIT, Rule
 from gpudesk.policy.choice import choose
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.slurm_conf import slurm_conf
-from gpudesk.site import load_site, site_path
-from gpudesk.slurm.cloud import Demand
-from gpudesk.slurm.consent import read_consent
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import read_node
 
 OSAKA = load_site("osaka")
 JOB = Job("7", 1000, "PENDING", partitions=("v100",), minutes=60, gpus=1, consent="gpudesk-cloud:open")

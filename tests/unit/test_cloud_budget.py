@@ -7,16 +7,14 @@ import time
 
 import pytest
 
-from gpudesk import database
-from gpudesk.cloud import admission
-from gpudesk.cloud.budget import Rental, month_start, standing
-from gpudesk.cloud.providers import ProviderError
-from gpudesk.database import cloud as books
-from gpudesk.database import engines, events
-from gpudesk.errors import NotAllowed, Unavailable
-from gpudesk.site import load_site
-from gpudesk.slurm import cloud as slurm
-from gpudesk.worker import bursting
+from gpudesk.adapters.slurm import cloud as slurm
+from gpudesk.app.site import load_site
+from gpudesk.core import database
+from gpudesk.core.database import engines, events
+from gpudesk.core.errors import NotAllowed, Unavailable
+from gpudesk.features.cloud import admission, bursting, store
+from gpudesk.features.cloud.budget import Rental, month_start, standing
+from gpudesk.features.cloud.provider import ProviderError
 from support.fake_cloud import MID_MONTH, World
 
 OSAKA = load_site("osaka")
@@ -32,8 +30,7 @@ def world(tmp_path, monkeypatch):
     with engine.begin() as connection:
         world = World(OSAKA, connection)
         monkeypatch.setattr(time, "time", lambda: world.now)
-        for name in ("provider_for", "reader_for"):
-            monkeypatch.setattr(bursting, name, lambda _: world)
+        monkeypatch.setattr(bursting, "provider_for", lambda _: world)
         for name in ("demands", "set_partitions", "power_down"):
             monkeypatch.setattr(slurm, name, getattr(world, name))
         for name in ("end_requeue_delay", "move_up", "mark_down"):
@@ -46,8 +43,8 @@ def start_worker(world, budget, **settings):
     waits = {"after_minutes": 0, "boot_minutes": 1, "idle_minutes": 1}
     changes = {"monthly_budget": budget, "partitions": {"cloud": cloud}} | waits | settings
     world.site = OSAKA.model_copy(update={"burst": OSAKA.burst.model_copy(update=changes)})
-    bursting.bursting_of.cache_clear()
-    return bursting.bursting_of(world)
+    world.bursting = bursting.Bursting(world)
+    return world.bursting
 
 
 def run(world, worker, seconds):
@@ -56,19 +53,19 @@ def run(world, worker, seconds):
             world.pass_time(TICK)
             with contextlib.suppress(Unavailable):
                 await worker.round()
-            await worker.fleet.stop_overdue()
-            await asyncio.gather(*worker.fleet.calls.values())
+            await worker.instances.stop_overdue()
+            await asyncio.gather(*worker.instances.calls.values())
             await worker.count()
 
     asyncio.run(ticks())
 
 
 def books_of(world):
-    return books.standing(world.connection, world.site, world.now)
+    return store.standing(world.connection, world.site, world.now)
 
 
 def reason(world, job_id):
-    return books.cases(world.connection)[job_id].reason
+    return store.cases(world.connection)[job_id].reason
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -109,10 +106,10 @@ def test_a_job_goes_once_it_has_waited_and_not_while_the_cloud_is_paused(world):
     job_id = world.submit(5, 300)
     run(world, worker, 100)
     assert reason(world, job_id) == "It may go to the cloud once it has waited for 2 min."
-    books.choose(world.connection, "pause")
+    store.choose(world.connection, "pause")
     run(world, worker, 100)
     assert (reason(world, job_id), world.instances) == (admission.PAUSED, {})
-    books.choose(world.connection, "wait")
+    store.choose(world.connection, "wait")
     run(world, worker, 60)
     assert world.jobs[job_id].state == "RUNNING"
 
@@ -164,7 +161,7 @@ def test_an_instance_that_is_no_node_of_the_site_is_reported_and_left_alone(worl
     worker = start_worker(world, 100)
     world.instances["web-server"] = world.now
     asyncio.run(worker.count())
-    asyncio.run(worker.fleet.stop_overdue())
+    asyncio.run(worker.instances.stop_overdue())
     (message,) = events.inbox(world.connection, "admin1")
     assert "web-server" in message.text and "web-server" in world.instances
 

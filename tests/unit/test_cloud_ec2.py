@@ -7,9 +7,9 @@ import boto3
 import pytest
 from moto import mock_aws
 
-from gpudesk.cloud.ec2 import Ec2
-from gpudesk.cloud.providers import ProviderError
-from gpudesk.site import load_site
+from gpudesk.app.site import load_site
+from gpudesk.features.cloud.ec2 import Ec2
+from gpudesk.features.cloud.provider import ProviderError
 
 OSAKA = load_site("osaka")
 ADDRESSES = {"cloud1": "10.20.0.11", "cloud2": "10.20.0.12"}

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpudesk.errors import Refusal
-from gpudesk.reports.costs import basis, compare, costs_csv
-from gpudesk.site import load_site, site_path
-from gpudesk.site.reports import CloudOffer
+from gpudesk.app.site import load_site, site_path
+from gpudesk.core.errors import Refusal
+from gpudesk.features.usage.costs import basis, compare, costs_csv
+from gpudesk.features.usage.settings import CloudOffer
 
 COSTS = load_site("salzburg").costs
 # The comparison that Uray, Hirsch, Katzinger and Gadermayr publish, in EUR at 32% use.

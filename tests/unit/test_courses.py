@@ -5,17 +5,17 @@ from os import environ
 
 import pytest
 
-from gpudesk.courses import timetable
-from gpudesk.courses.preview import Directory, compare
-from gpudesk.courses.standing import Standing, password_sheet, standings
-from gpudesk.database.courses import CourseRow, StudentRow
-from gpudesk.directory.accounts import Account
-from gpudesk.errors import Refusal
+from gpudesk.adapters.freeipa.accounts import Account
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.features.courses import lab_timetable
+from gpudesk.features.courses.class_status import StudentStatus, password_sheet, student_statuses
+from gpudesk.features.courses.roster_preview import Directory, compare
+from gpudesk.features.courses.store import CourseRow, StudentRow
 from gpudesk.policy.records import Lab
 from gpudesk.rosters import Student
-from gpudesk.site import load_site
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.tag import Tag
 from gpudesk_notebook import share
 
 SITE = load_site("salzburg")
@@ -77,7 +77,7 @@ def test_a_site_can_forbid_new_accounts():
 
 
 def test_a_weekly_lab_keeps_its_time_when_the_clocks_change():
-    labs = timetable.meetings(SITE, date(2027, 3, 23), date(2027, 4, 5), time(10), time(12))
+    labs = lab_timetable.meetings(SITE, date(2027, 3, 23), date(2027, 4, 5), time(10), time(12))
     assert [f"{datetime.fromtimestamp(start, UTC):%d %H} {end - start}" for start, end in labs] == [
         "23 09 7200",
         "30 08 7200",
@@ -87,7 +87,7 @@ def test_a_weekly_lab_keeps_its_time_when_the_clocks_change():
 @pytest.mark.parametrize("day", [date(2027, 3, 28), date(2027, 10, 31)])
 def test_a_time_that_the_clocks_skip_or_repeat_is_refused(day):
     with pytest.raises(Refusal, match="The clocks change"):
-        list(timetable.meetings(SITE, day, day, time(2, 30), time(4)))
+        list(lab_timetable.meetings(SITE, day, day, time(2, 30), time(4)))
 
 
 def test_a_course_has_only_so_many_lab_hours_a_week():
@@ -95,27 +95,27 @@ def test_a_course_has_only_so_many_lab_hours_a_week():
     first, same_week, next_week = (
         Lab("c", start, start + 4 * 3600, "", ()) for start in (tuesday + days * 86400 for days in (0, 1, 7))
     )
-    timetable.check_weekly_hours(SITE, [first], [next_week])
+    lab_timetable.check_weekly_hours(SITE, [first], [next_week])
     with pytest.raises(Refusal, match="6 hours a week"):
-        timetable.check_weekly_hours(SITE, [first], [same_week])
+        lab_timetable.check_weekly_hours(SITE, [first], [same_week])
 
 
 def test_only_a_normal_job_that_outlasts_the_start_is_in_a_labs_way():
     job = Job("1", 1, "RUNNING", node="c1", end=2000)
-    assert "may last until" in timetable.clash(SITE, "c1", 1000, 3000, [], [job])
+    assert "may last until" in lab_timetable.clash(SITE, "c1", 1000, 3000, [], [job])
     for other in (
         job._replace(end=1000),
         job._replace(qos="gpudesk.best-effort.faculty"),
         job._replace(node="c2"),
     ):
-        assert timetable.clash(SITE, "c1", 1000, 3000, [], [other]) == ""
+        assert lab_timetable.clash(SITE, "c1", 1000, 3000, [], [other]) == ""
 
 
 def test_the_class_page_shows_no_more_hours_than_slurm_gives():
     course = CourseRow("ml", "ML", "teacher", [], [], "", 40, "", 0, None, 1, "", 0, "")
     student = StudentRow("ml", "ada", None, "", "", "enrolled", extra_hours=5)
-    assert standings(SITE, course, [student], {}, None, None)[0].hours == 40
-    assert standings(SITE, course._replace(gpu_hours=10), [student], {}, None, None)[0].hours == 15
+    assert student_statuses(SITE, course, [student], {}, None, None)[0].hours == 40
+    assert student_statuses(SITE, course._replace(gpu_hours=10), [student], {}, None, None)[0].hours == 15
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_the_class_page_shows_no_more_hours_than_slurm_gives():
 )
 def test_only_a_notebook_is_called_one(tag, is_notebook):
     job = Job("7", 1, "RUNNING", node="c1", tag=tag)
-    standing = Standing(StudentRow("ml", "ada", None, "", "", "enrolled"), None, job, None, None, 4)
+    standing = StudentStatus(StudentRow("ml", "ada", None, "", "", "enrolled"), None, job, None, None, 4)
     assert ("notebook" in standing.stop_question, "batch job" in standing.words) == (
         is_notebook,
         not is_notebook,

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.data.sets import DataSet, pick, require_readable
-from gpudesk.database import data_sets
-from gpudesk.errors import Refusal
+from gpudesk.adapters.storage.requests import DataFolder, Publication
+from gpudesk.app import storage_helper
+from gpudesk.app.site import load_site
+from gpudesk.app.site.load import site_path
+from gpudesk.core.data_sets import DataSet, pick, require_readable
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import Storage
+from gpudesk.features.datasets import store as data_sets
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import Course, Lab, Project, Records
-from gpudesk.published import Published, published
-from gpudesk.site import load_site
-from gpudesk.site.load import site_path
-from gpudesk.site.model import Storage
-from gpudesk.storage import helper
-from gpudesk.storage.requests import DataFolder, Publication
+from gpudesk.runtime.published import Published, published
 from gpudesk_notebook import container
 
 TEACHER, STUDENT, OUTSIDER, GROUP = range(70001, 70005)
@@ -35,14 +35,14 @@ def shared(monkeypatch):
     (top / "data/own/scans/a").write_text("a")
     for folder in ("own", "own/scans"):
         os.chown(top / "data" / folder, TEACHER, TEACHER)
-    monkeypatch.setattr(helper, "LOCK", str(top / "lock"))
+    monkeypatch.setattr(storage_helper, "LOCK", str(top / "lock"))
     yield top / "data"
     shutil.rmtree(top)
 
 
 def share(shared, site_folders=None, **changes):
     wanted = DataFolder("scans", f"{shared}/own/scans", TEACHER, [GROUP], [])._replace(**changes)
-    return helper.ensure(Storage(shared=str(shared)), [wanted], site_folders or {})[0]
+    return storage_helper.ensure(Storage(shared=str(shared)), [wanted], site_folders or {})[0]
 
 
 def can(uid, *command):
@@ -136,7 +136,7 @@ def test_what_is_published_gives_the_same_offers_and_names_no_student(shared):
     course = Course("ml", "ML", "ada", ("rtx2080ti",), 5, extra_hours={"eve": 1}, labs=(lab,), image="base")
     records = Records((Project("p", "P", "ada"),), (course,), {("bob", "a6000"): 2})
     text = (written := Published.of([SCANS], records)).model_dump_json()
-    assert helper.ensure(site.storage, [Publication(text)]) == [None]
+    assert storage_helper.ensure(site.storage, [Publication(text)]) == [None]
     assert published(site) == written and "eve" not in text
 
     def offers(records):

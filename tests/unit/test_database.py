@@ -9,23 +9,19 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from gpudesk import database
-from gpudesk.database import (
-    acceptances,
-    courses,
-    engines,
-    events,
-    grants,
-    migrating,
-    requests,
-    schema,
-    tables,
-)
-from gpudesk.database.records import read_records
-from gpudesk.errors import Refusal, Unavailable
+from gpudesk.app.schema import whole_schema
+from gpudesk.app.site import load_site
+from gpudesk.core import database
+from gpudesk.core.database import acceptances, engines, events, migrating
+from gpudesk.core.errors import Refusal, Unavailable
+from gpudesk.features.courses import store as courses
+from gpudesk.features.courses.tables import STUDENTS
+from gpudesk.features.grants import store as grants
 from gpudesk.policy.records import Lab
+from gpudesk.runtime.records import read_records
 from support.rows import fill, rows_in
 
+SITE = load_site("salzburg")
 FAILING_MIGRATION = """
 import sqlalchemy as sa
 from alembic import op
@@ -57,28 +53,17 @@ def add_course(connection, ends_at):
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses_and_keep_their_rows(engine):
-    request = requests.ask(engine, "student1", "extend", {"job_id": "7"})
+    fill(engine)
+    rows = rows_in(engine)
     database.migrate(engine)
     with engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema.METADATA) == []
-    assert requests.take_next(engine) == (request, "student1", "extend", {"job_id": "7"})
-
-
-def test_a_request_is_carried_out_at_most_once_and_never_late(engine, monkeypatch):
-    taken, withdrawn = (requests.ask(engine, "student1", "extend", {"job_id": "7"}) for _ in range(2))
-    assert requests.take_next(engine).id == taken
-    assert (requests.withdraw(engine, taken), requests.withdraw(engine, withdrawn)) == (False, True)
-    assert requests.take_next(engine) is None
-
-    requests.ask(engine, "student1", "extend", {"job_id": "7"})
-    later = time.time() + requests.VALID_SECONDS + 1
-    monkeypatch.setattr(time, "time", lambda: later)
-    assert requests.take_next(engine) is None
+        assert compare_metadata(MigrationContext.configure(connection), whole_schema()) == []
+    assert rows_in(engine) == rows
 
 
 def test_every_table_keeps_long_texts_any_script_exact_times_and_names_that_differ_in_case(engine, tmp_path):
     reference = sa.create_engine(f"sqlite:///{tmp_path}/reference")
-    schema.METADATA.create_all(reference)
+    whole_schema().create_all(reference)
     fill(reference)
     fill(engine)
     assert rows_in(engine) == rows_in(reference)
@@ -106,7 +91,7 @@ def test_an_upgrade_deletes_dropped_students_passwords_and_keeps_the_others(empt
         ]:
             row = courses.StudentRow("ml", login, None, "", "", state, is_made_here=True, password=password)
             old = {name: value for name, value in row._asdict().items() if name != "password_given_at"}
-            connection.execute(tables.STUDENTS.insert().values(old))
+            connection.execute(STUDENTS.insert().values(old))
     database.migrate(empty_engine)
     with empty_engine.connect() as connection:
         found = [(row.password, row.password_given_at) for row in courses.students(connection, "ml")]
@@ -122,7 +107,7 @@ def test_a_downloaded_password_is_kept_until_it_is_used_or_an_hour_has_passed(en
     with engine.begin() as connection:
         add_course(connection, time.time())
         assert held(connection) == held(connection) == ["ada", "bob"]
-        courses.note_login(connection, "ada")
+        courses.forget_password(connection, "ada")
         assert held(connection) == ["bob"]
         later = time.time() + courses.KEEP_GIVEN_PASSWORD_SECONDS + 1
         monkeypatch.setattr(time, "time", lambda: later)
@@ -149,9 +134,7 @@ def test_the_database_of_a_newer_gpudesk_is_refused(engine):
 
 def test_a_database_without_tables_is_unavailable(empty_engine):
     with pytest.raises(Unavailable, match="hub prepare"):
-        asyncio.run(database.transact(empty_engine, read_records))
-    answer = asyncio.run(requests.call(empty_engine, "ada", "extend", {}))
-    assert "Nothing was changed. gpudesk's database cannot be used" in answer.message
+        asyncio.run(database.transact(empty_engine, read_records, SITE))
 
 
 def test_courses_grants_and_messages_are_read_as_they_were_written(engine):
@@ -166,7 +149,7 @@ def test_courses_grants_and_messages_are_read_as_they_were_written(engine):
         grants.change(connection, grants.unfinished(connection)[0], state="granted")
         events.record(connection, "teacher", "granted", "4 GPUs", tell=["bob"], warn="ada")
     with engine.begin() as connection:
-        records = read_records(connection)
+        records = read_records(connection, SITE)
         assert records.grants == {("ada", "big"): 4}
         (course,) = records.courses
         assert (course.title, course.labs, course.extra_hours) == ("Deep learning", (lab,), {"ada": 2})
@@ -209,5 +192,5 @@ def test_a_wrong_address_is_refused_without_its_password(address):
 def test_a_wrong_password_is_named_but_not_shown(mariadb):
     engine = engines.mariadb(mariadb.new_address().replace("p%40", "hunter2"))
     with pytest.raises(Unavailable, match="Access denied") as refusal:
-        asyncio.run(database.transact(engine, read_records))
+        asyncio.run(database.transact(engine, read_records, SITE))
     assert "hunter2" not in str(refusal.value)

@@ -11,22 +11,32 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.directory.diagnosis import Rights
-from gpudesk.doctor import certificates, expiry, freeipa, job, node, probe, report, services, slurm
-from gpudesk.doctor.checks import all_checks
-from gpudesk.doctor.running import examine
-from gpudesk.doctor.verdict import Check, failed, ok, warning
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import read_nodes
+from gpudesk.adapters.freeipa.diagnosis import Rights
+from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import read_nodes
+from gpudesk.app.doctor import (
+    certificates,
+    expiry,
+    freeipa,
+    probe,
+    report,
+    services,
+    slurm,
+    test_job,
+    test_job_node,
+)
+from gpudesk.app.doctor.checks import all_checks
+from gpudesk.app.doctor.runner import examine
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.core.verdict import Check, failed, ok, warning
 from support.self_signed import self_signed
 from support.waiting import until
 
 SITE = load_site("salzburg")
 CONFINED = {"TaskPlugin": "task/cgroup,task/affinity", "ConstrainDevices": "yes"}
-RUN = job.Run("7", "localhost", "COMPLETED, exit code 0:0", 1, "started", "/data/images")
+RUN = test_job.Run("7", "localhost", "COMPLETED, exit code 0:0", 1, "started", "/data/images")
 SOUND = {
     "closed_ports": {},
     "hub": ["abc", "127.0.0.1", 0.3],
@@ -127,7 +137,7 @@ def test_the_manual_lists_every_check():
 
 def test_a_site_file_with_a_mistake_is_the_one_failure(tmp_path):
     (tmp_path / "site.toml").write_text("format = ")
-    as_root = "import os; os.geteuid = lambda: 0; from gpudesk.cli.main import main; main()"
+    as_root = "import os; os.geteuid = lambda: 0; from gpudesk.app.cli.main import main; main()"
     command = [sys.executable, "-c", as_root, "doctor", "--json", "--site", tmp_path / "site.toml"]
     done = subprocess.run(command, capture_output=True, text=True)
     (check,) = json.loads(done.stdout)["checks"]
@@ -221,8 +231,8 @@ def test_slurm_that_does_not_confine_devices_is_a_warning(lacking):
     ],
 )
 def test_the_workers_level_in_slurm(monkeypatch, accounts, level, private, status):
-    monkeypatch.setattr(slurm.diagnosis, "clusters_in_accounting", lambda: asyncio.sleep(0, ["one"]))
-    monkeypatch.setattr(slurm.diagnosis, "admin_level", lambda _: asyncio.sleep(0, level))
+    monkeypatch.setattr(slurm.diagnosis, "clusters_in_accounting", lambda _: asyncio.sleep(0, ["one"]))
+    monkeypatch.setattr(slurm.diagnosis, "admin_level", lambda *_: asyncio.sleep(0, level))
     settings = {
         "AccountingStorageType": "accounting_storage/slurmdbd",
         "ClusterName": "one",
@@ -237,9 +247,9 @@ def test_the_workers_level_in_slurm(monkeypatch, accounts, level, private, statu
     [("Resources", "warning"), ("QOSMaxGRESPerUser", "warning"), ("launch failed requeued held", "failed")],
 )
 def test_a_busy_cluster_is_no_failure_but_a_job_that_cannot_start_is(reason, status):
-    verdict = job.not_started(Job("7", 1000, "PENDING", reason))
+    verdict = test_job.not_started(Job("7", 1000, "PENDING", reason))
     assert verdict.status == status and reason in verdict.message
-    assert node.home(SITE, {"test-job": verdict.evidence}).status == "not checked"
+    assert test_job_node.home(SITE, {"test-job": verdict.evidence}).status == "not checked"
 
 
 @pytest.mark.parametrize(
@@ -251,21 +261,31 @@ def test_a_busy_cluster_is_no_failure_but_a_job_that_cannot_start_is(reason, sta
     ],
 )
 def test_a_node_without_gpudesk(log, words):
-    verdict = node.python(SITE, {"test-job": RUN._replace(log=log)})
+    verdict = test_job_node.python(SITE, {"test-job": RUN._replace(log=log)})
     assert verdict.status == "failed" and words in verdict.message
 
 
 @pytest.mark.parametrize(
     ("how", "change", "status", "words"),
     [
-        (node.way_to_hub, {"hub": ["other", "127.0.0.1", 0]}, "failed", "something other than this hub"),
-        (node.way_to_hub, {"hub": ["abc", "127.0.0.9", 0]}, "failed", "calls from 127.0.0.9"),
-        (node.way_to_hub, {"closed_ports": {SITE.hub.portal_port: "refused"}}, "ok", "reaches the hub"),
-        (node.gpus, {"open_gpus": []}, "failed", "0 of the 8"),
-        (node.clock, {"hub": None}, "not checked", "did not reach the hub"),
+        (
+            test_job_node.way_to_hub,
+            {"hub": ["other", "127.0.0.1", 0]},
+            "failed",
+            "something other than this hub",
+        ),
+        (test_job_node.way_to_hub, {"hub": ["abc", "127.0.0.9", 0]}, "failed", "calls from 127.0.0.9"),
+        (
+            test_job_node.way_to_hub,
+            {"closed_ports": {SITE.hub.portal_port: "refused"}},
+            "ok",
+            "reaches the hub",
+        ),
+        (test_job_node.gpus, {"open_gpus": []}, "failed", "0 of the 8"),
+        (test_job_node.clock, {"hub": None}, "not checked", "did not reach the hub"),
     ],
 )
 def test_what_the_job_found(how, change, status, words):
     evidence = {"test-job": RUN, "node-python": SOUND | change, "hub": "abc", "slurmctld": CONFINED}
-    verdict = node.judge(how, SITE, evidence)
+    verdict = test_job_node.judge(how, SITE, evidence)
     assert verdict.status == status and words in verdict.message

@@ -10,9 +10,9 @@ import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 from typer.testing import CliRunner
 
-from gpudesk import environments
-from gpudesk.cli.kernel import app
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
+from gpudesk.features.environments import kernels
+from gpudesk.features.environments.kernel_cli import app
 
 PIP = "import sys, pathlib; pathlib.Path(sys.prefix, 'pip-got').write_text(' '.join(sys.argv[1:]))"
 
@@ -79,7 +79,7 @@ def test_what_cannot_be_a_kernel_is_refused_and_leaves_none(tmp_path):
     ]:
         with pytest.raises(Refusal, match=said):
             kernel("add", *arguments)
-    assert environments.added() == {}
+    assert kernels.added() == {}
 
 
 def test_a_kernel_from_elsewhere_is_neither_replaced_nor_removed(tmp_path):

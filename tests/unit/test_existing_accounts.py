@@ -5,21 +5,23 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from gpudesk.errors import NotAllowed, Refusal
-from gpudesk.policy import sync
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import read_nodes
+from gpudesk.adapters.slurm.site_accounts import read_existing_limits
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.unix_accounts import UnixAccounts
+from gpudesk.app.site.load import read_site
+from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.policy.availability import availability
 from gpudesk.policy.choice import choose
-from gpudesk.policy.existing import existing_quota
 from gpudesk.policy.explain import explain
 from gpudesk.policy.extension import extra_time
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import NO_RECORDS
-from gpudesk.site.load import read_site
-from gpudesk.slurm.existing import read_existing_limits
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import read_nodes
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.tag import Tag
+from gpudesk.policy.site_accounts import existing_quota
+from gpudesk.runtime import accounts_sync
 from support import own_cluster
 
 TEXT = """
@@ -50,7 +52,7 @@ RUNNING = Job(
 def limits(monkeypatch):
     def limits(**changes):
         own_cluster.play(monkeypatch, **changes)
-        return asyncio.run(read_existing_limits())
+        return asyncio.run(read_existing_limits(Slurm()))
 
     return limits
 
@@ -141,8 +143,12 @@ def test_an_extension_ends_at_slurms_limit_and_needs_one_that_is_known(limits):
 
 def test_the_worker_has_nothing_to_tell_slurm(monkeypatch):
     own_cluster.play(monkeypatch, sacctmgr=None, sshare=None)
-    assert not asyncio.run(sync.apply(SITE, sync.Facts({"bo": USERS}, NO_RECORDS), print))
-    assert not asyncio.run(sync.without_hours(SITE))
+    assert not asyncio.run(
+        accounts_sync.apply(
+            SITE, Slurm(), UnixAccounts(), accounts_sync.Facts({"bo": USERS}, NO_RECORDS), print
+        )
+    )
+    assert not asyncio.run(accounts_sync.without_hours(SITE, Slurm()))
 
 
 def test_rules_that_nothing_would_hold_are_mistakes():

@@ -4,18 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudesk.errors import NotAllowed
+from gpudesk.adapters.slurm.job_resources import Demand, read_demands
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.limits import GpuTime, Limits
+from gpudesk.adapters.slurm.node_details import NodeDetails
+from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.adapters.slurm.reservations import Reservation
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import NotAllowed
+from gpudesk.core.names import BEST_EFFORT_QOS, DRAIN_REASON
 from gpudesk.policy.extension import IN_LINE, LOAN_WAITS, extra_time
-from gpudesk.pool.steps import DRAIN_REASON
-from gpudesk.site import load_site
-from gpudesk.slurm.demands import Demand, read_demands
-from gpudesk.slurm.floor import NodeDetails
-from gpudesk.slurm.jobs import BEST_EFFORT_QOS, Job
-from gpudesk.slurm.limits import GpuTime, Limits
-from gpudesk.slurm.nodes import read_node
-from gpudesk.slurm.reservations import Reservation
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.tag import Tag
 
 SITE = load_site("salzburg")
 NOW, MODEL, ACCOUNT = 1_800_000_000, "rtx2080ti", "gpudesk-students"

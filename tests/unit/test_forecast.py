@@ -1,15 +1,15 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpudesk.adapters.slurm.gres import read_gres
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.reservations import Reservation, expand_nodes, read_reservations
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.app.site import load_site
 from gpudesk.policy.availability import availability, sooner_choices
 from gpudesk.policy.choice import choose
 from gpudesk.policy.offers import offers_for
-from gpudesk.site import load_site
-from gpudesk.slurm.gres import read_gres
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import Node
-from gpudesk.slurm.reservations import Reservation, expand_nodes, read_reservations
-from gpudesk.slurm.snapshot import Snapshot
 
 SITE = load_site("salzburg")
 OFFERS = offers_for(SITE, {"faculty"})

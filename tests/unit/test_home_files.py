@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gpudesk.slurm import home
+from gpudesk.adapters.slurm import home_files
 
 
 def test_only_the_ends_of_a_huge_file_are_read(tmp_path: Path) -> None:
@@ -12,9 +12,9 @@ def test_only_the_ends_of_a_huge_file_are_read(tmp_path: Path) -> None:
         stream.write(b"first words")
         stream.seek(300_000_000)
         stream.write(b"\nlast words")
-    assert home.head(file, 5) == "first"
-    assert home.tail(file).endswith("\nlast words")
-    assert len(home.tail(file)) <= home.TAIL_BYTES
+    assert home_files.head(file, 5) == "first"
+    assert home_files.tail(file).endswith("\nlast words")
+    assert len(home_files.tail(file)) <= home_files.TAIL_BYTES
 
 
 def test_what_is_not_a_regular_file_reads_as_empty(tmp_path: Path) -> None:
@@ -23,4 +23,4 @@ def test_what_is_not_a_regular_file_reads_as_empty(tmp_path: Path) -> None:
     (tmp_path / "device").symlink_to("/dev/zero")
     (tmp_path / "loop").symlink_to("loop")
     for name in ("fifo", "folder", "device", "loop", "missing", "a\0b"):
-        assert home.head(tmp_path / name, 100) == home.tail(tmp_path / name) == ""
+        assert home_files.head(tmp_path / name, 100) == home_files.tail(tmp_path / name) == ""

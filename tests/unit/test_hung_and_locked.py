@@ -11,14 +11,15 @@ from contextlib import closing
 import psutil
 import pytest
 
-from gpudesk import database
-from gpudesk.database import engines, requests
-from gpudesk.database.records import read_records
-from gpudesk.errors import Refusal, Unavailable
-from gpudesk.shared_folder import read_shared
-from gpudesk.slurm import command, home
-from gpudesk.slurm.as_user import STARTING_AT_ONCE, AsUser
-from gpudesk.slurm.tag import Tag
+from gpudesk.adapters.slurm import command, home_files
+from gpudesk.adapters.slurm.launcher_client import STARTING_AT_ONCE, LauncherClient
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.app.site import load_site
+from gpudesk.core import database
+from gpudesk.core.database import engines
+from gpudesk.core.errors import Refusal, Unavailable
+from gpudesk.core.shared_folder import read_shared
+from gpudesk.runtime.records import read_records
 from support.waiting import until
 
 # In the place of sudo and the launcher. It notes each start, and does what the user's name says.
@@ -34,7 +35,7 @@ esac
 """
 LATE_LAUNCHER = """
 import subprocess, sys
-from gpudesk.slurm.deadline import run_within
+from gpudesk.adapters.slurm.launcher_deadline import run_within
 print(run_within(60, lambda: b"in time"))
 print(run_within(2, lambda: subprocess.check_output(["sh", "-c", 'echo $$ > "$0"; exec sleep 600', sys.argv[1]])))
 """
@@ -61,7 +62,7 @@ def test_launchers_that_hang_hold_up_only_their_own_users(sudo):
     stuck = [f"stuck{number}" for number in range(STARTING_AT_ONCE + 1)]
 
     async def work():
-        as_user = AsUser()
+        as_user = LauncherClient(command.Slurm())
         hanging = [asyncio.create_task(as_user.runs(user)) for user in stuck for _ in range(6)]
         hanging += [asyncio.create_task(as_user.cancel(stuck[0], "1"))]
         await asyncio.sleep(0.1)
@@ -78,7 +79,7 @@ def test_launchers_that_hang_hold_up_only_their_own_users(sudo):
 @pytest.mark.parametrize("user", ["endless", "noisy"])
 def test_the_hub_takes_only_so_much_from_a_launcher(sudo, user):
     with pytest.raises(command.NoAnswer, match="printed more than 4,000,000 bytes"):
-        asyncio.run(AsUser().runs(user))
+        asyncio.run(LauncherClient(command.Slurm()).runs(user))
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_the_hub_takes_only_so_much_from_a_launcher(sudo, user):
 def test_a_reply_of_the_wrong_shape_says_nothing_about_the_job(sudo, reply):
     sudo.with_suffix(".reply").write_text(reply)
     with pytest.raises(command.NoAnswer, match="cannot be read"):
-        asyncio.run(AsUser().inspect("forger", Tag("site", "notebook", "ab"), "1"))
+        asyncio.run(LauncherClient(command.Slurm()).inspect("forger", Tag("site", "notebook", "ab"), "1"))
 
 
 def test_a_launcher_that_is_late_ends_with_all_that_it_started(tmp_path):
@@ -102,13 +103,13 @@ def test_a_launcher_that_is_late_ends_with_all_that_it_started(tmp_path):
 def test_a_home_that_hangs_is_named_and_its_files_read_as_empty(tmp_path, monkeypatch):
     (tmp_path / "log").write_text("words")
     back = threading.Event()
-    monkeypatch.setattr(home, "READ_SECONDS", 0.1)
-    monkeypatch.setattr(home, "FOLDER_SECONDS", 0.1)
-    monkeypatch.setattr(home, "_open_without_waiting", lambda *_: back.wait() and -1)
-    monkeypatch.setattr(home, "_prepare_logs", lambda _: back.wait())
-    assert home.tail(tmp_path / "log") == ""
+    monkeypatch.setattr(home_files, "READ_SECONDS", 0.1)
+    monkeypatch.setattr(home_files, "FOLDER_SECONDS", 0.1)
+    monkeypatch.setattr(home_files, "_open_without_waiting", lambda *_: back.wait() and -1)
+    monkeypatch.setattr(home_files, "_prepare_logs", lambda _: back.wait())
+    assert home_files.tail(tmp_path / "log") == ""
     with pytest.raises(Refusal, match=r"file server of your home folder .* gave no answer"):
-        home.prepare_logs(tmp_path)
+        home_files.prepare_logs(tmp_path)
     back.set()
 
 
@@ -128,33 +129,12 @@ def test_hung_storage_costs_one_thread_and_leaves_the_database_its_own(sqlite_en
         others = [asyncio.create_task(asyncio.to_thread(back.wait)) for _ in range(50)]
         try:
             await asyncio.sleep(0)
-            await asyncio.wait_for(database.transact(sqlite_engine[0], read_records), 60)
+            await asyncio.wait_for(
+                database.transact(sqlite_engine[0], read_records, load_site("salzburg")), 60
+            )
         finally:
             back.set()
         await asyncio.gather(*others)
         assert await read_shared(read, "/s")
 
     asyncio.run(work())
-
-
-def test_a_locked_database_is_called_that(sqlite_engine):
-    engine, other_program = sqlite_engine
-    other_program.execute("BEGIN IMMEDIATE")
-    answer = asyncio.run(requests.call(engine, "ada", "extend", {}))
-    assert answer.status == 503
-    assert answer.message.startswith("Nothing was changed. gpudesk's database is locked")
-
-
-def test_a_request_that_was_taken_gets_its_answer_though_the_database_is_locked_meanwhile(sqlite_engine):
-    engine, other_program = sqlite_engine
-
-    async def work():
-        asking = asyncio.create_task(requests.call(engine, "ada", "extend", {}))
-        request = await asyncio.to_thread(until, lambda: requests.take_next(engine), every=0.01)
-        other_program.execute("BEGIN EXCLUSIVE")
-        await asyncio.sleep(5.5)  # SQLite gives up after 5 s.
-        other_program.execute("COMMIT")
-        requests.answer(engine, request.id, requests.Answer(200, "Done."))
-        return await asking
-
-    assert asyncio.run(work()).message == "Done."

@@ -9,10 +9,12 @@ from unittest import mock
 
 import pytest
 
-from gpudesk.errors import Refusal
-from gpudesk.images import adding, checking, installed, kernel, store
-from gpudesk.images.catalogue import recipes
-from gpudesk.site import load_site
+from gpudesk.adapters.storage import images
+from gpudesk.adapters.storage.images import installed
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.features.images import adding, kernel_command, kernel_test
+from gpudesk.features.images.catalogue import recipes
 from gpudesk_notebook import default_python
 from gpudesk_notebook import image as in_image
 
@@ -26,7 +28,7 @@ exec "$@"
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "OWNER", os.geteuid())
+    monkeypatch.setattr(images, "OWNER", os.geteuid())
     program(tmp_path, "apptainer", APPTAINER)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     site = load_site("salzburg")
@@ -79,9 +81,9 @@ def test_a_bad_import_is_refused(site, tmp_path, name, content, cause):
 
 def test_a_folder_that_others_could_have_filled_is_not_trusted(site, tmp_path, monkeypatch):
     adding.build(site, "base")
-    folder = store.folder_of(site)
+    folder = images.folder_of(site)
     with monkeypatch.context() as patch:
-        patch.setattr(store, "OWNER", os.geteuid() + 1)
+        patch.setattr(images, "OWNER", os.geteuid() + 1)
         assert installed(site) == {}
     folder.chmod(0o777)
     assert installed(site) == {}
@@ -93,17 +95,17 @@ def test_a_folder_that_others_could_have_filled_is_not_trusted(site, tmp_path, m
 
 
 def test_every_catalogue_entry_has_a_recipe():
-    assert all(store.NAME.fullmatch(name) and recipe.file.is_file() for name, recipe in recipes().items())
+    assert all(images.NAME.fullmatch(name) and recipe.file.is_file() for name, recipe in recipes().items())
 
 
 def test_check_asks_a_real_kernel_and_says_why_none_starts(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(checking, "_without_root", lambda *_: {})
+    monkeypatch.setattr(kernel_test, "_without_root", lambda *_: {})
     image = adding.build(site, "base")
     program(tmp_path, "python3", f'#!/bin/sh\nexec {sys.executable} "$@"')
-    assert checking.check(image)["Python"] == sys.version.split()[0]
+    assert kernel_test.check(image)["Python"] == sys.version.split()[0]
     program(tmp_path, "python3", "#!/bin/sh\necho No module named ipykernel; exit 1")
     with pytest.raises(Refusal, match="No module named ipykernel"):
-        checking.check(image)
+        kernel_test.check(image)
 
 
 @pytest.fixture
@@ -117,7 +119,7 @@ def test_a_command_gets_the_jobs_folders_python_path_and_driver(site, tmp_path, 
     image, extra = adding.build(site, "base"), tmp_path / "extra"
     extra.mkdir()
     os.environ["PYTHONPATH"] = f"{extra}:/missing"
-    monkeypatch.setattr(kernel, "NVIDIA_DRIVER", extra)
+    monkeypatch.setattr(kernel_command, "NVIDIA_DRIVER", extra)
     command = in_image.command(image.path)
     assert {"--nv", image.path, *(f"--bind={folder}" for folder in (tmp_path, job, extra))} <= set(command)
     assert "--bind=/missing" not in command

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.cli.init import init
-from gpudesk.discovery import freeipa, old_hub
-from gpudesk.discovery.sbatch_lines import read_gb, read_hours
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site
+from gpudesk.app.cli.init import init
+from gpudesk.app.init import freeipa, old_hub
+from gpudesk.app.init.sbatch_lines import read_gb, read_hours
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
 from support import own_cluster
 
 GROUPS = {

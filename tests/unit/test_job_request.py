@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.slurm.rejections import rejection
-from gpudesk.slurm.request import JobRequest, Resources, Startup, job_script, sbatch_command
-from gpudesk.slurm.tag import Tag
+from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup, job_script, sbatch_command
+from gpudesk.adapters.slurm.sbatch_errors import rejection
+from gpudesk.adapters.slurm.tag import Tag
 
 RESOURCES = Resources("rtx2080ti", "gpudesk-students", "gpudesk-students", "rtx2080ti", 1, 4, 24, 120)
 

@@ -11,19 +11,19 @@ from types import SimpleNamespace
 import pytest
 from traitlets.config import Config
 
-from gpudesk.database import outside_use
-from gpudesk.errors import Refusal
-from gpudesk.kubernetes import usage
-from gpudesk.kubernetes.client import Client
-from gpudesk.kubernetes.offers import availability, over_limit, pod_offers
-from gpudesk.kubernetes.request import Identity, PodRequest, environment_for, settings_for
-from gpudesk.kubernetes.snapshot import USER, Node, Pod, Snapshot, read_pod
-from gpudesk.kubernetes.status import reason_for
+from gpudesk.adapters.kubernetes.snapshot import USER, Node, Pod, Snapshot, read_pod
+from gpudesk.adapters.slurm.job_request import Startup
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.app.site import load_site
+from gpudesk.core.database import outside_use
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import Group, Scheduling
+from gpudesk.features.kubernetes import usage
+from gpudesk.features.kubernetes.clients import client_for
+from gpudesk.features.kubernetes.offers import availability, over_limit, pod_offers
+from gpudesk.features.kubernetes.pod_request import Identity, PodRequest, environment_for, settings_for
+from gpudesk.features.kubernetes.status import reason_for
 from gpudesk.policy.choice import choose
-from gpudesk.site import load_site
-from gpudesk.site.model import Group, Scheduling
-from gpudesk.slurm.request import Startup
-from gpudesk.slurm.tag import Tag
 from gpudesk_spawner.kubernetes import desk as pod_desk
 from gpudesk_spawner.kubernetes.endings import ending
 from gpudesk_spawner.kubernetes.notebook import PodNotebook
@@ -236,7 +236,7 @@ def test_a_faulty_kubeconfig_is_named_and_not_quoted(tmp_path):
     (file := tmp_path / "kubeconfig").write_text("users: [token: hunter2")
     file.chmod(0o600)
     cluster = SITE.kubernetes["smart"].model_copy(update={"hub_kubeconfig": str(file)})
-    client = Client(
+    client = client_for(
         SITE.model_copy(update={"kubernetes": {"smart": cluster}}), "smart", "hub", logging.getLogger()
     )
     with pytest.raises(Refusal, match="is not a usable kubeconfig") as refusal:
@@ -248,9 +248,9 @@ def test_a_site_without_kubernetes_needs_nothing_of_the_extra():
     program = """
 import sys
 sys.modules.update(dict.fromkeys(["kubespawner", "wrapspawner", "kubernetes_asyncio"]))
-import gpudesk.doctor.checks, gpudesk_portal.server, gpudesk_spawner.config
+import gpudesk.app.doctor.checks, gpudesk_portal.server, gpudesk_spawner.config
 print("imported")
-import gpudesk.kubernetes.client
+import gpudesk.adapters.kubernetes.client
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "imported\n" and "Install gpudesk with the extra `kubernetes`" in done.stderr

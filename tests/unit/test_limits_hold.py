@@ -3,15 +3,15 @@
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from gpudesk.errors import Refusal
+from gpudesk.adapters.slurm.jobs import read_minutes
+from gpudesk.app.site import Site, load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.mistakes import meaning_mistakes
 from gpudesk.policy.choice import choose
 from gpudesk.policy.compile import wanted_accounting
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.qos import partition_qos
 from gpudesk.policy.records import Course, Project, Records
-from gpudesk.site import Site, load_site
-from gpudesk.site.mistakes import meaning_mistakes
-from gpudesk.slurm.jobs import read_minutes
 
 STARS = load_site("stars").model_dump(exclude_none=True)
 WITH_GPU = [name for name, profile in STARS["profiles"].items() if "gpu" in profile]

@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from gpudesk.directory.client import Unreachable
-from gpudesk.directory.passwords import WrongLogin
-from gpudesk.errors import Refusal
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.adapters.freeipa.passwords import WrongLogin
+from gpudesk.core.errors import Refusal
 from gpudesk_spawner import throttle
 from gpudesk_spawner.throttle import FAILURES_PER_ADDRESS, FAILURES_PER_NAME, LoginThrottle, address_of
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from gpudesk.errors import Refusal
-from gpudesk.machines import service_files, slurm_files
-from gpudesk.machines.inventory import inventory
-from gpudesk.machines.network import network_files
-from gpudesk.site import load_site
-from gpudesk.storage.file_server import hand_over
+from gpudesk.app.machines import service_files, slurm_files
+from gpudesk.app.machines.file_server import hand_over
+from gpudesk.app.machines.inventory import inventory
+from gpudesk.app.machines.network import network_files
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
 
 CHECKOUT = Path(__file__).parents[2]
 ANSIBLE = CHECKOUT / "deploy/ansible"

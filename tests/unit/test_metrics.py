@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 from prometheus_client import REGISTRY
 
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.nodes import read_node
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk_portal.monitoring import metrics_of
 from gpudesk_spawner import metrics
 from gpudesk_spawner.life import Queued, Running, Starting, Submitting

@@ -5,12 +5,13 @@ import logging
 import time
 from types import SimpleNamespace
 
-from gpudesk.slurm.as_user import Inspection
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.request import Resources
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.tag import Tag
-from gpudesk.slurm.watcher import Watcher
+from gpudesk.adapters.slurm.job_request import Resources
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.launcher_client import Inspection
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.slurm.watcher import Watcher
+from gpudesk.core.clock import SYSTEM_CLOCK
 from gpudesk_spawner.life import Queued, Running, Starting
 from gpudesk_spawner.notebook import Cluster, Launch, Notebook
 from gpudesk_spawner.spawner import GpudeskSpawner
@@ -34,7 +35,7 @@ def follow(monkeypatch, *sightings):
         cancelled.append(job_id)
 
     async def run():
-        watcher = Watcher(None, logging.getLogger())
+        watcher = Watcher(None, None, logging.getLogger(), SYSTEM_CLOCK)
         cluster = Cluster(watcher, SimpleNamespace(inspect=inspect, cancel=cancel), logging.getLogger())
         notebook = Notebook(cluster, LAUNCH, Queued("7"), lambda *_: None)
         for seconds, state in sightings:

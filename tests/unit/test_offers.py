@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudesk.errors import NotAllowed, Refusal
+from gpudesk.adapters.slurm.job_request import Resources
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.policy import choice
 from gpudesk.policy.compile import wanted_accounting
 from gpudesk.policy.offers import may_log_in, offers_for
-from gpudesk.site import load_site
-from gpudesk.slurm.request import Resources
 
 SITE = load_site("salzburg")
 ANY_JSON = st.recursive(

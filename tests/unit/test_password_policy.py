@@ -1,6 +1,6 @@
 import pytest
 
-from gpudesk.directory.password_policy import AgainstPolicy
+from gpudesk.adapters.freeipa.password_policy import AgainstPolicy
 
 
 @pytest.mark.parametrize(

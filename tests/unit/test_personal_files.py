@@ -14,8 +14,8 @@ import pytest
 from IPython.core.history import HistoryAccessor
 from nbformat.sign import NotebookNotary
 
-from gpudesk import user_packages
-from gpudesk.slurm.job_variables import without_this_job
+from gpudesk.adapters.slurm.job_variables import without_this_job
+from gpudesk.features.environments import user_packages
 from gpudesk_notebook import default_python, login_files, share, user_settings
 from gpudesk_notebook.databases import Databases
 

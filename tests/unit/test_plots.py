@@ -7,7 +7,7 @@ import venv
 import aiohttp
 import pytest
 
-from gpudesk import environments
+from gpudesk.features.environments import kernels
 from gpudesk_notebook import plot_server, plots
 
 
@@ -20,7 +20,7 @@ def own_packages(tmp_path, monkeypatch):
     (next(tmp_path.glob("server/lib/*/site-packages")) / "gpudesk_notebook").symlink_to(plots.ICON.parent)
     monkeypatch.setattr(plots.sys, "executable", str(tmp_path / "server/bin/python"))
     monkeypatch.setattr(plots.default_python, "command", lambda _: [plots.sys.executable])
-    monkeypatch.setattr(environments, "added", lambda: {"own": environments.Environment(tmp_path / "own")})
+    monkeypatch.setattr(kernels, "added", lambda: {"own": kernels.Environment(tmp_path / "own")})
     # A socket's path has to be short.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         monkeypatch.setenv("GPUDESK_JOB_FOLDER", folder)

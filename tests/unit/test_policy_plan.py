@@ -1,9 +1,9 @@
 from dataclasses import replace
 
+from gpudesk.adapters.slurm.accounting import Accounting, plan
+from gpudesk.app.site import load_site
 from gpudesk.policy.compile import wanted_accounting, with_leavers_closed
 from gpudesk.policy.records import NO_RECORDS, Project, Records
-from gpudesk.site import load_site
-from gpudesk.slurm.accounting import Accounting, plan
 
 SITE = load_site("salzburg")
 BEFORE = {"s1": {"students"}, "s2": {"students"}, "f1": {"faculty"}}

@@ -10,19 +10,20 @@ from datetime import UTC, datetime
 import pytest
 import tomli_w
 
-from gpudesk import deployment, pages
-from gpudesk.database import courses, events, outside_use
-from gpudesk.database import pool as stored
-from gpudesk.doctor.pool import differences
-from gpudesk.errors import Refusal
+from gpudesk.app import pages
+from gpudesk.app.site import load_site
+from gpudesk.core.database import events, outside_use
+from gpudesk.core.errors import Refusal
+from gpudesk.features.courses import store as courses
+from gpudesk.features.pool import borrowing, expether
+from gpudesk.features.pool import store as stored
+from gpudesk.features.pool.checks import differences
+from gpudesk.features.pool.expether import ExpEther, expether_of
+from gpudesk.features.pool.fabric import SETTLE_SECONDS, FabricFailed
+from gpudesk.features.pool.model import Loan
+from gpudesk.features.pool.node_warnings import note_before_borrowing, note_on_loan
+from gpudesk.features.pool.overview import overview
 from gpudesk.policy.records import NO_RECORDS, Lab
-from gpudesk.pool import desk, expether
-from gpudesk.pool.books import Loan
-from gpudesk.pool.expether import ExpEther, expether_of
-from gpudesk.pool.fabric import SETTLE_SECONDS, FabricFailed
-from gpudesk.pool.node_notes import note_before_borrowing, note_on_loan
-from gpudesk.pool.overview import overview
-from gpudesk.site import load_site
 from gpudesk_trial.guest import fabric
 from gpudesk_trial.pool import cards_of
 from support.pool import AT_REST, POOL, SALZBURG, World, site_with
@@ -49,7 +50,7 @@ def test_a_site_without_a_pool_has_no_link_and_no_secret():
         (site_with(approval={"approvers": ["board"]}), "eve", ["board"], True),
     ]:
         assert ("GPU pool" in pages.links(site, user, groups, NO_RECORDS)) == has_link
-    assert deployment.secret_files(pooled).keys() - deployment.secret_files(plain) == {"pool.password_file"}
+    assert pooled.secret_files().keys() - plain.secret_files() == {"pool.password_file"}
 
 
 @pytest.mark.parametrize(
@@ -99,11 +100,11 @@ def test_two_small_loans_do_not_get_round_the_approval_and_nobody_approves_their
         assert states(world) == ["lent", "asked", "asked", "lent"]
         assert world.told("approver") == ["loan asked for"] * 2
         with pytest.raises(Refusal, match="Nobody decides their own"):
-            world.db(desk.decide, second, "ada", True, "")
-        world.db(desk.decide, second, "approver", False, "Not now")
-        world.db(desk.decide, third, "approver", True, "")
+            world.db(borrowing.decide, second, "ada", True, "")
+        world.db(borrowing.decide, second, "approver", False, "Not now")
+        world.db(borrowing.decide, third, "approver", True, "")
         with pytest.raises(Refusal, match="does not wait for a decision"):
-            world.db(desk.decide, second, "approver", True, "")
+            world.db(borrowing.decide, second, "approver", True, "")
         world.work()
         assert states(world) == ["lent", "denied", "lent", "lent"]
         seen = overview(world.site, world.books(), "bob", [], is_admin=False)
@@ -285,9 +286,9 @@ def test_the_books_are_read_as_they_were_saved(engine):
     pool = site_with().pool
     loan = Loan("ada", "", "ada", "ada-card", 1, "", 60, "李", "waiting", datetime.now(UTC).timestamp())
     with engine.begin() as connection:
-        desk.borrow(connection, pool, loan, "ada", set())
+        borrowing.borrow(connection, pool, loan, "ada", set())
         assert stored.read(connection).loans == {loan.id: loan}
-        assert desk.give_back(connection, pool, None, "ada", is_admin=False).state == "withdrawn"
+        assert borrowing.give_back(connection, pool, None, "ada", is_admin=False).state == "withdrawn"
         assert not stored.read(connection).loans and stored.read(connection, with_finished=True).loans
         stored.forget_loans(connection, days=-1)
         assert not stored.read(connection, with_finished=True).loans

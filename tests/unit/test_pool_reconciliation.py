@@ -10,10 +10,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from gpudesk.database import outside_use
-from gpudesk.errors import Refusal
-from gpudesk.pool.books import OPEN
-from gpudesk.pool.fabric import SETTLE_SECONDS
+from gpudesk.core.database import outside_use
+from gpudesk.core.errors import Refusal
+from gpudesk.features.pool.fabric import SETTLE_SECONDS
+from gpudesk.features.pool.model import OPEN
 from support.pool import AT_REST, World
 
 OWNERS = st.sampled_from(["ada", "bob", "cy"])

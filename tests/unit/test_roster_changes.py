@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from gpudesk.courses.preview import Directory, compare
-from gpudesk.database.courses import StudentRow
-from gpudesk.directory.accounts import Account
+from gpudesk.adapters.freeipa.accounts import Account
+from gpudesk.app.site import load_site
+from gpudesk.features.courses.roster_preview import Directory, compare
+from gpudesk.features.courses.store import StudentRow
 from gpudesk.rosters import read_roster
-from gpudesk.site import load_site
 
 SITE = load_site("salzburg")
 # Made by the course, and mailed a password that she has not used yet.

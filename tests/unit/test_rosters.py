@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from gpudesk.cli.roster import app
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
+from gpudesk.features.courses.roster_cli import app
 from gpudesk.rosters import MAX_BYTES, MAX_ROWS, Student, UnclearColumns, is_login, read_roster
 
 INES = Student("inunez", "inunez@uni.test", "Inés", "Núñez Roca")
@@ -381,5 +381,5 @@ def test_command_prints_names_as_text(check):
 
 
 def test_command_starts_without_openpyxl():
-    code = "import sys, gpudesk.cli.roster; sys.exit('openpyxl' in sys.modules)"
+    code = "import sys, gpudesk.features.courses.roster_cli; sys.exit('openpyxl' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.cli import run_command
-from gpudesk.errors import Refusal
+from gpudesk.adapters.slurm import runs
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.run_request import Run, run_script
+from gpudesk.app.site import load_site
+from gpudesk.core.errors import Refusal
+from gpudesk.features.runs import command_check
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.runs import plan_run
-from gpudesk.site import load_site
-from gpudesk.slurm import runs
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.run_request import Run, run_script
 
 HANDLING = "import signal, sys; signal.signal(10, lambda *_: sys.exit('saved')); print('up'); input()"
 
@@ -130,18 +130,18 @@ def test_a_missing_script_is_found_before_the_queue(tmp_path, monkeypatch, line,
         Path(name).touch()
     if outcome.startswith("no "):
         with pytest.raises(Refusal, match=re.escape(outcome)):
-            run_command.runnable(line.split(), "/shared")
+            command_check.runnable(line.split(), "/shared")
     else:
-        assert run_command.runnable(line.split(), "/shared") == outcome.split()
+        assert command_check.runnable(line.split(), "/shared") == outcome.split()
 
 
 def test_an_option_after_the_command_is_not_lost_silently():
     for late in (["--gpus", "1"], ["--hours=3"]):
         with pytest.raises(Refusal, match="stands after train"):
-            run_command.check_order(["gpudesk", "run"], ["train.py", *late])
-    assert "--data goes to train.py" in run_command.check_order(["run"], ["train.py", "--data", "x"])
+            command_check.check_order(["gpudesk", "run"], ["train.py", *late])
+    assert "--data goes to train.py" in command_check.check_order(["run"], ["train.py", "--data", "x"])
     for before in (["run", "--"], ["run", "--gpus", "2"]):
-        assert run_command.check_order(before, ["train.py", "--gpus", "2"]) == ""
+        assert command_check.check_order(before, ["train.py", "--gpus", "2"]) == ""
 
 
 def notebook(kernel, source):

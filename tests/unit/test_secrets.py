@@ -1,7 +1,7 @@
 import pytest
 
-from gpudesk.deployment import read_secret
-from gpudesk.errors import Refusal
+from gpudesk.core.deployment import read_secret
+from gpudesk.core.errors import Refusal
 
 
 @pytest.fixture

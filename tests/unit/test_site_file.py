@@ -1,7 +1,7 @@
 import pytest
 
-from gpudesk.errors import Refusal
-from gpudesk.site import load_site, site_path
+from gpudesk.app.site import load_site, site_path
+from gpudesk.core.errors import Refusal
 from support.trial import gpudesk
 
 SALZBURG = site_path("salzburg").read_text()

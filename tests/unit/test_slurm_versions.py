@@ -18,17 +18,17 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.errors import Refusal
-from gpudesk.slurm import command
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.gres import Gres, read_gres
-from gpudesk.slurm.jobs import read_exit_code, read_jobs
-from gpudesk.slurm.limits import SHOW_QOS, SSHARE, GpuTime, QosLimits, read_gpu_time, read_qos
-from gpudesk.slurm.nodes import read_nodes
-from gpudesk.slurm.pyslurm_reader import PyslurmReader
-from gpudesk.slurm.reader import CommandReader, query, reader_for
-from gpudesk.slurm.snapshot import Snapshot
-from gpudesk.slurm.tag import Tag
+from gpudesk.adapters.slurm import command
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.gres import Gres, read_gres
+from gpudesk.adapters.slurm.jobs import read_exit_code, read_jobs
+from gpudesk.adapters.slurm.limits import SHOW_QOS, SSHARE, GpuTime, QosLimits, read_gpu_time, read_qos
+from gpudesk.adapters.slurm.nodes import read_nodes
+from gpudesk.adapters.slurm.pyslurm_reader import PyslurmReader
+from gpudesk.adapters.slurm.reader import CommandReader, reader_for
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.core.errors import Refusal
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/slurm"
 LIVE = os.environ.get("GPUDESK_LIVE_SLURM")
@@ -80,7 +80,7 @@ class View(Snapshot):
 
     def __init__(self, folder, reader_name, user):
         with slurm_seen_by(user, folder):
-            reader = reader_for(reader_name)
+            reader = reader_for(Slurm(), reader_name)
             self.listed = asyncio.run(reader.jobs())
             super().__init__(self.listed, asyncio.run(reader.nodes()), 0)
         self.ids = scenario(folder)["ids"]
@@ -269,7 +269,10 @@ def test_private_data_leaves_a_user_their_own_jobs_and_all_nodes(source):
 @every_version
 def test_limits(folder):
     with slurm_seen_by("hub", folder):
-        gpu_time, qos = asyncio.run(query(SSHARE, read_gpu_time)), asyncio.run(query(SHOW_QOS, read_qos))
+        gpu_time, qos = (
+            asyncio.run(Slurm().query(SSHARE, read_gpu_time)),
+            asyncio.run(Slurm().query(SHOW_QOS, read_qos)),
+        )
     assert gpu_time["cy"] == {"course": GpuTime(1, 600), "lab": GpuTime(0, None)}
     assert qos == {
         "normal": QosLimits(None, None, None),
@@ -330,7 +333,10 @@ def test_shards_of_gpus_without_a_model(used, free):
 
 def test_the_site_file_chooses_the_reader(monkeypatch, tmp_path):
     install_pyslurm(monkeypatch, tmp_path)
-    assert (type(reader_for("commands")), type(reader_for("pyslurm"))) == (CommandReader, PyslurmReader)
+    assert (type(reader_for(Slurm(), "commands")), type(reader_for(Slurm(), "pyslurm"))) == (
+        CommandReader,
+        PyslurmReader,
+    )
 
 
 @pytest.mark.parametrize(
@@ -340,7 +346,7 @@ def test_the_site_file_chooses_the_reader(monkeypatch, tmp_path):
 def test_an_unusable_pyslurm_is_refused(monkeypatch, tmp_path, change, cause):
     install_pyslurm(monkeypatch, tmp_path, change=change)
     with pytest.raises(Refusal, match=cause) as refusal:
-        reader_for("pyslurm")
+        reader_for(Slurm(), "pyslurm")
     assert 'reader = "commands"' in refusal.value.next_step
 
 
@@ -357,7 +363,7 @@ def test_an_unusable_pyslurm_is_refused(monkeypatch, tmp_path, change, cause):
 )
 def test_any_failure_of_pyslurm_is_no_answer(monkeypatch, tmp_path, change):
     install_pyslurm(monkeypatch, tmp_path, change=change)
-    reader = reader_for("pyslurm")
+    reader = reader_for(Slurm(), "pyslurm")
     for ask in (reader.jobs, reader.nodes):
         with pytest.raises(NoAnswer):
             asyncio.run(ask())

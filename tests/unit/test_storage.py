@@ -13,11 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk import storage
-from gpudesk.errors import Refusal
-from gpudesk.site.model import Storage
-from gpudesk.storage import CourseFolder, Home, TeamFolder, client, folders, hand_ins, helper, homes, quotas
-from gpudesk.storage.requests import DataFolder
+from gpudesk.adapters import storage
+from gpudesk.adapters.storage import CourseFolder, Home, TeamFolder, client, folders, hand_ins, homes, quotas
+from gpudesk.adapters.storage.requests import DataFolder
+from gpudesk.app import storage_helper
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import Storage
 from gpudesk_notebook import storage as panel
 
 ADA, BOB, TEACHER, ASSISTANT, OUTSIDER, GROUP = range(70001, 70007)
@@ -41,7 +42,7 @@ def root(monkeypatch):
     (folder / "skel/.config/settings").write_text("default")
     (folder / "skel/link").symlink_to("/etc/passwd")
     monkeypatch.setattr(homes, "SKELETON", folder / "skel")
-    monkeypatch.setattr(helper, "LOCK", str(folder / "lock"))
+    monkeypatch.setattr(storage_helper, "LOCK", str(folder / "lock"))
     monkeypatch.setenv("PATH", f"{folder}/bin:/usr/bin:/bin")
     monkeypatch.chdir(folder)
     yield folder
@@ -53,7 +54,7 @@ def roots(kind=None):
 
 
 def ensure(*requests, kind=None):
-    return helper.ensure(roots(kind), requests)
+    return storage_helper.ensure(roots(kind), requests)
 
 
 def can(uid, script, member=None):
@@ -64,7 +65,7 @@ def can(uid, script, member=None):
 
 def packed(course="ml"):
     output = io.BytesIO()
-    helper.handle(roots(), json.dumps({"action": "pack", "course": course}).encode(), output)
+    storage_helper.handle(roots(), json.dumps({"action": "pack", "course": course}).encode(), output)
     with zipfile.ZipFile(output) as archive:
         return {name: archive.read(name).decode() for name in archive.namelist()}
 
@@ -132,7 +133,7 @@ def test_a_bad_request_makes_nothing_and_spoils_no_other(request_, problem):
 )
 def test_an_unreadable_order_is_refused(order):
     with pytest.raises(Refusal, match="cannot read"):
-        helper.handle(roots(), order, io.BytesIO())
+        storage_helper.handle(roots(), order, io.BytesIO())
 
 
 def test_what_belongs_to_someone_else_is_never_taken_over():
@@ -322,21 +323,25 @@ def test_a_failing_quota_command_runs_once_and_homes_are_still_made():
 def test_the_client_and_the_helper_understand_each_other(root, monkeypatch):
     program = f"""
 import types
-from gpudesk.site.model import Storage
-from gpudesk.storage import helper
-helper.LOCK = {helper.LOCK!r}
-site = types.SimpleNamespace(install=None, data={{}}, storage={roots()!r})
+from gpudesk.core.settings.site import Storage
+from gpudesk.app import storage_helper as helper
+helper.LOCK = {storage_helper.LOCK!r}
+site = types.SimpleNamespace(install=None, data_sets=list, storage={roots()!r})
 helper.load_site = {{"/etc/gpudesk/site.toml": site}}.get
 helper.main()
 """
     monkeypatch.setattr(client, "HELPER", stand_in("helper", program, python=True))
     requests = [Home("ada", ADA, ADA, None), TeamFolder("lab", 0, None), COURSE]
-    assert [bool(problem) for problem in asyncio.run(storage.ensure(requests))] == [False, True, False]
-    asyncio.run(storage.pack_hand_ins("ml", root / "ml.zip"))
+    assert [bool(problem) for problem in asyncio.run(storage.StorageHelper().ensure(requests))] == [
+        False,
+        True,
+        False,
+    ]
+    asyncio.run(storage.StorageHelper().pack_hand_ins("ml", root / "ml.zip"))
     with zipfile.ZipFile("ml.zip") as archive:
         assert archive.namelist() == ["ada/", "bob/"]
     with pytest.raises(Refusal, match="no hand-in folder"):
-        asyncio.run(storage.pack_hand_ins("other", root / "other.zip"))
+        asyncio.run(storage.StorageHelper().pack_hand_ins("other", root / "other.zip"))
     assert not list(root.glob("*other.zip*"))
 
 
@@ -344,7 +349,7 @@ def test_the_worker_goes_through_sudo_and_learns_why_it_may_not(monkeypatch):
     stand_in("sudo", "echo 'sudo: a password is required' >&2; exit 1")
     monkeypatch.setattr(os, "geteuid", lambda: 999)
     with pytest.raises(Refusal, match=r"password is required.*sudo rule"):
-        asyncio.run(storage.ensure([IN_ORDER]))
+        asyncio.run(storage.StorageHelper().ensure([IN_ORDER]))
     assert calls() == [f"sudo --non-interactive {client.HELPER}"]
     assert f'worker ALL=(root) NOPASSWD: {client.HELPER} ""\n' in storage.sudo_rule("worker")
 

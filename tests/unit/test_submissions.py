@@ -7,9 +7,9 @@ import aiohttp
 import pytest
 from tornado import httpserver, netutil, web
 
-from gpudesk.errors import Refusal
-from gpudesk.pages import submissions
-from gpudesk.pages.submissions import PostsOnce, Submissions
+from gpudesk.app.pages import submissions
+from gpudesk.app.pages.submissions import PostsOnce, Submissions
+from gpudesk.core.errors import Refusal
 
 FORM = {"_form": "one", "hours": "2"}
 

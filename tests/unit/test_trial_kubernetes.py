@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpudesk.errors import Refusal
-from gpudesk.site import Site, load_site
+from gpudesk.app.site import Site, load_site
+from gpudesk.core.errors import Refusal
 from gpudesk_trial import kubernetes
 from gpudesk_trial.guest.confined import breaches, identity
 from gpudesk_trial.kubernetes import nodes

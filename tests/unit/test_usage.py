@@ -8,21 +8,22 @@ from datetime import date, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
-from gpudesk.database import outside_use, usage
-from gpudesk.database.usage_tables import SAMPLES, USAGE_DAYS, USAGE_MONTHS
-from gpudesk.errors import Refusal
-from gpudesk.reports.cluster import nodes_now
-from gpudesk.reports.days import report_from_slurm
-from gpudesk.reports.kept import kept_report
-from gpudesk.reports.period import Period, read_period, start_of
-from gpudesk.reports.rollup import roll_up
-from gpudesk.reports.usage import EVERYONE, Scope, usage_csv
-from gpudesk.site import load_site
-from gpudesk.site.reports import Usage
-from gpudesk.slurm import command
-from gpudesk.slurm.floor import Floor, read_node_details
-from gpudesk.slurm.jobs import Job
-from gpudesk.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm import command
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.node_details import ClusterDetails, read_node_details
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.app.site import load_site
+from gpudesk.core.database import outside_use
+from gpudesk.core.errors import Refusal
+from gpudesk.core.periods import Period, read_period, start_of
+from gpudesk.core.settings.site import Usage
+from gpudesk.features.cluster.overview import nodes_now
+from gpudesk.features.usage import store as usage
+from gpudesk.features.usage.accounting_days import report_from_slurm
+from gpudesk.features.usage.report import EVERYONE, Scope, usage_csv
+from gpudesk.features.usage.rollup import roll_up
+from gpudesk.features.usage.stored_report import stored_report
+from gpudesk.features.usage.tables import SAMPLES, USAGE_DAYS, USAGE_MONTHS
 from gpudesk_portal.readings import Reading, Readings
 from support.usage import Accounting, Row, gpus, working_day
 
@@ -41,23 +42,23 @@ def hours_by(figures, kind):
     return {row["name"]: row["gpu_hours"] for row in figures["by"][kind] if row["gpu_hours"]}
 
 
-class Books:
+class PoolState:
     def __init__(self, engine):
         self.engine, self.slurm, self.site, self.now = engine, Accounting(at("03-27")), SITE, 0
 
     def read(self, now, *rows, again_from=None):
         self.now, self.slurm.days_read = at(now), 0
         self.slurm.rows += rows
-        asyncio.run(roll_up(self.site, self.engine, again_from))
+        asyncio.run(roll_up(self.site, command.Slurm(), self.engine, again_from))
 
     def report(self, first, last=None, scope=EVERYONE):
         with self.engine.connect() as connection:
-            return kept_report(connection, self.site, period(first, last), scope)
+            return stored_report(connection, self.site, period(first, last), scope)
 
 
 @pytest.fixture
 def books(engine, monkeypatch):
-    books = Books(engine)
+    books = PoolState(engine)
     monkeypatch.setattr(command, "run", books.slurm.run)
     monkeypatch.setattr(time, "time", lambda: books.now)
     return books
@@ -144,7 +145,7 @@ def test_a_long_period_comes_from_months_and_agrees_with_its_jobs(books):
     days = period("03-27", "07-04").days()
     rows = [row for day in days for row in working_day(start_of(day, SITE.zone), 2, people, SITE.zone)]
     books.read("07-06 12:00", *rows)
-    straight = asyncio.run(report_from_slurm(SITE, period("03-29", "07-03"), EVERYONE))
+    straight = asyncio.run(report_from_slurm(SITE, command.Slurm(), period("03-29", "07-03"), EVERYONE))
     with books.engine.begin() as connection:
         connection.execute(USAGE_DAYS.delete().where(USAGE_DAYS.c.day.between(*period("04-01", "06-30"))))
     figures = books.report("03-29", "07-03")
@@ -239,7 +240,7 @@ def test_every_gpu_has_one_seat_also_for_jobs_on_several_nodes_and_hidden_ones()
         Job("1", 0, "RUNNING", node="a", gpus=2),
         Job("2", 0, "RUNNING", node="a", shards=1, gpu_model="t4"),
     ]
-    a, b = nodes_now(Floor(nodes, {"1": ["a", "b"]}, []), Snapshot(jobs, [], 0))
+    a, b = nodes_now(ClusterDetails(nodes, {"1": ["a", "b"]}, []), Snapshot(jobs, [], 0))
     seats = [[(seat.state, *(job.id for job in seat.jobs)) for seat in view.seats] for view in (a, b)]
     assert seats == [
         [("held", "1"), ("held",), ("shared", "2"), ("free",)],

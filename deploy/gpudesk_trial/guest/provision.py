@@ -4,10 +4,11 @@ import json
 import sys
 from typing import Any
 
-from gpudesk.directory.client import Connection
-from gpudesk.directory.service_accounts import NEVER
-from gpudesk.site import load_site
-from gpudesk.storage import Home, helper
+from gpudesk.adapters.freeipa.connection import Connection
+from gpudesk.adapters.freeipa.service_accounts import NEVER
+from gpudesk.adapters.storage import Home
+from gpudesk.app import storage_helper
+from gpudesk.app.site import load_site
 
 ALREADY_EXISTS = 4002
 BATCH = 50
@@ -53,7 +54,7 @@ def main(order: dict[str, Any]) -> None:
 
 
 def make_home(name: str, uid: int) -> None:
-    if problem := helper.ensure(load_site().storage, [Home(name, uid, uid, quota_gb=None)])[0]:
+    if problem := storage_helper.ensure(load_site().storage, [Home(name, uid, uid, quota_gb=None)])[0]:
         sys.exit(problem)
 
 

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpudesk import deployment
-from gpudesk.errors import Refusal
-from gpudesk.kubernetes.manifest import manifest
-from gpudesk.site import Site
+from gpudesk.app.site import Site
+from gpudesk.core import deployment
+from gpudesk.core.errors import Refusal
+from gpudesk.features.kubernetes.manifest import manifest
+from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk_trial import containers
 from gpudesk_trial.image import Stage
 from gpudesk_trial.kubernetes import control, nodes, software
@@ -24,7 +25,7 @@ CREDENTIALS = RUNNING / "kubernetes-credentials"
 
 
 def check(site: Site) -> None:
-    if len(site.kubernetes) > 1 or len(nodes.of(site)) > nodes.MAX_NODES:
+    if len(KubernetesSite.of(site).kubernetes) > 1 or len(nodes.of(site)) > nodes.MAX_NODES:
         raise Refusal(
             f"The trial runs one Kubernetes cluster, with at most {nodes.MAX_NODES} kinds of node.",
             "Change the site file.",
@@ -34,15 +35,19 @@ def check(site: Site) -> None:
 
 
 def machines(site: Site) -> list[Machine]:
-    return [CONTROL, *(node.machine for node in nodes.of(site))] if site.kubernetes else []
+    return [CONTROL, *(node.machine for node in nodes.of(site))] if KubernetesSite.of(site).kubernetes else []
 
 
 def services(site: Site) -> list[str]:
-    return [*control.UNITS, *(node.machine.name for node in nodes.of(site))] if site.kubernetes else []
+    return (
+        [*control.UNITS, *(node.machine.name for node in nodes.of(site))]
+        if KubernetesSite.of(site).kubernetes
+        else []
+    )
 
 
 def pending_stages(site: Site) -> list[Stage]:
-    if not site.kubernetes:
+    if not KubernetesSite.of(site).kubernetes:
         return []
     stages = [software.programs_stage(), *([software.images_stage()] if _has_base() else [])]
     return [one for one in stages if not one.is_done]
@@ -50,11 +55,13 @@ def pending_stages(site: Site) -> list[Stage]:
 
 def start_control_plane(site: Site) -> None:
     """Ends with the hub's and the portal's kubeconfigs in place, as the cluster's administrator would leave them."""
-    for name, cluster in site.kubernetes.items():
+    for name, cluster in KubernetesSite.of(site).kubernetes.items():
         if not CONTROL.is_up:
             control.boot()
         control.start(*control.UNITS)
-        CONTROL.run("kubectl", "apply", "--filename=-", stdin=json.dumps(manifest(site, name)))
+        CONTROL.run(
+            "kubectl", "apply", "--filename=-", stdin=json.dumps(manifest(KubernetesSite.of(site), name))
+        )
         files = {"hub": cluster.hub_kubeconfig, "portal": cluster.portal_kubeconfig}
         write(CREDENTIALS, "\n".join(files.values()))
         for service, file in files.items():
@@ -67,14 +74,19 @@ def start_control_plane(site: Site) -> None:
 
 def start_built_nodes(site: Site) -> None:
     """Can run while the hub starts. On a host where it fails, the trial goes on with the control plane alone."""
-    if site.kubernetes and not FAILED.exists() and _has_base() and software.images_stage().is_done:
+    if (
+        KubernetesSite.of(site).kubernetes
+        and not FAILED.exists()
+        and _has_base()
+        and software.images_stage().is_done
+    ):
         with _or_go_without_nodes(site), ThreadPoolExecutor() as threads:
             list(threads.map(lambda node: nodes.start(site, node), nodes.of(site)))
 
 
 def provide_nodes(site: Site) -> None:
     """For after the image `base` has been built, which on a first run is too late for `start_built_nodes`."""
-    if not site.kubernetes:
+    if not KubernetesSite.of(site).kubernetes:
         return
     if not FAILED.exists():
         with _or_go_without_nodes(site):

@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from gpudesk.errors import Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk_trial.kubernetes.software import PROGRAMS
 from gpudesk_trial.layout import inside, write
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, Machine

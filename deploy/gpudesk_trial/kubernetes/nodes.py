@@ -7,10 +7,10 @@ from typing import Any
 
 import tomli_w
 
-from gpudesk.errors import Refusal
-from gpudesk.site import Site
-from gpudesk.site.kubernetes import PodProfile
-from gpudesk.site.model import GpuModel
+from gpudesk.app.site import Site
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import GpuModel
+from gpudesk.features.kubernetes.settings import KubernetesSite, PodProfile
 from gpudesk_trial import cgroups, gpus, volume
 from gpudesk_trial.guest.confined import identity
 from gpudesk_trial.kubernetes import control
@@ -89,7 +89,7 @@ class Node:
 def of(site: Site) -> list[Node]:
     """One for each kind that the profiles ask for, with as many GPUs as one pod may have."""
     kinds: dict[str, list[PodProfile]] = {}
-    for cluster in site.kubernetes.values():
+    for cluster in KubernetesSite.of(site).kubernetes.values():
         for profile in cluster.profiles.values():
             kinds.setdefault(f"{profile.gpu} {sorted(profile.node_selector.items())}", []).append(profile)
     return [_node_for(site, index, profiles) for index, profiles in enumerate(kinds.values())]
@@ -152,7 +152,7 @@ def _boot(site: Site, node: Node) -> None:
         systemctl start containerd
         for image in {IMAGES}/*.tar; do ctr --namespace=k8s.io images import $image; done""",
     )
-    for cluster in site.kubernetes.values():
+    for cluster in KubernetesSite.of(site).kubernetes.values():
         if "base" in cluster.images:
             machine.run(
                 "ctr", "--namespace=k8s.io", "images", "tag", "--force", IMAGE, cluster.images["base"]

@@ -5,13 +5,14 @@ import time
 from collections.abc import Collection
 from functools import cache
 
-from gpudesk import database
-from gpudesk.database.outside_use import Use
-from gpudesk.errors import Refusal, Unavailable
-from gpudesk.kubernetes import usage
-from gpudesk.kubernetes.client import Client
-from gpudesk.kubernetes.offers import PodOffer
-from gpudesk.kubernetes.snapshot import Snapshot
+from gpudesk.adapters.kubernetes.snapshot import Snapshot
+from gpudesk.core import database
+from gpudesk.core.database.outside_use import Use
+from gpudesk.core.errors import Refusal, Unavailable
+from gpudesk.features.kubernetes import usage
+from gpudesk.features.kubernetes.clients import client_for
+from gpudesk.features.kubernetes.offers import PodOffer
+from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk_spawner.desk import BUSY_SECONDS, IDLE_SECONDS, STARTING_SECONDS, Desk, the_desk
 from gpudesk_spawner.kubernetes.notebook import PodNotebook
 from gpudesk_spawner.life import Starting
@@ -19,7 +20,7 @@ from gpudesk_spawner.life import Starting
 
 class PodDesk:
     def __init__(self, desk: Desk, cluster: str) -> None:
-        self.client = Client(desk.site, cluster, "hub", desk.log)
+        self.client = client_for(KubernetesSite.of(desk.site), cluster, "hub", desk.log, desk.adapters.clock)
         self._desk, self._cluster = desk, cluster
         self._booked: set[Use] | None = None
         self._tidied_at = 0.0
@@ -69,7 +70,9 @@ class PodDesk:
 
 @cache
 def pod_desks() -> dict[str, PodDesk]:
-    return {cluster: PodDesk(the_desk(), cluster) for cluster in the_desk().site.kubernetes}
+    return {
+        cluster: PodDesk(the_desk(), cluster) for cluster in KubernetesSite.of(the_desk().site).kubernetes
+    }
 
 
 def open_pod_desks() -> None:

@@ -1,6 +1,6 @@
 """Why a pod's notebook ended, in its owner's words."""
 
-from gpudesk.kubernetes.snapshot import Pod
+from gpudesk.adapters.kubernetes.snapshot import Pod
 from gpudesk_spawner import endings
 from gpudesk_spawner.endings import BY_EXIT_CODE, BY_STATE, FILES_ARE_SAFE
 from gpudesk_spawner.life import Ended

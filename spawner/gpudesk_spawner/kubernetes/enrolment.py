@@ -1,6 +1,6 @@
 """A pod has no MUNGE key. It proves which it is with a token that its kubelet gave it, and Kubernetes checks that."""
 
-from gpudesk.errors import Unavailable
+from gpudesk.core.errors import Unavailable
 from gpudesk_spawner.enrolment import Claim, EnrolmentHandler, read_claim, refuse
 from gpudesk_spawner.kubernetes.notebook import PodNotebook
 from gpudesk_spawner.life import Running, Starting

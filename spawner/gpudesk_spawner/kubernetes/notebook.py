@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from gpudesk.errors import Refusal
-from gpudesk.kubernetes.client import Client, Silent
-from gpudesk.kubernetes.request import pod_name
-from gpudesk.kubernetes.snapshot import Pod
-from gpudesk.slurm.command import NoAnswer
-from gpudesk.slurm.request import Startup
+from gpudesk.adapters.kubernetes.client import Client, Silent
+from gpudesk.adapters.kubernetes.snapshot import Pod
+from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.job_request import Startup
+from gpudesk.core.errors import Refusal
+from gpudesk.features.kubernetes.pod_request import pod_name
 from gpudesk_spawner import endings
 from gpudesk_spawner.kubernetes import endings as pod_endings
 from gpudesk_spawner.life import Ended, Life, Queued, Running, Starting, Submitting

@@ -10,13 +10,20 @@ from typing import Any
 
 from kubespawner import KubeSpawner
 
-from gpudesk.data.sets import pick
-from gpudesk.errors import Refusal
-from gpudesk.images import Image
-from gpudesk.kubernetes.offers import PodOffer, over_limit, pod_offers
-from gpudesk.kubernetes.request import PodRequest, environment_for, identity_of, pod_name, settings_for
+from gpudesk.adapters.slurm.job_request import Startup
+from gpudesk.adapters.storage.images import Image
+from gpudesk.core.data_sets import pick
+from gpudesk.core.errors import Refusal
+from gpudesk.features.kubernetes.offers import PodOffer, over_limit, pod_offers
+from gpudesk.features.kubernetes.pod_request import (
+    PodRequest,
+    environment_for,
+    identity_of,
+    pod_name,
+    settings_for,
+)
+from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk.policy.choice import choose
-from gpudesk.slurm.request import Startup
 from gpudesk_spawner import endings
 from gpudesk_spawner.desk import RECHECK_PEOPLE_SECONDS, the_desk
 from gpudesk_spawner.kubernetes.desk import gpu_minutes_left, gpus_held, minutes_used_by, pod_desks
@@ -65,7 +72,7 @@ class PodSpawner(FollowsNotebook, PodMaker):
         site = desk.site
         try:
             (person, _), shelf = await asyncio.gather(desk.admit(self.user.name), desk.shelf())
-            offers = pod_offers(site, person.groups)
+            offers = pod_offers(KubernetesSite.of(site), person.groups)
             used = await minutes_used_by(person.name, offers.values())
             # Nothing is awaited from here until the notebook counts, so two starts cannot share a limit.
             left = {offer.account: gpu_minutes_left(person.name, offer, used) for offer in offers.values()}
@@ -77,7 +84,7 @@ class PodSpawner(FollowsNotebook, PodMaker):
         except Refusal as refusal:
             raise SpawnRefused(endings.refused(refusal), refusal.status) from None
         known = shelf.images.get(choice.image)
-        reference = site.kubernetes[choice.resources.partition].images[choice.image]
+        reference = KubernetesSite.of(site).kubernetes[choice.resources.partition].images[choice.image]
         image = Image(choice.image, known.title if known else choice.image, "", reference)
         launch = Launch(
             new_tag(site.id),
@@ -99,13 +106,19 @@ class PodSpawner(FollowsNotebook, PodMaker):
         desk = the_desk()
         assert launch.resources and launch.profile and launch.image
         person = await desk.people.get(launch.user, max_age=RECHECK_PEOPLE_SECONDS)
-        if person is None or launch.profile not in desk.site.kubernetes[launch.resources.partition].profiles:
+        if (
+            person is None
+            or launch.profile
+            not in KubernetesSite.of(desk.site).kubernetes[launch.resources.partition].profiles
+        ):
             raise Refusal("The account or the profile is gone.", "Start a new notebook.")
         identity = await asyncio.to_thread(identity_of, person)
         request = PodRequest(
             launch.tag, launch.profile, launch.resources, startup, identity, launch.image.path, launch.data
         )
-        return await self.pod_for(settings_for(desk.site, request), environment_for(request))
+        return await self.pod_for(
+            settings_for(KubernetesSite.of(desk.site), request), environment_for(request)
+        )
 
     def welcome_job(self, run: Starting) -> dict[str, Any]:
         assert isinstance(self.notebook, PodNotebook) and self.notebook.pod

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpudesk.kubernetes.status import reason_for
+from gpudesk.features.kubernetes.status import reason_for
 from gpudesk_spawner import life
 from gpudesk_spawner.kubernetes.notebook import PodNotebook
 from gpudesk_spawner.life import Queued, Running, Starting, Submitting

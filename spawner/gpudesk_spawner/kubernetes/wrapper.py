@@ -7,7 +7,7 @@ from jupyterhub.spawner import Spawner
 from traitlets import Type, default
 from wrapspawner import WrapSpawner
 
-from gpudesk.site import Site
+from gpudesk.app.site import Site
 from gpudesk_spawner.cards import LaunchPage
 from gpudesk_spawner.desk import the_desk
 from gpudesk_spawner.kubernetes.cards import with_pod_cards

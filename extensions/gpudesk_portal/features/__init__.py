@@ -1,0 +1,1 @@
+"""Each feature's pages. Its `Feature` names the module's `routes`."""

@@ -1,0 +1,131 @@
+"""The status API. Each route answers only for the user whose cookie or token it gets."""
+
+import asyncio
+import contextlib
+import math
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, Field, ValidationError
+from tornado import web
+
+from gpudesk.adapters.slurm.staleness import staleness
+from gpudesk.app.pages import PORTAL
+from gpudesk.core.database import events, transact
+from gpudesk.core.errors import Unavailable
+from gpudesk.features.kubernetes.clients import client_for
+from gpudesk.features.kubernetes.settings import KubernetesSite
+from gpudesk.features.kubernetes.status import status_of as pod_status_of
+from gpudesk.features.kubernetes.usage import minutes_used
+from gpudesk.policy.status import status_of
+from gpudesk_portal.context import Portal, log
+from gpudesk_portal.handler import LIMITS_SECONDS, SNAPSHOT_SECONDS, PortalHandler
+from gpudesk_portal.readings import Reading
+
+WARNINGS_SECONDS = 2
+DOUBLE_CLICK_SECONDS = 2
+
+
+class ApiHandler(PortalHandler):
+    def write_error(self, status_code: int, **details: Any) -> None:
+        message = self.problem(details)
+        self.finish({"status": self.get_status(), "message": message})
+
+
+def kubernetes_clients(portal: Portal) -> dict[str, Any]:
+    site = KubernetesSite.of(portal.site)
+    return {name: client_for(site, name, "portal", log, portal.clock) for name in site.kubernetes}
+
+
+class Warnings:
+    """One query serves every open panel."""
+
+    def __init__(self, portal: Portal) -> None:
+        self._portal, self._read_at = portal, -math.inf
+        self._messages: list[events.Message] = []
+
+    async def recent(self) -> list[events.Message]:
+        if self._portal.clock.monotonic() - self._read_at > WARNINGS_SECONDS:
+            with contextlib.suppress(Unavailable):
+                self._messages = await transact(self._portal.engine, events.warnings)
+            self._read_at = self._portal.clock.monotonic()
+        return self._messages
+
+
+class MeHandler(ApiHandler):
+    async def get(self) -> None:
+        watcher = self.portal.watcher
+        try:
+            account = await asyncio.to_thread(self.portal.unix_accounts.by_name, self.name)
+        except KeyError:
+            raise Unavailable(
+                "This machine cannot look your account up.", "Tell the administrator."
+            ) from None
+        snapshot = await watcher.snapshot.recent(SNAPSHOT_SECONDS, patience=2)
+        is_new = not watcher.limits.value or self.name not in watcher.limits.value.gpu_time
+        limits = await watcher.limits.recent(SNAPSHOT_SECONDS if is_new else LIMITS_SECONDS, patience=1)
+        status = status_of(self.site, self.name, account.pw_uid, self.groups, snapshot, limits)
+        notice = staleness(watcher.snapshot) or status["notice"]
+        in_pods = {"kubernetes": await self._on_kubernetes()} if self.portal.state(kubernetes_clients) else {}
+        self.write({**status, "notice": notice, "warnings": await self._warnings(), **in_pods})
+
+    async def _on_kubernetes(self) -> dict[str, Any]:
+        site = KubernetesSite.of(self.site)
+        clients, used = self.portal.state(kubernetes_clients), None
+        seen = await asyncio.gather(
+            *(c.snapshot.recent(SNAPSHOT_SECONDS, patience=2) for c in clients.values())
+        )
+        with contextlib.suppress(Unavailable):
+            used = await self.db(minutes_used, site, self.name, self.portal.clock.time())
+        status = pod_status_of(site, self.name, self.groups, dict(zip(clients, seen, strict=True)), used)
+        return {**status, "notice": max(client.staleness() for client in clients.values()) or None}
+
+    async def _warnings(self) -> list[dict[str, Any]]:
+        everyones = await self.portal.state(Warnings).recent()
+        return [
+            {"id": message.id, "text": message.text}
+            for message in everyones
+            if message.recipient == self.name
+        ]
+
+
+class Extension(BaseModel, extra="forbid"):
+    hours: float = Field(default=1, ge=0.25, le=8760)
+
+
+class ExtendHandler(ApiHandler):
+    _just_granted: ClassVar[dict[tuple[str, str, int], str]] = {}
+    """The second half of a double click can come after the first has been answered."""
+
+    async def post(self, job_id: str) -> None:
+        try:
+            minutes = round(Extension.model_validate_json(self.request.body or "{}").hours * 60)
+        except ValidationError:
+            raise web.HTTPError(400, 'Send JSON like {"hours": 1}, with at least 0.25 hours.') from None
+        if granted := self._just_granted.get(key := (self.name, job_id, minutes)):
+            self.write({"status": 200, "message": f"{granted} The same request came twice, and counts once."})
+            return
+        answer = await self.ask_worker("extend", {"job_id": job_id, "minutes": minutes})
+        if answer.status == 200:
+            self._just_granted[key] = answer.message
+            await self.portal.watcher.snapshot.recent(0, patience=2)
+            asyncio.get_running_loop().call_later(DOUBLE_CLICK_SECONDS, self._just_granted.pop, key)
+        self.set_status(answer.status)
+        self.write({"status": answer.status, "message": answer.message})
+
+
+class ReadingHandler(ApiHandler):
+    def put(self, job_id: str) -> None:
+        try:
+            self.portal.readings.note(self.name, job_id, Reading.model_validate_json(self.request.body))
+        except ValidationError:
+            raise web.HTTPError(
+                400, 'Send JSON like {"gpus": [{"uuid": "GPU-1", "used_gb": 1.5, "load": 80}]}.'
+            ) from None
+        self.write({})
+
+
+ROUTES: list[Any] = [
+    (f"{PORTAL}api/me", MeHandler),
+    (f"{PORTAL}api/jobs/([0-9]{{1,12}})/extend", ExtendHandler),
+    (f"{PORTAL}api/jobs/([0-9]{{1,12}})/reading", ReadingHandler),
+]

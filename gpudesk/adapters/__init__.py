@@ -1,0 +1,1 @@
+"""Everything that talks to another system: Slurm, FreeIPA, storage, mail and Kubernetes."""

@@ -1,0 +1,1 @@
+"""A Kubernetes cluster's API. Only a site that has a cluster imports `client`."""

@@ -1,0 +1,98 @@
+"""Files in a user's home folder, such as a notebook job's log. Runs as that user."""
+
+import contextlib
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from gpudesk.core.errors import Refusal
+from gpudesk.core.threads import in_own_thread
+
+LOGS = Path(".gpudesk/logs")
+KEEP_LOGS_DAYS = 30
+TAIL_BYTES = 4000
+TAIL_LINES = 20
+READ_SECONDS = 3
+FOLDER_SECONDS = 20
+
+T = TypeVar("T")
+
+
+def unless_hung(what: str, work: Callable[[], T]) -> T:
+    """For work on a folder whose file server may never answer."""
+    try:
+        return in_own_thread(work).result(FOLDER_SECONDS)
+    except TimeoutError:
+        raise Refusal(
+            f"The file server of {what} gave no answer in {FOLDER_SECONDS} s.",
+            "Try again in a few minutes, and tell the administrator if it lasts.",
+        ) from None
+
+
+def prepare_logs(home: Path) -> bool:
+    """Make the log folder. False if the home is full; raises if the home cannot be used at all."""
+    return unless_hung(f"your home folder {home}", lambda: _prepare_logs(home))
+
+
+def _prepare_logs(home: Path) -> bool:
+    tell_admin = "Tell the administrator."
+    if not os.path.isdir(home):  # noqa: PTH112 - Path.is_dir raises without permission
+        raise Refusal(f"Your home folder {home} does not exist.", tell_admin)
+    probe = home / LOGS / f".probe-{os.getpid()}"
+    try:
+        (home / LOGS.parent).mkdir(mode=0o700, exist_ok=True)
+        (home / LOGS).mkdir(mode=0o700, exist_ok=True)
+        for log in (home / LOGS).glob("*.log"):
+            with contextlib.suppress(OSError):  # What cannot be tidied away is no reason not to start.
+                if log.lstat().st_mtime < time.time() - KEEP_LOGS_DAYS * 86400:
+                    log.unlink()
+        try:
+            probe.unlink(missing_ok=True)
+            with probe.open("xb") as stream:
+                stream.write(os.urandom(16384))
+        finally:
+            probe.unlink(missing_ok=True)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return False
+        if error.errno in (errno.EROFS, errno.EACCES):
+            raise Refusal(f"Your home folder {home} is read-only ({error.strerror}).", tell_admin) from None
+        raise Refusal(f"Cannot write to {home / LOGS}: {error.strerror}.", tell_admin) from None
+    return True
+
+
+def log_tail(home: Path, job_id: str) -> str:
+    return tail(home / LOGS / f"{job_id}.log")
+
+
+def tail(file: Path) -> str:
+    return "\n".join(_read(file, TAIL_BYTES, from_end=True).splitlines()[-TAIL_LINES:])
+
+
+def head(file: Path, limit: int) -> str:
+    return _read(file, limit, from_end=False)
+
+
+def _read(file: Path, limit: int, *, from_end: bool) -> str:
+    """At most `limit` bytes of a regular file. Anything else, such as a FIFO or a device, reads as empty."""
+
+    def read() -> str:
+        with open(file, "rb", opener=_open_without_waiting) as stream:
+            status = os.fstat(stream.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return ""
+            stream.seek(max(0, status.st_size - limit) if from_end else 0)
+            return (stream.read(limit) or b"").decode(errors="replace")
+
+    try:
+        return in_own_thread(read).result(READ_SECONDS)
+    except (OSError, ValueError):  # Also for a time-out, and for a NUL in the path.
+        return ""
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)

@@ -1,0 +1,106 @@
+"""A notebook's job request, and the sbatch call and script that it becomes."""
+
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gpudesk.adapters.slurm.tag import JOB_NAME, Tag
+
+WARNING_SECONDS = 120
+# Not a login shell, which the user's own files could end. gpudesk_notebook.login_files reads those.
+SITE_SHELL = ("#!/bin/bash", "[ ! -r /etc/profile ] || . /etc/profile")
+
+
+class Resources(NamedTuple):
+    partition: str
+    account: str
+    qos: str
+    """An empty account or QOS leaves the user's default."""
+    gpu_model: str
+    """Empty where Slurm's GPUs have no type."""
+    gpus: int
+    cpus: int
+    memory_gb: int
+    minutes: int
+    share: bool = False
+    """Whether `gpus` counts shares of a GPU, which Slurm calls shards."""
+    reservation: str = ""
+    consent: str = ""
+    """To the cloud, as it goes into the job's comment."""
+
+
+class Startup(NamedTuple):
+    """How the job finds the hub. None of this is secret."""
+
+    python: str
+    enrolment_url: str
+    hub_fingerprint: str
+    prologue: str = ""
+    epilogue: str = ""
+
+
+class JobRequest(NamedTuple):
+    tag: Tag
+    resources: Resources
+    startup: Startup
+    data: Mapping[str, str] = {}
+    """The folders of the data sets that the user must be able to read, by their names in `shared`."""
+    shared: str = ""
+
+
+def sbatch_options(
+    name: str, tag: Tag, wanted: Resources, folder: str, log: str, nodes: int = 1
+) -> list[str]:
+    """`wanted` counts for each node."""
+    gres = ["shard" if wanted.share else "gpu", wanted.gpu_model, str(wanted.gpus)]
+    unless_empty = {
+        "account": wanted.account,
+        "qos": wanted.qos,
+        "gres": ":".join(filter(None, gres)) if wanted.gpus else "",
+        "reservation": wanted.reservation,
+    }
+    return [
+        "--parsable",
+        f"--job-name={name}",
+        f"--comment={tag} {wanted.consent}".rstrip(),
+        f"--partition={wanted.partition}",
+        f"--nodes={nodes}",
+        f"--ntasks={nodes}",
+        f"--cpus-per-task={wanted.cpus}",
+        f"--mem={wanted.memory_gb}G",
+        f"--time={wanted.minutes}",
+        *(f"--{option}={value}" for option, value in unless_empty.items() if value),
+        # Comes before the time limit, and also when a preemption's grace time begins.
+        f"--signal=B:USR1@{WARNING_SECONDS}",
+        f"--chdir={folder}",
+        f"--output={log}",
+        "--open-mode=append",
+    ]
+
+
+def sbatch_command(request: JobRequest, folder: str, log: str) -> list[str]:
+    return ["sbatch", *sbatch_options(JOB_NAME, request.tag, request.resources, folder, log)]
+
+
+def job_script(request: JobRequest) -> str:
+    startup = request.startup
+    # -I keeps a user's own random.py or PYTHONPATH out of the server. Kernels still get both.
+    start = [startup.python, "-I", "-m", "gpudesk_notebook.start"]
+    start += [startup.enrolment_url, startup.hub_fingerprint, request.tag.launch]
+    lines = [
+        *SITE_SHELL,
+        "set -euo pipefail",
+        "GPUDESK_JOB_FOLDER=$(mktemp -d -p /tmp gpudesk.XXXXXXXX)",
+        "export GPUDESK_JOB_FOLDER",
+        "trap 'rm -rf \"$GPUDESK_JOB_FOLDER\"' EXIT",
+        "trap : USR1",
+        startup.prologue,
+        f"{shlex.join(start)} &",
+        # Slurm signals only this shell, and each signal ends a wait.
+        "trap 'kill -TERM $! 2>/dev/null || true' TERM",
+        "trap 'kill -USR1 $! 2>/dev/null || true' USR1",
+        "until wait $! && status=0 || status=$?; ! kill -0 $! 2>/dev/null; do :; done",
+        startup.epilogue,
+        'exit "$status"',
+    ]
+    return "".join(f"{line}\n" for line in lines if line)

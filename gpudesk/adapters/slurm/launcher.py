@@ -1,0 +1,157 @@
+"""The one program that the hub may run as a user, through sudo.
+
+It takes a JSON request on standard input, and can only submit, inspect or cancel that user's gpudesk
+notebooks and runs, and check their folders. It starts on every launch, so it imports little.
+"""
+
+import json
+import os
+import pwd
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gpudesk.adapters.slurm import home_files, runs
+from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup, job_script, sbatch_command
+from gpudesk.adapters.slurm.launcher_deadline import run_within
+from gpudesk.adapters.slurm.run_request import Run
+from gpudesk.adapters.slurm.tag import JOB_NAME, Tag, read_tag
+from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch, slurm
+from gpudesk.core.data_sets import require_readable
+from gpudesk.core.errors import Refusal
+
+FIRST_PERSONAL_UID = 1000
+# Debian gives these to packages such as Slurm, systemd to its services; the last but one is nobody.
+RESERVED_UIDS = range(60000, 65536)
+BATCHSPAWNER_JOB_NAME = "spawner-jupyterhub"
+MAX_REQUEST_BYTES = 200_000
+LISTED_RUNS = 10
+SECONDS = 60
+# A page waits for the list, and so does its user's next start.
+LIST_SECONDS = 10
+
+Typed = TypeVar("Typed", Resources, Startup)
+Reply = dict[str, Any]
+UNREADABLE = {
+    "refused": ["The launcher cannot read this request.", "Restart the hub if gpudesk was upgraded."]
+}
+
+
+def _typed(kind: type[Typed], values: list[Any]) -> Typed:
+    if [type(value) for value in values] != list(kind.__annotations__.values()):
+        raise TypeError(kind.__name__)
+    return kind(*values)
+
+
+def _tag(request: Reply) -> Tag:
+    tag = read_tag(request["tag"])
+    if tag is None:
+        raise ValueError("no tag")
+    return tag
+
+
+def _require_data(data: dict[str, str], shared: str) -> None:
+    home_files.unless_hung("the data sets", lambda: require_readable(data, shared))
+
+
+def submit(request: Reply, folder: Path) -> Reply:
+    _require_data(dict(request["data"]), request["shared"])
+    job = JobRequest(
+        _tag(request), _typed(Resources, request["resources"]), _typed(Startup, request["startup"])
+    )
+    has_room = home_files.prepare_logs(folder)
+    log = f"{home_files.LOGS}/%j.log" if has_room else os.devnull
+    job_id = sbatch(sbatch_command(job, str(folder), log), job_script(job))
+    return {"job_id": job_id, "home_is_full": not has_room}
+
+
+def check_folders(request: Reply, folder: Path) -> Reply:
+    """Before a pod starts. Its node would make a missing folder, and give it to root."""
+    _require_data(dict(request["data"]), request["shared"])
+    return {"home_is_full": not home_files.prepare_logs(folder)}
+
+
+def start_run(request: Reply, folder: Path) -> Reply:
+    run = Run(*request["run"])
+    _require_data(run.data, run.shared)
+    run = run._replace(folder=str(folder / run.folder))
+    return {
+        "job_id": runs.submit(_tag(request), _typed(Resources, request["resources"]), run, folder, {}).job_id
+    }
+
+
+def list_runs(request: Reply, folder: Path) -> Reply:
+    return {"runs": runs.summaries(folder, LISTED_RUNS)}
+
+
+def cancel_run(request: Reply, folder: Path) -> Reply:
+    runs.cancel(str(request["job_id"]), folder)
+    return {}
+
+
+def inspect(request: Reply, folder: Path) -> Reply:
+    """The job as its owner sees it, which PrivateData cannot hide. With an id, its past and its log too."""
+    job_id = request["job_id"] and str(int(request["job_id"]))
+    jobs = [job for job in own_jobs() if job.id == job_id or (job.tag and str(job.tag) == request["tag"])]
+    reply: Reply = {"jobs": jobs, "log": home_files.log_tail(folder, job_id) if job_id else ""}
+    if job_id and request["history"]:
+        sacct = ["sacct", "--allocations", "--noheader", "--parsable2", f"--jobs={job_id}"]
+        name = _if_answered("squeue", "--states=all", "--noheader", "--format=%j", f"--jobs={job_id}")
+        reply["name"] = (name or _if_answered(*sacct, "--format=JobName")).removesuffix("\n")
+        reply["history"] = _if_answered(*sacct, "--duplicates", "--format=State,ExitCode")
+    return reply
+
+
+def _if_answered(*command: str) -> str:
+    try:
+        return slurm(list(command), seconds=HISTORY_TIMEOUT)
+    except Unanswered:
+        return ""
+
+
+def cancel(request: Reply, folder: Path) -> Reply:
+    job_id = str(int(request["job_id"]))
+    notebooks = {job.id for job in own_jobs() if job.tag and job.tag.kind == "notebook"}
+    if job_id not in notebooks:
+        listed = slurm(["squeue", "--all", "--noheader", "--format=%A %j", f"--user={os.getuid()}"])
+        starts = (f"{job_id} {JOB_NAME}", f"{job_id} {BATCHSPAWNER_JOB_NAME}")
+        notebooks = {job_id for line in listed.splitlines() if line.startswith(starts)}
+    if job_id in notebooks:
+        slurm(["scancel", "--quiet", job_id])
+    return {}
+
+
+def _reply_of(action: Callable[[Reply, Path], Reply], request: Reply) -> Reply:
+    try:
+        return action(request, Path(pwd.getpwuid(os.getuid()).pw_dir))
+    except Refusal as refusal:
+        return {"refused": [refusal.cause, refusal.next_step]}
+    except Unanswered as failure:
+        return {"unanswered": str(failure)}
+    except (KeyError, TypeError, ValueError):
+        return UNREADABLE
+    except Exception as error:
+        return {"unanswered": f"the launcher failed with {error!r}"}
+
+
+def handle(text: bytes) -> Reply:
+    if os.getuid() < FIRST_PERSONAL_UID or os.getuid() in RESERVED_UIDS:
+        return {"refused": ["Root and system accounts cannot run notebooks.", "Use a personal account."]}
+    actions = (submit, inspect, cancel, check_folders, start_run, list_runs, cancel_run)
+    try:
+        request = json.loads(text)
+        action = {action.__name__: action for action in actions}[request["action"]]
+    except (KeyError, TypeError, ValueError):
+        return UNREADABLE
+    seconds = LIST_SECONDS if action is list_runs else SECONDS
+    if reply := run_within(seconds, lambda: json.dumps(_reply_of(action, request)).encode()):
+        return dict(json.loads(reply))
+    if action is list_runs:
+        cause = f"Your runs cannot be listed: Slurm or your home folder gave no answer in {seconds} s."
+        return {"refused": [cause, "They go on all the same. Try again in a few minutes."]}
+    return {"unanswered": f"the launcher did not finish in {seconds} s"}
+
+
+def main() -> None:
+    print(json.dumps(handle(sys.stdin.buffer.read(MAX_REQUEST_BYTES))))

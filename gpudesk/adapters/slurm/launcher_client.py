@@ -1,0 +1,143 @@
+"""The hub's side of the launcher."""
+
+import asyncio
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
+
+from gpudesk.adapters.slurm import command, launcher
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.job_request import JobRequest, Resources
+from gpudesk.adapters.slurm.jobs import Job, read_exit_code
+from gpudesk.adapters.slurm.run_request import Run
+from gpudesk.adapters.slurm.runs import Summary
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.core.errors import Refusal
+
+LAUNCHER = str(Path(sys.executable).with_name("gpudesk-launcher"))
+# The launcher ends itself before this.
+TIMEOUT = launcher.SECONDS + 10
+# These spread a whole class's starts over time. A launcher that takes longer is waiting, and no longer counts.
+STARTING_AT_ONCE = 6
+STARTING_SECONDS = 2
+MAX_REPLY_BYTES = 4_000_000
+UNREADABLE = "the launcher's reply cannot be read"
+
+Words = Annotated[str, Field(max_length=10_000)]
+
+
+class Submitted(NamedTuple):
+    job_id: str
+    home_is_full: bool
+
+
+class Inspection(NamedTuple):
+    jobs: list[Job]
+    """Slurm's definite answer: if this is empty, the job is not in its queue."""
+    history: list[Job]
+    """Each run of the job that accounting knows, oldest first, with state and exit code only."""
+    log: str
+    name: str = ""
+    """The job's, where the history was asked for."""
+
+
+def sudo_rule(hub_account: str) -> str:
+    return (
+        f"Defaults!{LAUNCHER} !use_pty, !pam_session, !pam_setcred, !pam_acct_mgmt\n"
+        f'{hub_account} ALL=(ALL, !root) NOPASSWD: {LAUNCHER} ""\n'
+    )
+
+
+class _Reply(BaseModel):
+    """Whatever any action answers. The launcher is its user's process, so nothing in it is taken on trust."""
+
+    refused: tuple[Words, Words] | None = None
+    unanswered: str | None = None
+    job_id: Annotated[str, Field(pattern=r"^[0-9]{1,12}$")] = ""
+    home_is_full: bool = False
+    jobs: list[Job] | None = None
+    history: Annotated[str, Field(pattern=r"^([^|\n]*\|[0-9]{1,9}:[0-9]{1,9}\n)*$")] = ""
+    log: Words = ""
+    name: Words = ""
+    runs: list[Summary] = []
+
+
+class LauncherClient:
+    """Each call raises Refusal for a definite no, and its subclass NoAnswer when the outcome is unknown."""
+
+    def __init__(self, slurm: Slurm) -> None:
+        self._slurm = slurm
+        self._slots: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._starting = asyncio.Semaphore(STARTING_AT_ONCE)
+        self._listings: dict[str, asyncio.Task[_Reply]] = {}
+
+    async def submit(self, user: str, job: JobRequest) -> Submitted:
+        reply = await self._call(user, action="submit", **job._asdict() | {"tag": str(job.tag)})
+        if not reply.job_id:
+            raise command.NoAnswer(UNREADABLE)
+        return Submitted(reply.job_id, reply.home_is_full)
+
+    async def check_folders(self, user: str, data: dict[str, str], shared: str) -> bool:
+        """Whether the home folder is full."""
+        return (await self._call(user, action="check_folders", data=data, shared=shared)).home_is_full
+
+    async def start_run(self, user: str, tag: Tag, resources: Resources, run: Run) -> None:
+        """Its folder counts from the user's home."""
+        await self._call(user, action="start_run", tag=str(tag), resources=resources, run=run)
+
+    async def runs(self, user: str) -> list[Summary]:
+        """Pages that load at the same time share one launcher."""
+        if user not in self._listings:
+            self._listings[user] = asyncio.create_task(self._call(user, action="list_runs"))
+            self._listings[user].add_done_callback(lambda _: self._listings.pop(user))
+        return (await asyncio.shield(self._listings[user])).runs
+
+    async def cancel_run(self, user: str, job_id: str) -> None:
+        await self._call(user, action="cancel_run", job_id=job_id)
+
+    async def cancel(self, user: str, job_id: str) -> None:
+        await self._call(user, action="cancel", job_id=job_id)
+
+    async def inspect(self, user: str, tag: Tag, job_id: str, history: bool = False) -> Inspection:
+        reply = await self._call(user, action="inspect", tag=str(tag), job_id=job_id, history=history)
+        if reply.jobs is None:
+            raise command.NoAnswer(UNREADABLE)
+        runs = []
+        for line in reply.history.split("\n")[:-1]:
+            state, _, exit_code = line.partition("|")
+            code, signal = read_exit_code(exit_code)
+            runs.append(Job(job_id, 0, state.partition(" ")[0], exit_code=code, signal=signal))
+        return Inspection(reply.jobs, runs, reply.log, reply.name)
+
+    async def _call(self, user: str, **request: object) -> _Reply:
+        try:
+            reply = _Reply.model_validate_json(await self._launch(user, json.dumps(request)))
+        except command.NoAnswer as failure:
+            if "sudo: " not in failure.detail:
+                raise
+            raise Refusal(
+                f"The hub may not act as {user} ({failure.detail}).",
+                "Ask the administrator to check the hub's sudo rule, and that this machine knows the account.",
+            ) from None
+        except ValidationError:
+            raise command.NoAnswer(UNREADABLE) from None
+        if reply.refused:
+            raise Refusal(*reply.refused)
+        if reply.unanswered is not None:
+            raise command.NoAnswer(reply.unanswered)
+        return reply
+
+    async def _launch(self, user: str, request: str) -> str:
+        """One at a time for each user, so that whatever holds theirs up holds up nobody else."""
+        sudo = ["sudo", "--non-interactive", f"--user={user}", LAUNCHER]
+        async with self._slots[user]:
+            async with self._starting:
+                running = asyncio.create_task(
+                    self._slurm.run(*sudo, stdin=request, seconds=TIMEOUT, max_bytes=MAX_REPLY_BYTES)
+                )
+                await asyncio.wait([running], timeout=STARTING_SECONDS)
+            return await running

@@ -1,0 +1,68 @@
+"""Reservations that keep other jobs off whole nodes: reading, making and ending them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudesk.adapters.slurm.command import Slurm
+
+SHOW_RESERVATIONS = ["scontrol", "--oneliner", "show", "reservation"]
+
+
+class Reservation(NamedTuple):
+    nodes: frozenset[str]
+    start: int
+    end: int
+
+
+def read_reservations(output: str) -> list[Reservation]:
+    """One that takes only some of a node's cores is left out: jobs may still fit beside it."""
+    found = []
+    for line in output.splitlines():
+        fields = dict(re.findall(r"(\w+)=(\S*)", line))
+        times = fields.get("StartTime", ""), fields.get("EndTime", "")
+        if (
+            all(map(str.isdigit, times))
+            and "CoreIDs" not in fields
+            and fields.get("Nodes", "") not in ("", "(null)")
+        ):
+            found.append(Reservation(frozenset(expand_nodes(fields["Nodes"])), *map(int, times)))
+    return sorted(found, key=lambda reservation: reservation.start)
+
+
+def expand_nodes(nodes: str) -> Iterator[str]:
+    """`c[01-03,7],gpu` names c01, c02, c03, c7 and gpu."""
+    for item in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", nodes):
+        if not (match := re.fullmatch(r"([^\[]*)\[([^\]]*)\](.*)", item)):
+            yield item
+            continue
+        for span in match[2].split(","):
+            first, _, last = span.partition("-")
+            for number in range(int(first), int(last or first) + 1):
+                yield from expand_nodes(f"{match[1]}{number:0{len(first)}}{match[3]}")
+
+
+async def names(slurm: Slurm) -> set[str]:
+    return set(re.findall(r"^ReservationName=(\S+)", await slurm.run(*SHOW_RESERVATIONS), re.MULTILINE))
+
+
+async def create(slurm: Slurm, name: str, account: str, wanted: Reservation) -> None:
+    """Of whole nodes, because Slurm takes all of a node's cores along with any of its GPUs.
+
+    It draws the account's jobs in without their naming it, and lets those that it never started go afterwards.
+    """
+    await slurm.run(
+        *("scontrol", "create", "reservation", f"ReservationName={name}", f"Accounts={account}"),
+        *(
+            f"Nodes={','.join(sorted(wanted.nodes))}",
+            f"StartTime=uts{wanted.start}",
+            f"EndTime=uts{wanted.end}",
+        ),
+        "Flags=IGNORE_JOBS,MAGNETIC,NO_HOLD_JOBS_AFTER_END",
+    )
+
+
+async def delete(slurm: Slurm, name: str) -> None:
+    """Slurm keeps one that has jobs, so those go first."""
+    await slurm.run("scancel", "--quiet", f"--reservation={name}")
+    await slurm.run("scontrol", "delete", f"ReservationName={name}")

@@ -1,0 +1,48 @@
+"""A run's job request, the script that it becomes, and what its job asks of Slurm."""
+
+import json
+import shlex
+from typing import Any, NamedTuple
+
+from gpudesk.adapters.slurm.job_request import SITE_SHELL
+
+READ_LOGIN_FILE = "GPUDESK_READ_LOGIN_FILE"
+PROGRAM = ["-I", "-m", "gpudesk_notebook.run"]
+
+
+class Run(NamedTuple):
+    """What to do in the job. gpudesk_notebook.run reads this."""
+
+    command: list[str]
+    folder: str
+    python: str
+    shared: str
+    image: dict[str, Any] | None
+    data: dict[str, str]
+    share: dict[str, Any] | None
+    nodes: int
+    gpus: int
+    """On each node."""
+
+    @property
+    def is_notebook(self) -> bool:
+        return self.command[0].endswith(".ipynb")
+
+    def program(self, role: str, *arguments: str) -> list[str]:
+        return [self.python, *PROGRAM, role, json.dumps(self), *arguments]
+
+
+def run_script(run: Run, done_file: str, is_login: bool) -> str:
+    lines = [*SITE_SHELL, f"export {READ_LOGIN_FILE}=1"] if is_login else ["#!/bin/bash"]
+    return "\n".join([*lines, f"exec {shlex.join(run.program('job', done_file))}\n"])
+
+
+def out_of_time_file(done_file: str) -> str:
+    """It exists if a program took the warning of the time limit."""
+    return f"{done_file}.out-of-time"
+
+
+def on_every_node(nodes: int, command: list[str]) -> list[str]:
+    """A failure on one ends the others, which would wait for it."""
+    steps = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--overlap", "--whole"]
+    return ["srun", *steps, "--export=ALL", "--kill-on-bad-exit=1", *command]

@@ -1,0 +1,89 @@
+"""Reads the accounts, QOS and limits that a site has made by itself."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from gpudesk.adapters.slurm.accounting import show
+from gpudesk.adapters.slurm.association_limits import Association, Numbers, Qos, SiteAccounting
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.control import configuration
+from gpudesk.adapters.slurm.jobs import read_minutes
+from gpudesk.adapters.slurm.limits import SSHARE, Limits, read_gpu_time
+from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
+from gpudesk.adapters.slurm.reader import Reader, reader_for
+from gpudesk.adapters.slurm.watcher import CachedQuery, Watcher
+from gpudesk.core.clock import SYSTEM_CLOCK, Clock
+from gpudesk.core.settings.site import BaseSite
+
+ASSOCIATION_LIMITS = ("MaxWall", "MaxJobs", "GrpJobs", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
+# A QOS's Grp limits are shared by all its users, so they are nobody's own.
+QOS_LIMITS = ("MaxWall", "MaxJobsPU", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU")
+
+
+def watcher_for(
+    site: BaseSite,
+    slurm: Slurm,
+    log: logging.Logger,
+    clock: Clock = SYSTEM_CLOCK,
+    nodes_seconds: float = 30,
+    reader: Reader | None = None,
+) -> Watcher:
+    """With the limits of whichever accounts the site uses."""
+    watcher = Watcher(slurm, reader or reader_for(slurm, site.slurm.reader), log, clock, nodes_seconds)
+    if site.slurm.has_own_accounts:
+        watcher.limits = CachedQuery("limits", partial(read_existing_limits, slurm), log, clock)
+    return watcher
+
+
+async def read_existing_limits(slurm: Slurm) -> Limits:
+    settings = await configuration(slurm)
+    accounting = await read_site_accounting(slurm, settings)
+    counts_time = accounting.enforces_limits and settings.get("PriorityType") == "priority/multifactor"
+    # Here `billing` has the site's own weights, and says nothing about GPUs.
+    gpu_time = await slurm.query(SSHARE, partial(read_gpu_time, units=["gres/gpu"])) if counts_time else {}
+    return Limits(gpu_time, existing=accounting)
+
+
+async def read_site_accounting(slurm: Slurm, settings: Mapping[str, str]) -> SiteAccounting:
+    partitions = await slurm.query(SHOW_PARTITIONS, read_partitions)
+    enforced = settings.get("AccountingStorageEnforce", "").split(",")
+    if "associations" not in enforced:
+        return SiteAccounting(partitions, enforces_limits=False)
+    rows = await show(
+        slurm,
+        f"association cluster={settings['ClusterName']}",
+        *("User", "ParentName", "Account", "Partition", "QOS", "DefaultQOS", *ASSOCIATION_LIMITS),
+    )
+    defaults = {row[0]: row[1] for row in await show(slurm, "user", "User", "DefaultAccount")}
+    associations: dict[str, list[Association]] = defaultdict(list)
+    for user, _, account, partition, qos, default_qos, *limits in rows:
+        if user:
+            numbers = read_numbers(ASSOCIATION_LIMITS, limits)
+            found = Association(account, partition.lower(), tuple(qos.split(",")), default_qos, numbers)
+            associations[user].insert(0 if account == defaults.get(user) else len(associations[user]), found)
+    return SiteAccounting(
+        partitions,
+        qos={
+            name: Qos(frozenset(flags.split(",")), read_numbers(QOS_LIMITS, limits))
+            for name, flags, *limits in await show(slurm, "qos", "Name", "Flags", *QOS_LIMITS)
+        },
+        associations=dict(associations),
+        parents={account: parent for user, parent, account, *_ in rows if not user},
+        enforces_limits="limits" in enforced,
+    )
+
+
+def read_numbers(columns: Sequence[str], values: Sequence[str]) -> Numbers:
+    numbers = {}
+    for column, value in zip(columns, values, strict=True):
+        if "TRES" in column:
+            for resource, amount, unit in re.findall(r"([^,=]+)=([\d.]+)([KMGTP]?)", value):
+                power = "KMGTP".index(unit) + (-1 if resource == "mem" else 1) if unit else 0
+                numbers[f"{column} {resource.lower()}"] = int(float(amount) * 1024**power)
+        elif value:
+            # A QOS's MaxJobsPU takes the place of an association's MaxJobs.
+            numbers[column.removesuffix("PU")] = int(value) if value.isdigit() else read_minutes(value) or 0
+    return numbers

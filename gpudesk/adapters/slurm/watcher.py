@@ -1,0 +1,119 @@
+"""One shared view of Slurm for a whole process, so that its load does not grow with the users."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.limits import SHOW_QOS, SSHARE, Limits, read_gpu_time, read_qos
+from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.reader import Reader
+from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, Reservation, read_reservations
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.core.clock import Clock
+
+T = TypeVar("T")
+
+SHORTEST_GAP = 0.1
+GAP_AFTER_FAILURE = 2.0
+
+
+class CachedQuery(Generic[T]):
+    """An answer that many want. One question is under way at a time, and the last good answer is kept."""
+
+    def __init__(
+        self,
+        name: str,
+        ask: Callable[[], Awaitable[T]],
+        log: logging.Logger,
+        clock: Clock,
+        who: str = "Slurm",
+    ) -> None:
+        self.clock = clock
+        self.value: T | None = None
+        self.problem: NoAnswer | None = None
+        self.asked_at = 0.0
+        """When the question behind `value` was put."""
+        self.answering_since = self.clock.time()
+        self._name, self._ask, self._log, self._who = name, ask, log, who
+        self._tried_at = 0.0
+        self._next_at = 0.0
+        self._asking_since = 0.0
+        self._asking: asyncio.Task[None] | None = None
+
+    @property
+    def unanswered_for(self) -> float:
+        """For how many seconds the question now under way has been."""
+        return (
+            max(0, self.clock.time() - self._asking_since) if self._asking and not self._asking.done() else 0
+        )
+
+    async def recent(self, seconds: float, patience: float | None = None) -> T | None:
+        """The answer, asked again if it is older than `seconds`. After `patience` the old one has to do."""
+        since = self.clock.time() - seconds
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(0 if self.problem and patience else patience):
+                while self._tried_at < since:
+                    if self._asking is None or self._asking.done():
+                        self._asking, self._asking_since = (
+                            asyncio.create_task(self._refresh()),
+                            self.clock.time(),
+                        )
+                    await asyncio.shield(self._asking)
+        return self.value
+
+    async def _refresh(self) -> None:
+        await asyncio.sleep(self._next_at - self.clock.monotonic())
+        started = self.clock.time()
+        try:
+            self.value = await self._ask()
+        except NoAnswer as problem:
+            if not self.problem:
+                self._log.warning("Keeping the last known %s: %s", self._name, problem.cause)
+            self.problem = problem
+        else:
+            if self.problem:
+                self._log.info("%s tells its %s again", self._who, self._name)
+                self.answering_since = started
+            self.problem, self.asked_at = None, started
+        finally:
+            self._tried_at = started
+            self._next_at = self.clock.monotonic() + (GAP_AFTER_FAILURE if self.problem else SHORTEST_GAP)
+
+
+class Watcher:
+    def __init__(
+        self, slurm: Slurm, reader: Reader, log: logging.Logger, clock: Clock, nodes_seconds: float = 30
+    ) -> None:
+        self._slurm, self.clock = slurm, clock
+        self._nodes_seconds = nodes_seconds
+        self.snapshot = CachedQuery("jobs and nodes", self._take_snapshot, log, clock)
+        self.limits = CachedQuery("limits", self._read_limits, log, clock)
+        self._reader = reader
+        self._nodes: Sequence[Node] = ()
+        self._reservations: Sequence[Reservation] = ()
+        self._nodes_at = 0.0
+        self._on_nodes: set[tuple[str, str]] = set()
+
+    def answering_for(self, since: float) -> float:
+        """For how many seconds Slurm has answered without a break, counted from `since` at the earliest."""
+        return self.snapshot.asked_at - max(since, self.snapshot.answering_since)
+
+    async def _take_snapshot(self) -> Snapshot:
+        asked_at = self.clock.time()
+        jobs = await self._reader.jobs()
+        # Nodes change mostly when jobs do, which saves every second query.
+        on_nodes = {(job.id, job.state) for job in jobs if not (job.is_waiting or job.has_ended)}
+        if (due := asked_at - self._nodes_at > self._nodes_seconds) or on_nodes != self._on_nodes:
+            self._nodes, self._on_nodes = await self._reader.nodes(), on_nodes
+        if due:
+            self._reservations = await self._slurm.query(SHOW_RESERVATIONS, read_reservations)
+            self._nodes_at = asked_at
+        return await asyncio.to_thread(Snapshot, jobs, self._nodes, asked_at, self._reservations)
+
+    async def _read_limits(self) -> Limits:
+        return Limits(
+            await self._slurm.query(SSHARE, read_gpu_time), await self._slurm.query(SHOW_QOS, read_qos)
+        )

@@ -1,0 +1,134 @@
+"""`gpudesk policy`"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.control import configuration
+from gpudesk.adapters.slurm.site_accounts import read_existing_limits
+from gpudesk.adapters.unix_accounts import UnixAccounts
+from gpudesk.app.site import Site, load_site
+from gpudesk.core.cli_options import AdminOption, SiteOption, password_of
+from gpudesk.core.deployment import folder_of
+from gpudesk.core.errors import Refusal
+from gpudesk.policy.explain import explain as explanation
+from gpudesk.policy.prerequisites import gaps
+from gpudesk.policy.records import NO_RECORDS, Records
+from gpudesk.policy.rules import all_rules
+from gpudesk.runtime import accounts_sync
+
+if TYPE_CHECKING:
+    from gpudesk.adapters.freeipa.people import People, Person
+
+T = TypeVar("T")
+IN_STEP = "Slurm has everything that the site file asks for."
+UNTOUCHED = (
+    'With slurm.accounts = "existing" there is nothing to apply: Slurm\'s own accounts, QOS and limits hold. '
+    "`gpudesk policy explain USER` shows them."
+)
+app = typer.Typer(help="Put the site file's rules into Slurm.", no_args_is_help=True)
+
+
+def _ask_freeipa(site: Site, question: Callable[["People"], Awaitable[T]]) -> T:
+    # Imported here because `requests` would slow every other command down.
+    from gpudesk.adapters.freeipa.connection import Unreachable
+    from gpudesk.adapters.freeipa.people import People
+
+    async def ask() -> T:
+        return await question(People(site.freeipa))
+
+    try:
+        return asyncio.run(ask())
+    except Unreachable as failure:
+        next_step = "Nothing was changed. Check [freeipa] in the site file."
+        raise Refusal(f"{failure.cause} {failure.detail}.", next_step) from None
+
+
+def _records(site: Site) -> Records:
+    from gpudesk.core import database
+    from gpudesk.runtime.records import read_records
+
+    # Before `gpudesk hub prepare` there are none. A folder that is closed to the caller is an error below.
+    if not folder_of(site, "worker").exists():
+        return NO_RECORDS
+    try:
+        return asyncio.run(database.transact(database.connect(site), read_records, site))
+    except Refusal as refusal:
+        raise Refusal(refusal.cause, "Run this as root, after `gpudesk hub prepare`.") from None
+
+
+def _facts(site: Site) -> accounts_sync.Facts:
+    records = _records(site)
+    groups = [*site.groups, *records.groups]
+    return accounts_sync.Facts(_ask_freeipa(site, lambda people: people.groups_of_members(groups)), records)
+
+
+def _show(step: list[str]) -> None:
+    print("sacctmgr", *step)
+
+
+@app.command()
+def plan(site: SiteOption = None) -> None:
+    """Say what holds people to each rule, and show what `apply` would change in Slurm's accounting."""
+    loaded = load_site(site)
+    own = loaded.slurm.has_own_accounts
+    steps = [] if own else asyncio.run(accounts_sync.plan(loaded, Slurm(), _facts(loaded)))
+    rules = all_rules(loaded)
+    for rule in rules:
+        print(f"{rule.key:{max(len(each.key) for each in rules)}}  {rule.kept_by} ({rule.how})")
+    for gap in gaps(loaded, asyncio.run(configuration(Slurm()))):
+        print(f"Not all of this holds yet: {gap}")
+    print()
+    for step in steps:
+        _show(step)
+    if not steps:
+        print(UNTOUCHED if own else IN_STEP)
+
+
+@app.command()
+def apply(site: SiteOption = None) -> None:
+    """Make those changes now, as the worker does by itself. Needs Slurm's admin level."""
+    loaded = load_site(site)
+    if loaded.slurm.has_own_accounts:
+        print(UNTOUCHED)
+    elif not asyncio.run(accounts_sync.apply(loaded, Slurm(), UnixAccounts(), _facts(loaded), _show)):
+        print(IN_STEP)
+
+
+@app.command()
+def explain(user: str, site: SiteOption = None) -> None:
+    """Say what someone may use, and which rule says so."""
+
+    async def look_up(people: "People") -> "Person | None":
+        return await people.get(await people.true_name(user))
+
+    loaded = load_site(site)
+    person = _ask_freeipa(loaded, look_up)
+    if person is None:
+        raise Refusal(f"FreeIPA has no user {user}.", "Check the spelling.")
+    if not person.is_active:
+        print(
+            f"{person.name} may use nothing: the account is {'disabled' if person.disabled else 'expired'}."
+        )
+        return
+    print(f"{person.name} is in: {', '.join(sorted(person.groups)) or 'no group'}")
+    if loaded.slurm.has_own_accounts:
+        lines = explanation(
+            loaded, person.name, person.groups, NO_RECORDS, asyncio.run(read_existing_limits(Slurm()))
+        )
+    else:
+        lines = explanation(loaded, person.name, person.groups, _records(loaded))
+    print(*lines, sep="\n")
+
+
+@app.command()
+def worker_role(admin: AdminOption = "admin", site: SiteOption = None) -> None:
+    """Give the worker's FreeIPA account exactly the permissions that projects and courses need."""
+    from gpudesk.adapters.freeipa.service_accounts import as_admin, ensure_worker_role
+
+    loaded = load_site(site)
+    changes = ensure_worker_role(as_admin(loaded.freeipa, admin, password_of(admin)), loaded)
+    print(*changes or ["The worker has these permissions already."], sep="\n")

@@ -1,0 +1,100 @@
+"""`gpudesk site`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpudesk.app import machines
+from gpudesk.app.machines import inventory as ansible
+from gpudesk.app.machines.network import network_files
+from gpudesk.app.site import load_site
+from gpudesk.app.site.load import DEFAULT, site_path
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.values import suggest
+from gpudesk.features.kubernetes.manifest import manifest
+from gpudesk.features.kubernetes.settings import KubernetesSite
+from gpudesk.policy import slurm_conf as generate
+from gpudesk.policy.job_filter import job_submit_lua
+
+app = typer.Typer(help="Check a site file, and see what follows from it.", no_args_is_help=True)
+SiteArgument = Annotated[str | None, typer.Argument(help="A bundled site's name or a site file.")]
+
+
+@app.command()
+def check(site: SiteArgument = None) -> None:
+    """Name every mistake in a site file, or sum it up."""
+    checked = load_site(site)
+    print(f"{checked.name}: no mistakes found.")
+    for name, rules in checked.groups.items():
+        in_pods = [
+            p
+            for c in KubernetesSite.of(checked).kubernetes.values()
+            for p, one in c.profiles.items()
+            if name in one.groups
+        ]
+        print(f"  {name}: {', '.join([*rules.profiles, *in_pods])}; up to {rules.max_hours} hours")
+
+
+@app.command()
+def slurm_conf(site: SiteArgument = None) -> None:
+    """Print the nodes, partitions and enforcement settings for slurm.conf."""
+    print(generate.slurm_conf(load_site(site)), end="")
+
+
+@app.command()
+def gres_conf(site: SiteArgument = None) -> None:
+    """Print gres.conf."""
+    print(generate.gres_conf(load_site(site)), end="")
+
+
+@app.command()
+def job_submit(site: SiteArgument = None) -> None:
+    """Print job_submit.lua, which Slurm runs on every job that is submitted."""
+    print(job_submit_lua(load_site(site)), end="")
+
+
+@app.command()
+def kubernetes(
+    cluster: Annotated[str, typer.Argument(help="The cluster's name in the site file.")],
+    site: SiteArgument = None,
+) -> None:
+    """Print what a Kubernetes cluster needs, for `kubectl apply -f -`."""
+    loaded = KubernetesSite.of(load_site(site))
+    if cluster not in loaded.kubernetes:
+        raise Refusal(f"There is no [kubernetes.{cluster}].", suggest(cluster, loaded.kubernetes))
+    print(json.dumps(manifest(loaded, cluster), indent=2))
+
+
+@app.command()
+def files(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder, which stands for /.")],
+    site: SiteArgument = None,
+) -> None:
+    """Write all the configuration that follows from a site file into a folder."""
+    loaded = load_site(site)
+    wanted = machines.slurm_files(loaded)
+    if loaded.install:
+        wanted |= machines.service_files(loaded, ansible.ENVIRONMENT) | network_files(loaded)
+    else:
+        wanted |= machines.service_files(loaded)
+    contents = {path: (file.content.encode(), file.mode) for path, file in wanted.items()}
+    contents[str(DEFAULT)] = (site_path(site).read_bytes(), 0o644)
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise Refusal(f"{folder} is not empty.", "Name a new folder, so that nothing is overwritten.")
+        for path, (content, mode) in sorted(contents.items()):
+            target = folder / path.lstrip("/")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+            target.chmod(mode)
+            print(target)
+    except OSError as error:
+        raise Refusal(f"Cannot write to {folder}: {error.strerror}.", "Name another folder.") from None
+
+
+@app.command()
+def inventory(site: SiteArgument = None) -> None:
+    """Print the site's machines as an inventory for Ansible."""
+    print(json.dumps(ansible.inventory(load_site(site), site_path(site)), indent=2))

@@ -1,0 +1,221 @@
+"""Checks gpudesk's own services on this machine: accounts, secrets, database, ports and sudo rules."""
+
+import contextlib
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from gpudesk.adapters.slurm import command, diagnosis
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.launcher_client import LAUNCHER, LauncherClient
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.storage.client import HELPER
+from gpudesk.app.doctor import probe
+from gpudesk.app.machines import service_files, unit_of
+from gpudesk.app.site import Site
+from gpudesk.core import database, deployment
+from gpudesk.core.deployment import SERVICES, account_of, folder_of
+from gpudesk.core.errors import Refusal, Unavailable
+from gpudesk.core.verdict import Evidence, Verdict, failed, from_refusal, ok, some, summed_up, warning
+from gpudesk.runtime.records import read_records
+
+INSTALL = "Run `gpudesk hub install`, or the Ansible playbook if that set this machine up."
+SUDO_MEND = "Run `gpudesk hub sudo-rule > /etc/sudoers.d/gpudesk`, then `visudo --check`."
+
+
+def start(service: str) -> str:
+    unit = unit_of(service)
+    return (
+        f"Run `systemctl restart {unit}`, and give it some seconds. `journalctl -u {unit}` says why it stops."
+    )
+
+
+def accounts(_: Evidence) -> Verdict:
+    missing = []
+    for service in SERVICES:
+        try:
+            deployment.system_account(service)
+        except Refusal:
+            missing.append(account_of(service))
+    if missing:
+        return failed(
+            f"This machine lacks the accounts {some(missing)}.",
+            f"Run this on the hub's machine. If this is it: {INSTALL}",
+        )
+    return ok("Each service has an account of its own.")
+
+
+def units(site: Site, _: Evidence) -> Verdict:
+    """Only a warning: an administrator may run the services in another way."""
+    if stale := [
+        name
+        for name, file in service_files(site).items()
+        if not Path(name).exists() or not (file.editable or Path(name).read_text() == file.content)
+    ]:
+        return warning(f"These are missing, or not as the site file has them: {some(stale)}.", INSTALL)
+    return ok("The services' systemd units follow the site file.")
+
+
+def secrets(site: Site, _: Evidence) -> Verdict:
+    problems = []
+    for path, service in site.secret_files().values():
+        try:
+            deployment.read_secret(path)
+        except Refusal as refusal:
+            problems.append(from_refusal(refusal))
+            continue
+        if service and path.stat().st_uid != deployment.system_account(service).pw_uid:
+            problems.append(
+                failed(f"The {service} cannot read {path}.", f"Run `chown {account_of(service)} {path}`.")
+            )
+    for path in [
+        *(folder_of(site, service) for service in SERVICES),
+        *map(Path, filter(None, [site.hub.key])),
+    ]:
+        if path.exists() and path.stat().st_mode & stat.S_IRWXO:
+            problems.append(failed(f"{path} is open to every user.", f"Run `chmod o= {path}`."))
+    return summed_up(problems, ok("Passwords, keys and the services' folders are closed to other users."))
+
+
+async def own_database(site: Site, _: Evidence) -> Verdict:
+    try:
+        await database.transact(database.connect(site), read_records, site)
+    except Refusal as refusal:
+        return failed(
+            refusal.cause,
+            f"Run `gpudesk hub prepare`, and check that {account_of('hub')} is in {deployment.DATABASE_GROUP}.",
+        )
+    return ok("The hub can read it.")
+
+
+async def portal_rights(site: Site, _: Evidence) -> Verdict:
+    """The portal parses uploads, so it must not be able to grant anything."""
+    engine = database.connect(site)
+    await database.transact(engine, read_records, site)
+    try:
+        await database.transact(engine, database.try_writing)
+    except Unavailable:
+        return ok("The portal can read the database, and cannot write to it.")
+    if site.database.url_file:
+        mend = (
+            "Give it an account with SELECT alone in database.portal_url_file, and run `gpudesk hub prepare`."
+        )
+        return warning("The portal's account in MariaDB may write.", mend)
+    return failed("The portal can write to the database.", "Run `gpudesk hub prepare`.")
+
+
+def hub(site: Site, _: Evidence) -> Verdict:
+    """Its evidence is the fingerprint by which a job knows the hub."""
+    _knock(site, "hub", site.hub.host, site.hub.api_port)
+    _knock(site, "hub", site.hub.host, site.hub.enrolment_port)
+    greeting = probe.greet_hub(f"{site.hub.host}:{site.hub.enrolment_port}")
+    return ok(
+        f"It answers at {site.hub.host}, ports {site.hub.api_port} and {site.hub.enrolment_port}.",
+        greeting.fingerprint,
+    )
+
+
+def proxy(site: Site, _: Evidence) -> Verdict:
+    address, _colon, port = site.hub.listen.partition(":")
+    _knock(site, "proxy", address.replace("0.0.0.0", "127.0.0.1"), int(port))
+    _knock(site, "proxy", "127.0.0.1", site.hub.proxy_api_port)
+    return ok(f"It listens at {site.hub.listen}.")
+
+
+def portal(site: Site, _: Evidence) -> Verdict:
+    _knock(site, "portal", site.hub.host, site.hub.portal_port)
+    return ok(f"It listens on port {site.hub.portal_port}.")
+
+
+def _knock(site: Site, service: str, host: str, port: int) -> None:
+    try:
+        socket.create_connection((host, port), probe.SECONDS).close()
+    except socket.gaierror:
+        raise Refusal(
+            f"The name {site.hub.host} does not resolve.",
+            "Set hub.host to the name by which nodes know this machine.",
+        ) from None
+    except OSError as error:
+        raise Refusal(
+            f"The {service} does not answer at {host}:{port}: {error.strerror or error}.", start(service)
+        ) from None
+
+
+def worker(_: Evidence) -> Verdict:
+    """It listens on no port."""
+    uid = deployment.system_account("worker").pw_uid
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # It has just ended.
+            if process.stat().st_uid == uid and b"gpudesk\0worker\0" in (process / "cmdline").read_bytes():
+                return ok("It runs.")
+    return failed("The worker does not run, so new people get no Slurm account and no home.", start("worker"))
+
+
+async def hub_sudo(_: Evidence) -> Verdict:
+    try:
+        await diagnosis.try_sudo_rule(Slurm())
+    except command.NoAnswer as failure:
+        return failed(f"The hub cannot run {LAUNCHER} as a user ({failure.detail}).", SUDO_MEND)
+    return ok("The hub may run the launcher as a user.")
+
+
+async def storage_helper(_: Evidence) -> Verdict:
+    """An empty order goes all the way, to the file server if there is one, and waits for no lock."""
+    try:
+        await command.run("sudo", "--non-interactive", HELPER, seconds=30)
+    except command.NoAnswer as failure:
+        if failure.detail.startswith("sudo: "):
+            return failed(f"The worker cannot run {HELPER} as root ({failure.detail}).", SUDO_MEND)
+        if "cannot read this request" not in failure.detail:
+            raise
+    return ok("The worker may run the storage helper, which answers.")
+
+
+async def launcher(site: Site, evidence: Evidence) -> Verdict:
+    user = next(iter(evidence["user-lookup"]))
+    await LauncherClient(Slurm()).inspect(user, Tag(site.id, "notebook", "0"), job_id="")
+    return ok(f"It reaches Slurm as {user}.")
+
+
+def homes(site: Site, evidence: Evidence) -> Verdict:
+    return summed_up(
+        _home_problems(site, evidence["groups"], evidence["user-lookup"]),
+        ok("The people tried have their home folders on this machine."),
+    )
+
+
+def _home_problems(site: Site, uids: dict[str, int], homes: dict[str, str]) -> Iterator[Verdict]:
+    there = {user: Path(home) for user, home in homes.items() if os.path.isdir(home)}  # noqa: PTH112 - never raises
+    if missing := [home for user, home in homes.items() if user not in there]:
+        yield (warning if there else failed)(
+            f"These home folders are not on this machine: {some(missing)}.",
+            f"Mount {site.storage.homes} here and on every node. `mkhomedir_helper USER` makes a single one.",
+        )
+    if foreign := [str(home) for user, home in there.items() if home.stat().st_uid != uids[user]]:
+        yield failed(
+            f"These home folders belong to someone else: {some(foreign)}.",
+            "Give each to its user with `chown`. If all belong to nobody, check the Domain in /etc/idmapd.conf.",
+        )
+
+
+def subdomains(site: Site, _: Evidence) -> Verdict:
+    if not site.hub.has_subdomains:
+        return warning(
+            "Per-user subdomains are off, so a page that one user serves can act as whoever opens it.",
+            "Give hub.public_url an https address with a wildcard DNS name and certificate, "
+            "and leave hub.subdomains out.",
+        )
+    host = urlsplit(site.hub.public_url or "").hostname or ""
+    # Browsers resolve names under localhost themselves.
+    if not f".{host}".endswith(".localhost"):
+        try:
+            socket.getaddrinfo(f"gpudesk-doctor.{host}", None)
+        except OSError:
+            return warning(
+                f"This machine does not resolve names under {host}. If browsers do not either, no notebook opens.",
+                f"Add a DNS record for *.{host} with the address of {host}.",
+            )
+    return ok(f"Each user's servers have their own origin under {host}.")

@@ -1,0 +1,169 @@
+"""Runs the test job as the hub runs a notebook: the same offer, sudo rule, launcher and job script."""
+
+import asyncio
+import contextlib
+import json
+import os
+import random
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from gpudesk.adapters.freeipa.people import People
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.launcher_client import LauncherClient, Submitted
+from gpudesk.adapters.slurm.pending_reasons import explain
+from gpudesk.adapters.slurm.site_accounts import read_existing_limits
+from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.app.doctor import freeipa, probe
+from gpudesk.app.site import Site
+from gpudesk.core import database
+from gpudesk.core.errors import Refusal
+from gpudesk.core.verdict import Evidence, Verdict, failed, ok, warning
+from gpudesk.policy.choice import choose
+from gpudesk.policy.offers import SHORTEST_MINUTES, offers_for
+from gpudesk.runtime.records import read_records
+
+QUEUE_SECONDS = 60
+RUN_SECONDS = 60
+# Where Linux puts a notebook's server.
+EPHEMERAL_PORTS = range(32768, 61000)
+
+
+class Run(NamedTuple):
+    job_id: str
+    node: str
+    ending: str
+    gpus: int
+    log: str
+    """Its end, as this machine sees it."""
+    shared: str
+    """A path in the shared folder that the job looked for."""
+
+
+async def run(site: Site, spelling: str, profile: str | None, evidence: Evidence) -> Verdict:
+    """Its evidence is a Run, unless the job did not start."""
+    user, resources = await _resources(site, spelling, profile, evidence)
+    port, shared = random.choice(EPHEMERAL_PORTS), _something_shared(site)
+    # Under another hub's name, or the hub would cancel it as a notebook that nobody owns.
+    tag = Tag(f"{site.id}.doctor", "notebook", os.urandom(8).hex())
+    as_user = LauncherClient(Slurm())
+    request = JobRequest(tag, resources, _startup(site, port, shared))
+    submitting = asyncio.create_task(_submit(as_user, user, request))
+    try:
+        # After Ctrl-C too, its id is needed to cancel it.
+        job_id, home_is_full = await asyncio.shield(submitting)
+        if home_is_full:
+            raise Refusal(
+                f"The home folder of {user} is full, so the job has nowhere to report.",
+                "Make room there, or name another user.",
+            )
+        job = await _follow(as_user, user, tag, job_id, port)
+    finally:
+        with contextlib.suppress(Refusal):
+            await as_user.cancel(user, (await submitting).job_id)
+    if job.is_waiting:
+        return not_started(job)
+    log = (await as_user.inspect(user, tag, job_id)).log
+    ending = f"{job.state}, exit code {job.exit_code}:{job.signal}"
+    return ok(
+        f"Job {job_id} of {user} was started on {job.node}, with {resources.gpus} GPU.",
+        Run(job_id, job.node, ending, resources.gpus, log, shared),
+    )
+
+
+async def _submit(as_user: LauncherClient, user: str, request: JobRequest) -> Submitted:
+    try:
+        return await as_user.submit(user, request)
+    except NoAnswer:
+        raise
+    except Refusal as refusal:
+        raise Refusal(f"{user} would be told: {refusal}", "Mend that, and run this again.") from None
+
+
+async def _resources(
+    site: Site, spelling: str, profile: str | None, evidence: Evidence
+) -> tuple[str, Resources]:
+    people = People(freeipa.working(site, evidence))
+    person = await people.get(await people.true_name(spelling))
+    if person is None:
+        raise Refusal(f"FreeIPA has no user {spelling[:80]}.", "Check the spelling.")
+    if not person.is_active:
+        raise Refusal(f"The account {person.name} is disabled or has expired.", "Name another user.")
+    records = await database.transact(database.connect(site), read_records, site)
+    limits = await read_existing_limits(Slurm()) if site.slurm.has_own_accounts else None
+    offers = offers_for(site, person.groups, records, person.name, limits)
+    if not offers and site.group_of(person.groups):
+        raise Refusal(
+            f"Slurm lets {person.name} use none of their group's profiles.",
+            f"`gpudesk policy explain {person.name}` says why.",
+        )
+    if not offers:
+        raise Refusal(
+            f"{person.name} is in no group that may start a notebook.",
+            f"Name a member of {', '.join(site.groups)}.",
+        )
+    if profile and profile not in offers:
+        raise Refusal(f'{person.name} has no profile "{profile[:80]}".', f"Choose from: {', '.join(offers)}.")
+    with_gpu = (name for name, offer in offers.items() if offer.profile.gpu)
+    options = {"profile": profile or next(with_gpu, next(iter(offers))), "hours": SHORTEST_MINUTES / 60}
+    return person.name, choose(site, offers, options, {}).resources
+
+
+def _something_shared(site: Site) -> str:
+    """An empty mount point would pass for the folder itself."""
+    with contextlib.suppress(OSError):
+        return str(min(Path(site.storage.shared).glob("[!.]*"), default=""))
+    return ""
+
+
+def _startup(site: Site, port: int, shared: str) -> Startup:
+    python, hub = site.notebook.python or sys.executable, site.hub
+    order = {
+        "host": hub.host,
+        "enrolment_port": hub.enrolment_port,
+        "other_ports": [hub.api_port, hub.portal_port],
+        "own_port": port,
+        "shared": shared,
+    }
+    program = shlex.join([python, "-I", "-m", probe.__name__, json.dumps(order)])
+    # It takes the script's place before Jupyter would start. Its first word shows that the home is shared.
+    return Startup(python, "", "", prologue=f'echo started; rm -r "$GPUDESK_JOB_FOLDER"; exec {program}')
+
+
+async def _follow(as_user: LauncherClient, user: str, tag: Tag, job_id: str, port: int) -> Job:
+    """Until it has ended or is out of time. Once it runs, it is called on its port."""
+    deadline, has_started, is_reached = time.monotonic() + QUEUE_SECONDS, False, False
+    while True:
+        # By its tag: with the id, the launcher would look for the log, and NFS would remember that there is none.
+        jobs = (await as_user.inspect(user, tag, job_id="")).jobs
+        if not jobs:
+            raise Refusal(f"Slurm took job {job_id}, and no longer has it.", f"See `sacct --jobs={job_id}`.")
+        job = jobs[0]
+        if job.has_ended and not job.node:
+            raise Refusal(f"Job {job_id} ended as {job.state} before it started.", "See slurmctld's log.")
+        if job.state == "RUNNING" and not has_started:
+            deadline, has_started = time.monotonic() + RUN_SECONDS, True
+        if job.has_ended or time.monotonic() > deadline:
+            return job
+        if has_started and not is_reached:
+            with contextlib.suppress(OSError):
+                async with asyncio.timeout(1):
+                    (await asyncio.open_connection(job.node, port))[1].close()
+                is_reached = True
+        await asyncio.sleep(0.5)
+
+
+def not_started(job: Job) -> Verdict:
+    """A busy cluster is no fault. A job that would never start is one."""
+    reason = explain(job.reason)
+    message = f"Job {job.id} had not started after {QUEUE_SECONDS} s, and was cancelled. Slurm's reason: {job.reason}."
+    if reason.in_line or job.reason.startswith(("QOSMax", "AssocGrp", "AssocMaxJobs")):
+        return warning(
+            message, "Try again later, name another user, or add --profile with one that has no GPU."
+        )
+    return failed(message, "See slurmctld's log, and slurmd's on the node.")

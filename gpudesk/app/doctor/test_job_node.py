@@ -1,0 +1,127 @@
+"""Judges what the test job found on its node."""
+
+import socket
+from collections.abc import Callable
+
+from pydantic import BaseModel, ValidationError
+
+from gpudesk.app.doctor import probe, slurm
+from gpudesk.app.doctor.expiry import skew
+from gpudesk.app.doctor.test_job import EPHEMERAL_PORTS, Run
+from gpudesk.app.site import Site
+from gpudesk.core.verdict import Evidence, Verdict, failed, not_checked, ok, some, warning
+
+
+class Report(BaseModel):
+    """It comes through a file of the user's."""
+
+    closed_ports: dict[int, str]
+    hub: probe.HubGreeting | None
+    is_called: bool | None
+    gpus: int
+    open_gpus: list[str]
+    lacks: list[str]
+    sees_shared: bool
+
+
+def home(site: Site, evidence: Evidence) -> Verdict:
+    if not evidence["test-job"]:
+        return not_checked("The test job did not start.")
+    run = Run(*evidence["test-job"])
+    if not run.log:
+        return failed(
+            f"The log of job {run.job_id} ({run.ending}) is not in the user's home folder on this machine.",
+            f"Mount the same {site.storage.homes} on {run.node} and here. If it is, see slurmd's log there.",
+        )
+    return ok(f"What the job wrote into its home folder on {run.node} is here too.")
+
+
+def python(site: Site, evidence: Evidence) -> Verdict:
+    """Its evidence is the Report."""
+    run = Run(*evidence["test-job"])
+    mend = (
+        f"Install this version of gpudesk on {run.node}, at the path that it has here or that notebook.python "
+        "names, readable for everyone. The user's ~/.bash_profile must not end or hold up a job."
+    )
+    try:
+        report = Report.model_validate_json(run.log.rpartition(probe.MARK)[2].partition("\n")[0])
+    except ValidationError:
+        last_words = " | ".join(run.log.splitlines()[-3:])[-400:]
+        return failed(f"Job {run.job_id} ({run.ending}) made no report. Its log ends: {last_words}", mend)
+    if report.lacks:
+        return failed(f"The Python on {run.node} lacks {some(report.lacks)}.", mend)
+    return ok(f"The Python on {run.node} has gpudesk and JupyterLab.", report.model_dump())
+
+
+def judge(how: Callable[[Site, Run, Report, Evidence], Verdict], site: Site, evidence: Evidence) -> Verdict:
+    return how(site, Run(*evidence["test-job"]), Report(**evidence["node-python"]), evidence)
+
+
+def shared_folder(site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
+    folder = site.storage.shared
+    if not run.shared:
+        return not_checked(f"This machine has nothing in {folder} to look for.")
+    if not report.sees_shared:
+        return failed(
+            f"{run.node} does not have {run.shared}.", f"Mount the same {folder} on {run.node} and here."
+        )
+    return ok(f"{run.node} has {folder}.")
+
+
+def way_to_hub(site: Site, run: Run, report: Report, evidence: Evidence) -> Verdict:
+    hub, node = site.hub, run.node
+    # A portal that is down is not the network's fault.
+    closed = {
+        port: why
+        for port, why in report.closed_ports.items()
+        if port != hub.portal_port or "portal" in evidence
+    }
+    if closed or not report.hub:
+        ports = some([f"port {port} ({why})" for port, why in closed.items()])
+        return failed(
+            f"{node} does not reach {hub.host} on {ports}.",
+            f"Make {hub.host} resolve to this machine on {node}, "
+            f"and let the nodes through the firewall on ports {hub.api_port} to {hub.portal_port}.",
+        )
+    if report.hub.fingerprint != evidence["hub"]:
+        return failed(
+            f"From {node}, something other than this hub answers at {hub.host}:{hub.enrolment_port}.",
+            f"Make {hub.host} resolve to this machine on {node}.",
+        )
+    if (source := report.hub.own_address) not in {each[4][0] for each in socket.getaddrinfo(node, None)}:
+        return failed(
+            f"{node} calls from {source}, which is not the address of its name here, so the hub would refuse it.",
+            f"Set hub.host to this machine's name on the nodes' network, or make {node} resolve to {source} here.",
+        )
+    return ok(f"{node} reaches the hub, from the address that its name has here.")
+
+
+def way_from_hub(_site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
+    if report.is_called is None:
+        return not_checked(f"The port that was picked on {run.node} was taken. Run this again.")
+    if not report.is_called:
+        return failed(
+            f"This machine does not reach the job's port on {run.node}.",
+            f"Let it through the node's firewall on ports {EPHEMERAL_PORTS[0]} to {EPHEMERAL_PORTS[-1]}.",
+        )
+    return ok(f"This machine reaches a job's port on {run.node}.")
+
+
+def gpus(_site: Site, run: Run, report: Report, evidence: Evidence) -> Verdict:
+    found = f"A job with {run.gpus} GPU can open {len(report.open_gpus)} of the {report.gpus} on {run.node}"
+    if len(report.open_gpus) < run.gpus:
+        return failed(f"{found}.", "Check `nvidia-smi` there, and that gres.conf names its device files.")
+    if len(report.open_gpus) == run.gpus:
+        return ok(f"{found}.")
+    if not slurm.confines_devices(evidence["slurmctld"]):
+        return warning(f"{found}.", slurm.CONFINE)
+    return failed(
+        f"{found}: {some(report.open_gpus)}.",
+        f"Name each GPU's file in gres.conf, give {run.node} this machine's cgroup.conf, and restart its slurmd.",
+    )
+
+
+def clock(_site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
+    if not report.hub:
+        return not_checked("The job did not reach the hub, which tells it the time.")
+    return skew(run.node, report.hub.seconds_ahead)

@@ -1,0 +1,30 @@
+"""What a running Slurm says about itself."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gpudesk.adapters.slurm.association_limits import SiteAccounting
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.control import configuration
+from gpudesk.adapters.slurm.nodes import SINFO_HARDWARE, Hardware, read_hardware
+from gpudesk.adapters.slurm.site_accounts import read_site_accounting
+from gpudesk.core.errors import Refusal
+
+
+class Cluster(NamedTuple):
+    settings: Mapping[str, str]
+    nodes: Mapping[str, Hardware]
+    accounting: SiteAccounting
+
+
+async def read_cluster() -> Cluster:
+    try:
+        settings = await configuration(Slurm())
+        return Cluster(
+            settings,
+            await Slurm().query(SINFO_HARDWARE, read_hardware),
+            await read_site_accounting(Slurm(), settings),
+        )
+    except NoAnswer as failure:
+        next_step = "Run this on the hub's machine, where `sinfo` and `sacctmgr show qos` have to work."
+        raise Refusal(failure.cause, next_step) from None

@@ -1,0 +1,1 @@
+"""The one service that changes Slurm, FreeIPA and folders. It listens on no port, and checks every request."""

@@ -1,0 +1,1 @@
+"""What everything else builds on: errors, the clock, the base settings, the database and `Feature`."""

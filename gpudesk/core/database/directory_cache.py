@@ -1,0 +1,21 @@
+"""What one service copies for the others: FreeIPA's members and contacts, and the hub's notebooks."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from gpudesk.core.database.tables import COPIES
+
+Kind = Literal["members", "contact", "notebook"]
+
+
+def read(connection: sa.Connection, kind: Kind) -> dict[str, Any]:
+    return {row.name: row.value for row in connection.execute(COPIES.select().where(COPIES.c.kind == kind))}
+
+
+def replace(connection: sa.Connection, kind: Kind, values: Mapping[str, Any]) -> None:
+    if read(connection, kind) != values:
+        connection.execute(COPIES.delete().where(COPIES.c.kind == kind))
+        for name, value in values.items():
+            connection.execute(COPIES.insert().values(kind=kind, name=name, value=value))

@@ -1,0 +1,44 @@
+"""The cloud provider, and Slurm's cloud nodes."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from gpudesk.adapters.slurm import control
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.reader import reader_for
+from gpudesk.core import database, deployment
+from gpudesk.core.verdict import Check, Evidence, Verdict, failed, ok, some, summed_up, warning
+from gpudesk.features.cloud import store
+from gpudesk.features.cloud.providers import provider_for
+from gpudesk.features.cloud.settings import CloudSite
+from gpudesk.features.cloud.waiting_rule import Rule
+from gpudesk.runtime.slurm_checks import AGREE, unresolved
+
+MEND = "Try the provider's commands, or its key, as the worker's account."
+
+
+async def provider(site: CloudSite, _: Evidence) -> Verdict:
+    assert site.burst
+    problems, rule = [], Rule(site.burst)
+    if missing := site.burst.nodes.keys() - {
+        node.name for node in await reader_for(Slurm(), site.slurm.reader).nodes()
+    }:
+        problems.append(failed(f"Slurm lacks the cloud nodes {some(missing)}.", AGREE))
+    if (await control.configuration(Slurm())).get("SuspendProgram") != deployment.CLOUD_STOP:
+        problems.append(warning("While the worker is down, nothing stops an idle instance.", AGREE))
+    problems += unresolved(site.burst.nodes)
+    running = await provider_for(site).running()
+    if strays := running - (await database.transact(database.connect(site), store.open_rentals)).keys():
+        mend = "Start the worker, which stops those of the site's nodes. Stop any others yourself."
+        problems.append(warning(f"These instances are not in gpudesk's records: {some(strays)}.", mend))
+    rule.refresh()
+    if rule.front.problem:
+        problems.append(
+            warning("Jobs go after burst.after_minutes, and not by the policy.", rule.front.problem)
+        )
+    return summed_up(problems, ok(f"The provider answers. Instances running: {some(running) or 'none'}."))
+
+
+def checks(site: CloudSite) -> Iterator[Check]:
+    if site.burst:
+        yield Check("cloud", partial(provider, site), MEND, ("slurmctld", "database"), "worker")

@@ -1,0 +1,111 @@
+"""A trained policy: how it decides, and its file. This needs NumPy alone."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpudesk.core.errors import Refusal
+from gpudesk.features.cloud.training.network import Array, features_of, forward, shapes
+from gpudesk.features.cloud.training.observation import Situation
+
+FORMAT = 1
+LARGEST_FILE = 2**20
+# What a network chooses from: go now, or stay.
+PATIENCES = np.array([0, math.inf])
+ACTIONS = len(PATIENCES)
+SETTING_SIZES = {"threshold": 1, "dqn": 2, "pcn": 2}
+WEIGHT_SHAPES = {"threshold": [], "dqn": shapes(2, 2 * ACTIONS), "pcn": shapes(2, ACTIONS)}
+Setting = tuple[float, ...]
+"""threshold: its seconds. dqn: the weights of cost and wait. pcn: the wanted shares of cost and wait."""
+
+
+class Point(NamedTuple):
+    """A trade-off that the operator can pick, and what it gave on the training trace."""
+
+    setting: Setting
+    cost: float
+    wait_seconds: float
+
+
+@dataclass(frozen=True)
+class Policy:
+    kind: str
+    weights: Sequence[Array] = ()
+    front: Sequence[Point] = ()
+
+    def patience(self, situation: Situation, setting: Setting, random: np.random.Generator) -> float:
+        """The seconds after its submission at which a job that still waits goes to the cloud.
+
+        0 is at once, and infinite is never. Ask once for each job and keep the answer: PCN draws it.
+        """
+        return self.patiences([situation], np.array([setting], np.float32), random)[0]
+
+    def patiences(
+        self, situations: Sequence[Situation], settings: Array, random: np.random.Generator
+    ) -> list[float]:
+        if self.kind == "threshold":
+            chosen = settings[:, 0]
+        elif self.kind == "dqn":
+            chosen = PATIENCES[cheapest(self.weights, features_of(situations), settings)]
+        else:
+            chosen = PATIENCES[draw(logits(self.weights, features_of(situations), settings), random)]
+        return list(chosen.tolist())
+
+    def save(self, path: Path) -> None:
+        weights = [layer.tolist() for layer in self.weights]
+        front = [point._asdict() for point in self.front]
+        path.write_text(json.dumps({"format": FORMAT, "kind": self.kind, "front": front, "weights": weights}))
+
+
+def condition_of(settings: Array) -> Array:
+    """Spreads settings between 0 and 1 over the range in which a sigmoid responds."""
+    return 4 * settings - 2
+
+
+def logits(weights: Sequence[Array], features: Array, commands: Array) -> Array:
+    return forward(weights, features, condition_of(commands))[0]
+
+
+def draw(scores: Array, random: np.random.Generator) -> NDArray[np.intp]:
+    """One action for each row, with the odds of its softmax."""
+    return np.asarray((scores + random.gumbel(size=scores.shape)).argmax(1))
+
+
+def expected(weights: Sequence[Array], features: Array, preferences: Array) -> Array:
+    """DQN's cost and wait to come, for each row and action."""
+    return forward(weights, features, condition_of(preferences))[0].reshape(-1, ACTIONS, 2)
+
+
+def cheapest(weights: Sequence[Array], features: Array, preferences: Array) -> NDArray[np.intp]:
+    return np.asarray((expected(weights, features, preferences) @ preferences[:, :, None])[:, :, 0].argmin(1))
+
+
+def load_policy(path: Path) -> Policy:
+    again = "Make one with `gpudesk burst train`."
+    try:
+        with path.open("rb") as file:
+            saved = json.loads(file.read(LARGEST_FILE))
+        kind, weights = saved["kind"], [np.array(layer, np.float32) for layer in saved["weights"]]
+        front = [
+            Point(tuple(map(float, point["setting"])), float(point["cost"]), float(point["wait_seconds"]))
+            for point in saved["front"]
+        ]
+        if (
+            saved["format"] == FORMAT
+            and [layer.shape for layer in weights] == WEIGHT_SHAPES[kind]
+            and {len(point.setting) for point in front} == {SETTING_SIZES[kind]}
+            and all(np.isfinite(layer).all() for layer in weights)
+            and np.isfinite([point.setting for point in front]).all()
+        ):
+            return Policy(kind, weights, front)
+    except OSError as error:
+        raise Refusal(f"Cannot read the policy {path}: {error.strerror}.", again) from None
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        pass
+    raise Refusal(f"{path} is damaged, or is no policy of this version of gpudesk.", again)

@@ -1,0 +1,75 @@
+"""Trains a policy on a cluster's history, or compares all of them on its later jobs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudesk.features.cloud.training import dqn, nsga2, pcn, threshold
+from gpudesk.features.cloud.training.learning import NobodyWaits, Practice, Progress, extremes
+from gpudesk.features.cloud.training.pareto_fronts import Pair, hypervolume, non_dominated
+from gpudesk.features.cloud.training.policy import Point, Policy, Setting
+from gpudesk.features.cloud.training.simulator import Cloud, simulate_together
+from gpudesk.features.cloud.training.workload import Workload, earlier_count
+
+LEARNERS = {"pcn": pcn.train, "threshold": threshold.train, "dqn": dqn.train}
+METHODS = ("pcn", "threshold", "nsga2", "dqn")
+
+
+class Comparison(NamedTuple):
+    gpus: int
+    never: Pair
+    always: Pair
+    fronts: dict[str, list[Pair]]
+
+    @property
+    def reference(self) -> Pair:
+        """A point beyond this costs more than always, or waits longer than never."""
+        return self.always[0], self.never[1]
+
+    @property
+    def hypervolumes(self) -> dict[str, float]:
+        return {method: hypervolume(front, self.reference) for method, front in self.fronts.items()}
+
+
+def train(kind: str, history: Workload, cloud: Cloud, budget: int, seed: int, progress: Progress) -> Policy:
+    """Its front is what its settings give on the whole history."""
+    random, length = np.random.default_rng(seed), len(history.jobs) - earlier_count(history.jobs)
+    policy, settings = LEARNERS[kind](Practice(history, length, cloud, budget, progress), random)
+    results = results_of(policy, settings, history, cloud, random)
+    return replace(
+        policy, front=[Point(settings[index], *results[index]) for index in non_dominated(results)]
+    )
+
+
+def compare(workload: Workload, cloud: Cloud, budget: int, seed: int, progress: Progress) -> Comparison:
+    """Each method may simulate `budget` stretches, each of as many jobs as the later part has."""
+    cut = earlier_count(workload.jobs)
+    earlier, later = workload.part(0, cut), workload.part(cut, len(workload.jobs))
+    never, always = extremes(later, cloud)
+    if not never[1]:
+        raise NobodyWaits(workload.gpus, "test part")
+    fronts = {}
+    for method in METHODS:
+        if method == "nsga2":
+            results = nsga2.plan(later, cloud, budget, seed, progress)
+        else:
+            random = np.random.default_rng(seed)
+            practice = Practice(earlier, len(later.jobs), cloud, budget, progress)
+            results = results_of(*LEARNERS[method](practice, random), later, cloud, random)
+            progress(practice.left)
+        fronts[method] = [results[index] for index in non_dominated(results)]
+    return Comparison(workload.gpus, never, always, fronts)
+
+
+def results_of(
+    policy: Policy, settings: Sequence[Setting], workload: Workload, cloud: Cloud, random: np.random.Generator
+) -> list[Pair]:
+    table = np.array(settings, np.float32)
+    outcomes = simulate_together(
+        [workload] * len(settings),
+        cloud,
+        lambda runs, questions: policy.patiences([seen for _, seen in questions], table[runs], random),
+    )
+    return [outcome.point for outcome in outcomes]

@@ -1,0 +1,170 @@
+"""Booking and cancelling lab hours, and keeping Slurm's reservations for them."""
+
+import asyncio
+from datetime import date, datetime, time
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from gpudesk.adapters.slurm import reservations
+from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, Reservation, read_reservations
+from gpudesk.core import names
+from gpudesk.core.database import events
+from gpudesk.core.durations import local
+from gpudesk.core.errors import Refusal
+from gpudesk.features.courses import lab_timetable
+from gpudesk.features.courses import store as courses
+from gpudesk.features.courses.course_actions import Which, own_course
+from gpudesk.policy.records import Lab
+from gpudesk.policy.rules import count
+from gpudesk.runtime.slurm_accounts import reconcile_accounts
+from gpudesk.runtime.worker import Actor, Worker, log
+
+SECONDS = 600
+WEEK = 7 * 86400
+RESERVATIONS_LOCK = "reservations"
+
+
+class Booking(Which):
+    profile: str
+    places: int = Field(ge=1)
+    day: date
+    start: time
+    end: time
+    weekly: bool = False
+
+
+class Cancellation(Which):
+    start: int
+    and_later: bool = False
+
+
+async def book(worker: Worker, actor: Actor, form: Booking) -> str:
+    site, course = worker.site, await own_course(worker, actor, form)
+    if form.profile not in course.profiles or form.profile not in site.profiles:
+        raise Refusal(
+            f'The course has no profile "{form.profile[:40]}".', f"Choose from: {', '.join(course.profiles)}."
+        )
+    today, last_day = (
+        datetime.fromtimestamp(moment, site.zone).date() for moment in (worker.clock.time(), course.ends_at)
+    )
+    if not today <= form.day <= last_day:
+        raise Refusal(
+            f"{form.day} is not among the course's days.", f"Choose one from {today} to {last_day}."
+        )
+    times = list(
+        lab_timetable.meetings(site, form.day, last_day if form.weekly else form.day, form.start, form.end)
+    )
+    if times[0][0] < worker.clock.time():
+        raise Refusal(
+            "That time has passed.", f"In {site.time_zone} it is {local(site.zone, worker.clock.time())}."
+        )
+    await reconcile_accounts(worker)
+    async with worker.lock(RESERVATIONS_LOCK):
+        booked = [
+            lab
+            for lab in await worker.db(courses.labs, worker.clock.time() - WEEK)
+            if lab.course == course.name
+        ]
+        for start, end in times:
+            if any(lab.start < end and start < lab.end for lab in booked):
+                raise Refusal(
+                    f"The course has a lab at {local(site.zone, start)} already.", "Cancel that one first."
+                )
+        others = await worker.slurm.query(SHOW_RESERVATIONS, read_reservations)
+        new = await _place(worker, form, times, others)
+        lab_timetable.check_weekly_hours(site, booked, new)
+        await worker.db(courses.add_labs, new)
+        try:
+            await _reconcile(worker, strictly=new)
+            # A job may have started just before its node was reserved.
+            if await _place(worker, form, times, others) != new:
+                raise Refusal("A job has just started on the lab's nodes.", "Nothing was booked. Try again.")
+        except Refusal:
+            await worker.db(courses.remove_labs, new)
+            await _reconcile(worker)
+            raise
+    nodes, first = ", ".join(new[0].nodes), local(site.zone, new[0].start)
+    done = f"{count(len(new), 'lab')} of {course.name} on {nodes}, from {first}"
+    await worker.db(events.record, actor.name, "lab booked", f"{actor.name} booked {done}.")
+    return f"You have booked {done}."
+
+
+async def _place(
+    worker: Worker, form: Booking, times: list[tuple[int, int]], others: list[Reservation]
+) -> list[Lab]:
+    site, account = worker.site, names.course_account(form.name)
+    jobs = [job for job in (await worker.snapshot()).jobs.values() if job.node and job.account != account]
+    labs = []
+    for start, end in times:
+        clashes = {
+            node: lab_timetable.clash(site, node, start, end, others, jobs)
+            for node in lab_timetable.places_on(site, form.profile)
+        }
+        labs.append(
+            Lab(
+                form.name,
+                start,
+                end,
+                form.profile,
+                lab_timetable.nodes_for(site, form.profile, form.places, start, clashes),
+            )
+        )
+    return labs
+
+
+async def cancel(worker: Worker, actor: Actor, form: Cancellation) -> str:
+    course, zone = await own_course(worker, actor, form), worker.site.zone
+
+    def is_meant(lab: Lab) -> bool:
+        same_slot = (
+            len({f"{datetime.fromtimestamp(start, zone):%a %H:%M}" for start in (lab.start, form.start)}) == 1
+        )
+        return lab.start == form.start or (form.and_later and lab.start > form.start and same_slot)
+
+    coming = [lab for lab in await worker.db(courses.labs, worker.clock.time()) if lab.course == course.name]
+    if not any(lab.start == form.start for lab in coming):
+        raise Refusal("The course has no such lab to come.", "Look at its labs again.")
+    meant = [lab for lab in coming if is_meant(lab)]
+    done = f"cancelled {count(len(meant), 'lab')} of {course.name}, from {local(zone, form.start)}."
+
+    def write(connection: Connection) -> None:
+        courses.remove_labs(connection, meant)
+        events.record(connection, actor.name, "lab cancelled", f"{actor.name} {done}")
+
+    await worker.db(write)
+    await keep_reservations(worker)
+    return f"You have {done}"
+
+
+async def keep_reservations(worker: Worker) -> None:
+    if worker.site.courses:
+        async with worker.lock(RESERVATIONS_LOCK):
+            await _reconcile(worker)
+
+
+async def _reconcile(worker: Worker, strictly: list[Lab] | None = None) -> None:
+    records = await worker.records()
+    wanted = {lab.reservation: lab for course in records.courses if course.is_open for lab in course.labs}
+    actual = {name for name in await reservations.names(worker.slurm) if name.startswith(names.LAB_PREFIX)}
+    for name in actual - wanted.keys():
+        for attempt in range(20):
+            try:
+                await reservations.delete(worker.slurm, name)
+                break
+            except NoAnswer as failure:
+                # Its jobs take a moment to end.
+                if "in use" not in failure.detail or attempt == 19:
+                    log.warning("The reservation %s stays for now: %s", name, failure.detail)
+                    break
+                await asyncio.sleep(1)
+    for lab in (lab for name, lab in wanted.items() if name not in actual):
+        slot = Reservation(frozenset(lab.nodes), max(lab.start, int(worker.clock.time())), lab.end)
+        try:
+            await reservations.create(worker.slurm, lab.reservation, names.course_account(lab.course), slot)
+        except NoAnswer as failure:
+            if lab in (strictly or []):
+                cause = f"Slurm did not reserve {local(worker.site.zone, lab.start)}: {failure.detail}."
+                raise Refusal(cause, "Nothing was booked. Choose another time.") from None
+            log.warning("Cannot make the reservation %s: %s", lab.reservation, failure.detail)

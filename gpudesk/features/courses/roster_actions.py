@@ -1,0 +1,160 @@
+"""From a roster to its preview, and from the instructor's confirmation to what is to be applied."""
+
+import asyncio
+import contextlib
+import secrets
+from collections import Counter
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from gpudesk.adapters import storage
+from gpudesk.adapters.freeipa.accounts import new_password
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.storage.requests import HAND_IN
+from gpudesk.core.database import events
+from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.features.courses import store as courses
+from gpudesk.features.courses.class_status import is_notebook, jobs_in
+from gpudesk.features.courses.course_actions import Which, allowance, own_course
+from gpudesk.features.courses.roster_preview import Directory, Entry, compare, wished_login
+from gpudesk.features.courses.store import StudentRow
+from gpudesk.rosters import MAX_ROWS, Skipped, Student
+from gpudesk.runtime.worker import Actor, Worker
+from gpudesk.runtime.worker_client import Answer
+
+SNAPSHOT_SECONDS = 2
+
+
+class Upload(Which):
+    students: list[Student] = Field(max_length=MAX_ROWS)
+    skipped: list[Skipped]
+    flawed: list[Student] = []  # noqa: RUF012 - pydantic copies it
+    only_add: bool = False
+    to_confirm: bool = True
+
+
+class Confirmation(Which):
+    draft: str
+    passwords: Literal["mail", "sheet"] = "sheet"
+
+
+async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
+    course, most = await own_course(worker, actor, form), allowance(worker).max_students
+    too_many = NotAllowed(f"A course may have {most} students.", "Split it, or ask the administrator.")
+    if course.phase != "open":
+        raise Refusal("The course has ended.", "Move its last day first.")
+    if len(form.students) > most:
+        raise too_many
+    known = await worker.db(courses.students, course.name)
+    present = {row.login: row for row in known if row.state != "dropped"}
+    directory = Directory(
+        await worker.provisioning.accounts({*present, *map(wished_login, form.students)}),
+        await worker.provisioning.accounts_by_email(
+            [student.email for student in form.students if student.email]
+        ),
+    )
+    entries, left_out = await asyncio.to_thread(
+        compare, worker.site, form.students, directory, known, course.staff, form.flawed, form.only_add
+    )
+    if any(entry.change == "dropped" for entry in entries):
+        with contextlib.suppress(Refusal):  # The preview says in general what becomes of their jobs.
+            snapshot = await worker.snapshot(SNAPSHOT_SECONDS)
+            entries = [
+                entry._replace(note=_what_ends(present[entry.login], snapshot))
+                if entry.change == "dropped"
+                else entry
+                for entry in entries
+            ]
+    if form.only_add and len({*present, *(entry.login for entry in entries)}) > most:
+        raise too_many
+    skipped = [[f"Row {row}: {text}", why] for row, text, why in form.skipped]
+    draft = {"id": secrets.token_hex(8), "entries": entries, "left_out": [*skipped, *left_out]}
+    if form.to_confirm:
+        await worker.db(courses.note, course.name, draft=draft)
+    return Answer(200, "This is a preview. Nothing changes until you confirm it.", draft)
+
+
+def _what_ends(student: StudentRow, snapshot: Snapshot) -> str:
+    jobs = jobs_in(student.course, student.uid, snapshot)
+    ends = {
+        "Their notebook is running now, and will end.": any(
+            is_notebook(j) and not j.is_waiting for j in jobs
+        ),
+        "What they have waiting is cancelled.": any(job.is_waiting for job in jobs),
+    }
+    return " ".join(words for words, is_so in ends.items() if is_so)
+
+
+async def confirm(worker: Worker, actor: Actor, form: Confirmation) -> str:
+    course = await own_course(worker, actor, form)
+    if not course.draft or course.draft["id"] != form.draft:
+        raise Refusal(
+            "This preview is no longer the latest, or is confirmed already.",
+            "Look at the course as it stands.",
+        )
+    entries = [Entry(*entry) for entry in course.draft["entries"]]
+    counts = Counter(entry.change for entry in entries)
+
+    def write(connection: Connection) -> None:
+        known = {row.login: row for row in courses.students(connection, course.name)}
+        for entry in entries:
+            by_mail = bool(form.passwords == "mail" and worker.site.mail and entry.email)
+            if row := _after(entry, course.name, known.get(entry.login), by_mail):
+                courses.save_student(connection, row)
+        courses.revise(connection, course.name, draft=None)
+        if leaving := [e.login for e in entries if e.change == "dropped" and known[e.login].uid]:
+            hand_in = storage.course_folder(worker.site, course.name) / HAND_IN
+            text = (
+                f"You are no longer in the course {course.name}, and a notebook of yours in it ends. "
+                f"You keep your home, and the folder under your login in {hand_in}."
+            )
+            events.record(connection, actor.name, "dropped from a course", text, tell=leaving)
+        text = f"{counts['new']} new accounts, {counts['joins']} others added, {counts['dropped']} dropped"
+        text += f", {counts['corrected']} corrected" if counts["corrected"] else ""
+        events.record(
+            connection, actor.name, "roster", f"{actor.name} confirmed a roster of {course.name}: {text}."
+        )
+
+    await worker.db(write)
+    return "The roster is confirmed. You need not keep this page open."
+
+
+def _after(entry: Entry, course: str, old: StudentRow | None, by_mail: bool) -> StudentRow | None:
+    """The student's row as the entry leaves it. None if it stays as it is."""
+    fresh = StudentRow(course, entry.login, entry.email, entry.given_name, entry.family_name)
+    row = old or fresh
+    if entry.change == "dropped":
+        return row._replace(state="dropped", password=None)
+    if entry.change == "new":
+        # An earlier roster, which is still being applied, may have made the account with its password.
+        password = row.password or new_password()
+        return None if row.state == "enrolled" else fresh._replace(password=password, by_mail=by_mail)
+    if entry.change == "stays" and row.state == "enrolled":
+        return None
+    if entry.change != "stays":
+        row = row._replace(email=entry.email, given_name=entry.given_name, family_name=entry.family_name)
+    if entry.needs_password:
+        row = row._replace(password=new_password(), password_given_at=None)
+    if entry.needs_password or entry.change == "corrected":
+        row = row._replace(is_made_here=True, by_mail=by_mail if row.password else row.by_mail)
+    return row._replace(state="waiting", problem="")
+
+
+async def discard(worker: Worker, actor: Actor, form: Which) -> str:
+    await worker.db(courses.note, (await own_course(worker, actor, form)).name, draft=None)
+    return "The preview is discarded."
+
+
+async def try_again(worker: Worker, actor: Actor, form: Which) -> str:
+    course = await own_course(worker, actor, form)
+
+    def write(connection: Connection) -> None:
+        for row in courses.students(connection, course.name):
+            if row.problem and row.state != "dropped":
+                courses.change_student(connection, row, state="waiting", problem="")
+        courses.revise(connection, course.name)
+
+    await worker.db(write)
+    return "What failed is tried again."

@@ -1,0 +1,9 @@
+"""Notebooks as pods on a Kubernetes cluster."""
+
+from gpudesk.core.feature import Feature
+
+FEATURE = Feature(
+    __name__,
+    settings=".settings:KubernetesSite",
+    checks=".checks:checks",
+)

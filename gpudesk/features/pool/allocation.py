@@ -1,0 +1,56 @@
+"""Picks GPUs for the waiting loans, in order. It picks anew each round, as nothing is owed before a loan starts."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+
+from gpudesk.features.pool.fabric import Survey
+from gpudesk.features.pool.model import Gpu, Loan, PoolState
+from gpudesk.features.pool.reconcile import is_registered
+from gpudesk.features.pool.settings import Pool
+
+
+def pick_gpus(
+    pool: Pool, pool_state: PoolState, survey: Survey, next_labs: Mapping[str, float], now: float
+) -> None:
+    """`next_labs` says when each node is next booked for a course."""
+    waiting = pool_state.in_state("waiting")
+    for gpu in (gpu for loan in waiting for gpu in pool_state.gpus_of(loan)):
+        gpu.loan = None
+    working = [gpu for gpu in pool_state.gpus.values() if not gpu.problem and is_registered(pool, gpu)]
+    spare = {gpu.device for gpu in working if not (gpu.loan or gpu.recall_at)}
+    promised = Counter(loan.host for loan in pool_state.in_state("lent") for _ in range(loan.gpus))
+    for loan in waiting:
+        fitting = [gpu for gpu in working if loan.model in ("", gpu.model)]
+        # A loan that no return could help does not hold the others up.
+        loan.note = _obstacle(pool_state, survey, loan, len(fitting), promised[loan.host])
+        if loan.note:
+            continue
+        unbooked = [gpu for gpu in fitting if next_labs.get(gpu.node, float("inf")) >= now + loan.seconds]
+        ranking = partial(_rank, loan, pool_state.nodes_out, now)
+        picked = sorted((gpu for gpu in unbooked if gpu.device in spare), key=ranking)[: loan.gpus]
+        # Also when they are too few, or small loans would overtake a large one for ever.
+        spare -= {gpu.device for gpu in picked}
+        if len(picked) < loan.gpus:
+            is_for_lab = len(unbooked) < loan.gpus
+            loan.note = "A course's lab needs the GPUs first." if is_for_lab else "Too few GPUs are free."
+            continue
+        promised[loan.host] += loan.gpus
+        for gpu in picked:
+            gpu.loan, gpu.is_out = loan.id, True
+
+
+def _obstacle(pool_state: PoolState, survey: Survey, loan: Loan, working: int, promised: int) -> str:
+    host = survey.hosts.get(loan.host)
+    if not host or host.problem:
+        return f"{loan.server} is not ready: {host.problem if host else 'the fabric does not list it'}."
+    others = len(survey.devices_of(loan.host) - pool_state.gpus.keys())
+    if others + promised + loan.gpus > host.most_devices:
+        return f"{loan.server} takes {host.most_devices} devices at most, and has {others + promised}."
+    return "Too few of the pool's GPUs are in working order." if working < loan.gpus else ""
+
+
+def _rank(loan: Loan, nodes_out: set[str], now: float, gpu: Gpu) -> tuple[bool | str, ...]:
+    """A Slurm node is drained only if there is no other way, and then as few as will do."""
+    costs = (gpu.has_just_failed(now), gpu.host != loan.host, bool(gpu.node), gpu.node not in nodes_out)
+    return *costs, gpu.node, gpu.name

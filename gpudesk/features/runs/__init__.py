@@ -1,0 +1,10 @@
+"""Batch runs that outlive the notebook, and applications."""
+
+from gpudesk.core.feature import Feature
+
+FEATURE = Feature(
+    __name__,
+    links=".links:links",
+    routes="gpudesk_portal.features.runs:routes",
+    commands={"": ".cli:app"},
+)

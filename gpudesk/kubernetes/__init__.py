@@ -1,1 +1,0 @@
-"""Notebooks as pods. Only `client` talks to Kubernetes, and only a site that has a cluster imports it."""

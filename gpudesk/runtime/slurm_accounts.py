@@ -1,0 +1,82 @@
+"""Keeps Slurm's accounting in step with the site file, FreeIPA's groups and the records."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.core.database import directory_cache
+from gpudesk.core.errors import Refusal
+from gpudesk.core.periodic import Duty
+from gpudesk.policy.compile import Member
+from gpudesk.runtime import accounts_sync
+from gpudesk.runtime.worker import Worker, log
+
+GROUPS_SECONDS = 20
+HOURS_SECONDS = 60
+# Slurm is asked only when something has changed, and this often to catch changes made by hand.
+DRIFT_SECONDS = 600
+LATER = "gpudesk keeps trying. Once Slurm has taken it:"
+
+
+async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) -> None:
+    async with worker.lock("Slurm's accounts"):
+        records = await worker.records()
+        try:
+            facts = accounts_sync.Facts(
+                await worker.people.groups_of_members([*worker.site.groups, *records.groups]), records
+            )
+        except Unreachable:
+            if not worker.applied:
+                raise
+            # A grant or a course ends on time all the same.
+            facts = replace(worker.applied, records=records)
+        if even_if_unchanged or facts != worker.applied:
+            members = {project.name: facts.members_of(project.name) for project in records.projects}
+            await worker.db(directory_cache.replace, "members", members)
+            try:
+                await accounts_sync.apply(
+                    worker.site,
+                    worker.slurm,
+                    worker.unix_accounts,
+                    facts,
+                    lambda step: log.info("sacctmgr %s", " ".join(step)),
+                )
+                worker.failed_steps = ""
+            except accounts_sync.StepsFailed as failure:
+                if failure.cause != worker.failed_steps:
+                    log.warning("%s This is tried again.", failure.cause)
+                worker.failed_steps = failure.cause
+            worker.applied = facts
+
+
+async def tell_slurm(worker: Worker, done: str) -> str:
+    """After a change that is on record, whether or not Slurm hears of it now."""
+    try:
+        await reconcile_accounts(worker)
+    except Refusal as refusal:
+        return f"This is saved, but not in force yet. {refusal.cause} {LATER} {done}"
+    if worker.failed_steps:
+        # Which step belongs to which change is not known. The steps name other people, so only the log has them.
+        return (
+            "This is saved, but may not be in force yet: Slurm has refused a change to its accounts. Tell the "
+            f"administrator, who finds the cause in the worker's log. {LATER} {done}"
+        )
+    return done
+
+
+def duty(worker: Worker) -> Duty:
+    known: Collection[Member] = ()
+    rounds = 0
+
+    async def follow() -> None:
+        nonlocal known, rounds
+        used_up = (
+            known
+            if rounds % (HOURS_SECONDS // GROUPS_SECONDS)
+            else await accounts_sync.without_hours(worker.site, worker.slurm)
+        )
+        is_due = rounds % (DRIFT_SECONDS // GROUPS_SECONDS) == 0
+        await reconcile_accounts(worker, is_due or used_up != known or bool(worker.failed_steps))
+        known, rounds = used_up, rounds + 1
+
+    return Duty("update Slurm's accounting", follow, GROUPS_SECONDS)
