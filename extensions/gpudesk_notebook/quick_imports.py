@@ -1,7 +1,7 @@
 """Imports Jupyter without the parts that a notebook server never uses. Most of a start is imports.
 
 All of it happens in the server's process and is undone afterwards, so kernels and other extensions see
-nothing of it. docs/performance.md has the profile.
+nothing of it. docs/reference/performance.md has the profile.
 """
 
 import gc

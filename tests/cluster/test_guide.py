@@ -1,4 +1,4 @@
-"""docs/install.md, word for word, on a trial where only Slurm and FreeIPA are left."""
+"""docs/administer/install.md, word for word, on a trial where only Slurm and FreeIPA are left."""
 
 import re
 import shlex
@@ -60,7 +60,9 @@ def without_gpudesk(trial):
 
 
 def follow_the_guide(trial, url):
-    names, programs, *steps = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs/install.md").read_text(), re.S)
+    names, programs, *steps = re.findall(
+        r"```sh\n(.*?)```", (CHECKOUT / "docs/administer/install.md").read_text(), re.S
+    )
     inside(CLONE).mkdir()
     source = "git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T -"
     subprocess.run(

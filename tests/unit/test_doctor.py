@@ -131,7 +131,7 @@ def test_every_need_comes_earlier_and_only_own_accounts_can_drift(accounts):
 
 
 def test_the_manual_lists_every_check():
-    manual = (Path(__file__).parents[2] / "docs/doctor.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/doctor.md").read_text()
     assert not [check.name for check in all_checks(SITE, None, None) if f"`{check.name}`" not in manual]
 
 

@@ -110,7 +110,7 @@ every_version = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: fo
 
 
 def test_the_versions_that_the_docs_name_are_recorded():
-    page = (FIXTURES.parents[2] / "docs/slurm-versions.md").read_text()
+    page = (FIXTURES.parents[2] / "docs/reference/slurm-versions.md").read_text()
     versions = [scenario(path.parent)["version"] for path in FIXTURES.glob("*/scenario.json")]
     assert {version[:5] for version in versions} >= {"22.05", "24.11", "26.05"}
     assert [version for version in versions if version not in page] == []

@@ -1,4 +1,4 @@
-"""The worker's permissions in FreeIPA. docs/freeipa.md gives the reason for each."""
+"""The worker's permissions in FreeIPA. docs/reference/freeipa.md gives the reason for each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

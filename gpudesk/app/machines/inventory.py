@@ -25,7 +25,9 @@ class Machine(NamedTuple):
 
 def install_of(site: Site) -> Install:
     if site.install is None:
-        raise Refusal("The site file has no [install] section.", "Add one, as docs/ansible.md shows.")
+        raise Refusal(
+            "The site file has no [install] section.", "Add one, as docs/administer/ansible.md shows."
+        )
     return site.install
 
 

@@ -35,7 +35,9 @@ SHOWN_DECISIONS = 20
 
 def _burst_of(site: CloudSite) -> Burst:
     if not site.burst:
-        raise Refusal("The site file has no cloud nodes.", "Add a [burst] section, as docs/cloud.md shows.")
+        raise Refusal(
+            "The site file has no cloud nodes.", "Add a [burst] section, as docs/administer/cloud.md shows."
+        )
     return site.burst
 
 

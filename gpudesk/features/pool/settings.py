@@ -153,5 +153,7 @@ def _nodes(site: PoolSite, pool: Pool) -> Iterator[Mistake]:
 
 def pool_of(site: PoolSite) -> Pool:
     if not site.pool:
-        raise Refusal("This site has no GPU pool.", "An administrator can add one, as docs/pool.md shows.")
+        raise Refusal(
+            "This site has no GPU pool.", "An administrator can add one, as docs/administer/pool.md shows."
+        )
     return site.pool

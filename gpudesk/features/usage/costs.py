@@ -72,7 +72,9 @@ class Comparison:
 
 def costs_of(site: UsageSite) -> Costs:
     if not site.costs:
-        raise Refusal("The site file has no costs yet.", "Add a [costs] section, as docs/usage.md shows.")
+        raise Refusal(
+            "The site file has no costs yet.", "Add a [costs] section, as docs/administer/usage.md shows."
+        )
     return site.costs
 
 

@@ -1,7 +1,7 @@
 """A Pareto Conditioned Network, after Reymond, Bargiacchi and Nowé (AAMAS 2022).
 
 It keeps the runs nearest to the front, and learns to repeat each one's decisions when given its result as the
-command. Then it asks itself for a little more than the front has reached. docs/burst.md lists the changes.
+command. Then it asks itself for a little more than the front has reached. docs/reference/burst.md lists the changes.
 """
 
 from collections.abc import Sequence

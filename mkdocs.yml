@@ -1,0 +1,50 @@
+site_name: gpudesk
+site_dir: dist/manual
+strict: true
+theme:
+  name: mkdocs
+  color_mode: auto
+  # It would come from a CDN.
+  highlightjs: false
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - Use:
+      - use/students.md
+      - use/runs.md
+      - use/data-sets.md
+      - use/unet.md
+      - use/environments.md
+      - use/plots.md
+  - Teach:
+      - teach/instructors.md
+  - Administer:
+      - administer/install.md
+      - administer/init.md
+      - administer/ansible.md
+      - administer/operation.md
+      - administer/usage.md
+      - administer/cloud.md
+      - administer/kubernetes.md
+      - administer/pool.md
+      - administer/images.md
+      - administer/storage.md
+  - Reference:
+      - reference/rosters.md
+      - reference/doctor.md
+      - reference/burst.md
+      - reference/site-file.md
+      - reference/rules.md
+      - reference/security.md
+      - reference/freeipa.md
+      - reference/faults.md
+      - reference/interfaces.md
+      - reference/performance.md
+      - reference/slurm-versions.md
+  - Develop:
+      - develop/architecture.md
+      - develop/trial.md
