@@ -3,6 +3,7 @@
 import hashlib
 import importlib.metadata
 import importlib.util
+import os
 import shutil
 from pathlib import Path
 
@@ -24,9 +25,12 @@ def _files() -> dict[str, bytes]:
     files = {"simulated_gpu.py": (GUEST / "simulated_gpu.py").read_bytes()}
     for name in PACKAGES:
         folder = package_folder(name)
-        # rglob does not follow the checkout's links to profiles/ and images/.
-        for path in sorted({*folder.rglob("*"), *folder.glob("*/bundled/*")}):
-            if path.is_file() and "__pycache__" not in path.parts:
+        # In a checkout, each folder `bundled` is a link, as to profiles/.
+        found = (
+            Path(parent, file) for parent, _, names in os.walk(folder, followlinks=True) for file in names
+        )
+        for path in sorted(found):
+            if "__pycache__" not in path.parts:
                 files[str(path.relative_to(folder.parent))] = path.read_bytes()
     distribution = importlib.metadata.distribution("gpudesk")
     entry_points = (distribution.read_text("entry_points.txt") or "").splitlines()

@@ -1,47 +1,17 @@
 """These tests run on the trial cluster. If it cannot be started, they fail."""
 
-import subprocess
 from contextlib import suppress
 
 import pytest
 from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import sync_playwright
 
-from gpudesk_trial import cluster
 from support import browser as browsers
 from support.hub import Hub
-from support.trial import GPUDESK, Trial, gpudesk
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
-    """What the services said last often names the cause of a failure."""
-    report = yield
-    if report.failed and (trial := item.funcargs.get("trial")):
-        for service in ("hub", "portal", "worker"):
-            report.sections.append((f"log of the {service}", trial.log(service)[-1500:]))
-    return report
-
-
-@pytest.fixture(scope="session")
-def trial():
-    was_up = cluster.is_up()
-    site = cluster.running_settings().site if was_up else "salzburg"
-    subprocess.run([GPUDESK, "trial", "up", "--site", site], check=True, stdout=subprocess.DEVNULL)
-    trial = Trial()
-    yield trial
-    try:
-        for name in trial.made:
-            Hub(trial).api("DELETE", f"users/{name}")
-        trial.remove_made_people()
-    finally:
-        if not was_up:
-            gpudesk("trial", "down")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def site(trial, request):
-    """A switch takes most of a minute, so the modules for other sites have names that sort last."""
     trial.switch_to(getattr(request.module, "SITE", "salzburg"))
 
 

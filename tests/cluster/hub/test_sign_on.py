@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from gpudesk_spawner.throttle import FAILURES_PER_NAME
 from gpudesk_trial.layout import DOMAIN
 from support.hub import new_session
+from support.paths import CHECKOUT
 from support.waiting import until
 
 PROVIDER_PORT = 9400
@@ -21,7 +22,7 @@ SECRET_FILE = "/etc/gpudesk/sso-secret"
 def oidc_provider(trial):
     """On the interface node's loopback. The browser reaches it through the hub's proxy."""
     secret = secrets.token_hex(16)
-    program = (Path(__file__).parents[1] / "support/oidc_provider.mjs").read_text()
+    program = (CHECKOUT / "tests/support/oidc_provider.mjs").read_text()
     unit = f"[Service]\nExecStart=node /opt/oidc/provider.mjs {trial.url} {PROVIDER_PORT} {secret}\n"
     config = Path("/etc/gpudesk/jupyterhub_config.py")
     route = f"c.Proxy.extra_routes = {{'/oidc/': 'http://127.0.0.1:{PROVIDER_PORT}'}}\n"

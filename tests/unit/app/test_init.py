@@ -11,6 +11,7 @@ from gpudesk.app.init.sbatch_lines import read_gb, read_hours
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
 from support import own_cluster
+from support.paths import CHECKOUT
 
 GROUPS = {
     "docker": ["ana", "bo", "cy"],
@@ -20,7 +21,7 @@ GROUPS = {
     "staff": ["eve"],
     "admins": ["admin"],
 }
-BASELINE = Path(__file__).parents[1] / "support/batchspawner_config.py"
+BASELINE = CHECKOUT / "tests/support/batchspawner_config.py"
 
 
 @pytest.fixture

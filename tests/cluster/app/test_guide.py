@@ -4,7 +4,6 @@ import re
 import shlex
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -13,9 +12,9 @@ from gpudesk_trial import configuration, freeipa
 from gpudesk_trial.layout import inside
 from gpudesk_trial.machines import run_once
 from gpudesk_trial.sources import share_with_root
+from support.paths import CHECKOUT
 from support.waiting import until
 
-CHECKOUT = Path(__file__).parents[2]
 CLONE = "/root/gpudesk"
 SERVICES = ("hub", "portal", "worker", "proxy")
 SET_ASIDE = [

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -14,10 +13,9 @@ from gpudesk.core.settings.mistakes import meaning_mistakes
 from gpudesk_trial import cgroups, configuration, gpus
 from gpudesk_trial.layout import VENV, inside
 from gpudesk_trial.machines import node_machines
+from support.paths import CHECKOUT
 from support.trial import gpudesk
 from support.waiting import until
-
-CHECKOUT = Path(__file__).parents[2]
 
 
 def test_info_lists_a_login_for_each_group():

@@ -17,8 +17,8 @@ from gpudesk.app.machines.inventory import inventory
 from gpudesk.app.machines.network import network_files
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
+from support.paths import CHECKOUT
 
-CHECKOUT = Path(__file__).parents[2]
 ANSIBLE = CHECKOUT / "deploy/ansible"
 EXAMPLE = ANSIBLE / "rehearsal/site.toml"
 NEW_NODE = {"address": "10.88.0.77", "partitions": ["main"], "cpus": 8, "memory_gb": 16}

@@ -29,8 +29,9 @@ from gpudesk.adapters.slurm.reader import CommandReader, reader_for
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.core.errors import Refusal
+from support.paths import CHECKOUT
 
-FIXTURES = Path(__file__).parents[1] / "fixtures/slurm"
+FIXTURES = CHECKOUT / "tests/fixtures/slurm"
 LIVE = os.environ.get("GPUDESK_LIVE_SLURM")
 FOLDERS = [Path(LIVE)] if LIVE else sorted(path.parent for path in FIXTURES.glob("*/scenario.json"))
 WITH_PYSLURM = [folder for folder in FOLDERS if (folder / "pyslurm.json").exists()]

@@ -31,6 +31,7 @@ from gpudesk.app.doctor.runner import examine
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.verdict import Check, failed, ok, warning
+from support.paths import CHECKOUT
 from support.self_signed import self_signed
 from support.waiting import until
 
@@ -131,7 +132,7 @@ def test_every_need_comes_earlier_and_only_own_accounts_can_drift(accounts):
 
 
 def test_the_manual_lists_every_check():
-    manual = (Path(__file__).parents[2] / "docs/reference/doctor.md").read_text()
+    manual = (CHECKOUT / "docs/reference/doctor.md").read_text()
     assert not [check.name for check in all_checks(SITE, None, None) if f"`{check.name}`" not in manual]
 
 

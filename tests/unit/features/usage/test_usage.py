@@ -1,4 +1,4 @@
-"""Counting, on histories that a stand-in for sacct tells. tests/cluster/test_reports.py has the real one."""
+"""Counting, on histories that a stand-in for sacct tells. tests/cluster has the real one."""
 
 import asyncio
 import csv

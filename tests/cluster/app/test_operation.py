@@ -21,12 +21,13 @@ from gpudesk_trial import product
 from gpudesk_trial.layout import SITE_FILE, VENV, inside
 from gpudesk_trial.machines import INTERFACE
 from support.hub import new_session
+from support.paths import CHECKOUT
 from support.waiting import until
 
 STATE = "/var/lib/gpudesk"
 OWN_DATABASE, HUB_DATABASE = f"{STATE}/worker/gpudesk.sqlite", f"{STATE}/hub/jupyterhub.sqlite"
 PORTAL = "/services/gpudesk"
-ALERTS = Path(__file__).parents[2] / "deploy/prometheus/alerts.yml"
+ALERTS = CHECKOUT / "deploy/prometheus/alerts.yml"
 SQL = """
 import sqlite3, sys
 with sqlite3.connect(sys.argv[1], timeout=30) as database:
