@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm.job_resources import Demand
+from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.slurm.node_details import NodeDetails

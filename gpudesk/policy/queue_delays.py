@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm.job_resources import Demand
+from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.node_details import NodeDetails
 from gpudesk.adapters.slurm.snapshot import Snapshot

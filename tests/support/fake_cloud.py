@@ -3,8 +3,8 @@
 import asyncio
 from types import SimpleNamespace
 
-from gpudesk.adapters.slurm.cloud import Demand
 from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.gres import Gres
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import Node
@@ -93,7 +93,7 @@ class World:
 
     async def demands(self, slurm, _):
         waiting = (job.id for job in self.jobs.values() if job.is_waiting)
-        return {job_id: Demand(self.submitted[job_id], 0, True, False, 1, 1, 1024) for job_id in waiting}
+        return {job_id: Demand(1, 1024, submitted_at=self.submitted[job_id]) for job_id in waiting}
 
     async def set_partitions(self, slurm, job_id, *partitions):
         self.jobs[job_id] = self.jobs[job_id]._replace(partitions=partitions)

@@ -1,51 +1,19 @@
 """What cloud bursting asks of Slurm: more about waiting jobs, their partitions, and the nodes' power."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.demands import Demand
+from gpudesk.adapters.slurm.demands import demands as demands_of_jobs
 from gpudesk.adapters.slurm.nodes import Node
 
-COLUMNS = "JobArrayID:|,SubmitTime:|,Nice:|,BatchFlag:|,Requeue:|,Reservation:|,tres-alloc:"
-MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024, "T": 1024**2, "P": 1024**3}
 OFF = frozenset({"powered_down", "powering_down", "down"})
 
 
-class Demand(NamedTuple):
-    """What a snapshot does not say of a waiting job."""
-
-    submitted_at: int
-    nice: int
-    can_be_requeued: bool
-    has_reservation: bool
-    nodes: int
-    cpus: int
-    memory_mb: float
-
-
 async def demands(slurm: Slurm, partitions: Iterable[str]) -> dict[str, Demand]:
-    squeue = ["squeue", "--all", "--array", "--noheader", "--states=PENDING", f"--Format={COLUMNS}"]
-    return await slurm.query([*squeue, f"--partition={','.join(partitions)}"], read_demands)
-
-
-def read_demands(output: str) -> dict[str, Demand]:
-    found = {}
-    for line in output.splitlines():
-        job_id, submitted, nice, is_batch, requeue, reservation, tres = line.split("|")
-        asked = dict(re.findall(r"(?:^|,)(cpu|mem|node)=([^,\s]+)", tres))
-        memory = asked.get("mem", "0M")
-        found[job_id] = Demand(
-            int(submitted),
-            int(nice),
-            is_batch != "0" and requeue != "0",
-            reservation not in ("", "(null)"),
-            int(asked.get("node", 1)),
-            int(asked.get("cpu", 1)),
-            float(memory.rstrip("KMGTP")) * MEGABYTES.get(memory[-1], 1),
-        )
-    return found
+    """Of the jobs that wait there."""
+    return await demands_of_jobs(slurm, "--states=PENDING", f"--partition={','.join(partitions)}")
 
 
 def is_off(node: Node) -> bool:

@@ -1,19 +1,17 @@
 """What Slurm's accounting remembers: the runs of GPU jobs, and how many GPUs the cluster had."""
 
-import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm import command, exit_codes
+from gpudesk.adapters.slurm import exit_codes, sacct
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.gres import Gres, read_gres
-from gpudesk.adapters.slurm.jobs import new_terminator, read_exit_code, read_minutes
 
-# The name comes last, as it may hold line breaks.
-FIELDS = (
+RUN_COLUMNS = (
     "JobIDRaw,User,UID,Account,AllocTRES,Submit,Eligible,Start,End,Suspended,TimelimitRaw,ExitCode,JobName"
 )
 SACCT_SECONDS = 120
+IDLE_REASONS = (exit_codes.IDLE, exit_codes.IDLE_WHILE_OTHERS_WAIT)
 SHOW_SIZES = [
     *("sacctmgr", "--noheader", "--parsable2", "show", "events"),
     *("Event=Cluster", "Start=2000-01-01", "format=TimeStart,TimeEnd,TRES"),
@@ -41,49 +39,45 @@ class Size(NamedTuple):
     gres: tuple[Gres, ...]
 
 
+class PastJob(NamedTuple):
+    """What it takes to replay a job."""
+
+    partition: str
+    eligible: int
+    seconds: int
+    gpus: int
+    minutes: int | None
+
+
 async def runs_between(slurm: Slurm, start: int, end: int, user: str | None = None) -> list[Run]:
-    """Without steps, which would count a job's GPUs twice, and with the earlier runs of requeued jobs."""
-    separator = new_terminator()
-    arguments = [
-        *("sacct", "--allocations", "--duplicates", "--noheader", "--parsable2", "--noconvert"),
-        *(f"--user={user}" if user else "--allusers", f"--starttime=uts{start}", f"--endtime=uts{end}"),
-        *(f"--delimiter={separator}", f"--format={FIELDS}"),
-    ]
-    output = await slurm.run(*arguments, seconds=SACCT_SECONDS)
-    try:
-        return await asyncio.to_thread(list, read_runs(output, separator))
-    except ValueError as error:
-        raise command.NoAnswer(f"cannot read the output of sacct: {error}") from None
+    whose = f"--user={user}" if user else "--allusers"
+    query = sacct.Query(RUN_COLUMNS, whose, f"--starttime=uts{start}", f"--endtime=uts{end}")
+    return await slurm.query(query.command, lambda output: list(_runs(query.read(output))), SACCT_SECONDS)
 
 
-def read_runs(output: str, separator: str) -> Iterator[Run]:
-    for line in output.split("\n"):
-        if separator not in line:
+def _runs(rows: Iterable[sacct.Row]) -> Iterator[Run]:
+    for row in rows:
+        if not row.gres or row.start is None:
             continue
-        job_id, user, uid, account, tres, submit, eligible, start, end, *rest = line.split(separator)
-        suspended, limit, exit_code, name = rest
-        # The rest is left out, so that jobs that differ in memory share one cached answer.
-        gres = read_gres(",".join(item for item in tres.split(",") if item.startswith("gres/")))
-        if not (gres and start.isdigit()):
-            continue
-        began, ended = int(start), int(end) if end.isdigit() else None
-        was_idle = exit_codes.own_reason(name, read_exit_code(exit_code)[0]) in (
-            exit_codes.IDLE,
-            exit_codes.IDLE_WHILE_OTHERS_WAIT,
-        )
+        was_idle = exit_codes.own_reason(row.name, row.exit_status[0]) in IDLE_REASONS
+        left = row.start + row.minutes * 60 - row.end if was_idle and row.end and row.minutes else 0
         yield Run(
-            job_id,
-            user or uid,
-            account,
-            gres,
-            began,
-            ended,
-            waited=max(0, began - int(eligible if eligible.isdigit() else submit)),
-            suspended=(read_minutes(suspended) or 0) * 60 + int(suspended[-2:]),
-            given_back=max(0, began + int(limit) * 60 - ended)
-            if was_idle and ended and limit.isdigit()
-            else 0,
+            *(row.job_id, row.user or str(row.uid), row.account, row.gres, row.start, row.end),
+            waited=max(0, row.start - (row.eligible or row.submit or row.start)),
+            suspended=row.suspended_seconds,
+            given_back=max(0, left),
         )
+
+
+async def past_jobs(slurm: Slurm, days: int) -> list[PastJob]:
+    """Leaves out jobs that never started or held no whole GPU."""
+    columns = "Partition,Eligible,ElapsedRaw,TimelimitRaw,AllocTRES"
+    query = sacct.Query(columns, "--allusers", f"--starttime=now-{days}days")
+    return [
+        PastJob(row.partition, row.eligible, row.seconds, row.gpus, row.minutes)
+        for row in await slurm.query(query.command, lambda output: list(query.read(output)), SACCT_SECONDS)
+        if row.gpus and row.eligible is not None and row.seconds
+    ]
 
 
 async def sizes(slurm: Slurm) -> list[Size]:

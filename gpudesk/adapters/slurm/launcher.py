@@ -4,6 +4,7 @@ It takes a JSON request on standard input, and can only submit, inspect or cance
 notebooks and runs, and check their folders. It starts on every launch, so it imports little.
 """
 
+import contextlib
 import json
 import os
 import pwd
@@ -12,19 +13,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpudesk.adapters.slurm import home_files, runs
+from gpudesk.adapters.slurm import home_files, runs, user_commands
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup, job_script, sbatch_command
 from gpudesk.adapters.slurm.launcher_deadline import run_within
 from gpudesk.adapters.slurm.run_request import Run
 from gpudesk.adapters.slurm.tag import JOB_NAME, Tag, read_tag
-from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch, slurm
+from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch
 from gpudesk.core.data_sets import require_readable
 from gpudesk.core.errors import Refusal
 
 FIRST_PERSONAL_UID = 1000
 # Debian gives these to packages such as Slurm, systemd to its services; the last but one is nobody.
 RESERVED_UIDS = range(60000, 65536)
-BATCHSPAWNER_JOB_NAME = "spawner-jupyterhub"
+# The second is batchspawner's.
+NOTEBOOK_NAMES = (JOB_NAME, "spawner-jupyterhub")
 MAX_REQUEST_BYTES = 200_000
 LISTED_RUNS = 10
 SECONDS = 60
@@ -96,35 +98,32 @@ def inspect(request: Reply, folder: Path) -> Reply:
     jobs = [job for job in own_jobs() if job.id == job_id or (job.tag and str(job.tag) == request["tag"])]
     reply: Reply = {"jobs": jobs, "log": home_files.log_tail(folder, job_id) if job_id else ""}
     if job_id and request["history"]:
-        sacct = ["sacct", "--allocations", "--noheader", "--parsable2", f"--jobs={job_id}"]
-        name = _if_answered("squeue", "--states=all", "--noheader", "--format=%j", f"--jobs={job_id}")
-        reply["name"] = (name or _if_answered(*sacct, "--format=JobName")).removesuffix("\n")
-        reply["history"] = _if_answered(*sacct, "--duplicates", "--format=State,ExitCode")
+        rows = user_commands.past_runs([job_id])
+        reply |= {"history": [row.as_job() for row in rows], "name": rows[-1].name if rows else ""}
+        # The accounting may not yet have heard of the name that a job took at its end.
+        with contextlib.suppress(Unanswered):
+            names = user_commands.names_in_queue("--states=all", f"--jobs={job_id}", seconds=HISTORY_TIMEOUT)
+            reply["name"] = names.get(job_id, reply["name"])
     return reply
-
-
-def _if_answered(*command: str) -> str:
-    try:
-        return slurm(list(command), seconds=HISTORY_TIMEOUT)
-    except Unanswered:
-        return ""
 
 
 def cancel(request: Reply, folder: Path) -> Reply:
     job_id = str(int(request["job_id"]))
-    notebooks = {job.id for job in own_jobs() if job.tag and job.tag.kind == "notebook"}
-    if job_id not in notebooks:
-        listed = slurm(["squeue", "--all", "--noheader", "--format=%A %j", f"--user={os.getuid()}"])
-        starts = (f"{job_id} {JOB_NAME}", f"{job_id} {BATCHSPAWNER_JOB_NAME}")
-        notebooks = {job_id for line in listed.splitlines() if line.startswith(starts)}
-    if job_id in notebooks:
-        slurm(["scancel", "--quiet", job_id])
+    is_tagged = any(job.id == job_id and job.tag and job.tag.kind == "notebook" for job in own_jobs())
+    if is_tagged or user_commands.names_in_queue().get(job_id, "").startswith(NOTEBOOK_NAMES):
+        user_commands.cancel(job_id)
     return {}
 
 
-def _reply_of(action: Callable[[Reply, Path], Reply], request: Reply) -> Reply:
+ACTIONS = {
+    action.__name__: action
+    for action in (submit, inspect, cancel, check_folders, start_run, list_runs, cancel_run)
+}
+
+
+def reply_of(action: Callable[[Reply, Path], Reply], request: Reply, home: Callable[[], Path]) -> Reply:
     try:
-        return action(request, Path(pwd.getpwuid(os.getuid()).pw_dir))
+        return action(request, home())
     except Refusal as refusal:
         return {"refused": [refusal.cause, refusal.next_step]}
     except Unanswered as failure:
@@ -135,17 +134,20 @@ def _reply_of(action: Callable[[Reply, Path], Reply], request: Reply) -> Reply:
         return {"unanswered": f"the launcher failed with {error!r}"}
 
 
+def _own_home() -> Path:
+    return Path(pwd.getpwuid(os.getuid()).pw_dir)
+
+
 def handle(text: bytes) -> Reply:
     if os.getuid() < FIRST_PERSONAL_UID or os.getuid() in RESERVED_UIDS:
         return {"refused": ["Root and system accounts cannot run notebooks.", "Use a personal account."]}
-    actions = (submit, inspect, cancel, check_folders, start_run, list_runs, cancel_run)
     try:
         request = json.loads(text)
-        action = {action.__name__: action for action in actions}[request["action"]]
+        action = ACTIONS[request["action"]]
     except (KeyError, TypeError, ValueError):
         return UNREADABLE
     seconds = LIST_SECONDS if action is list_runs else SECONDS
-    if reply := run_within(seconds, lambda: json.dumps(_reply_of(action, request)).encode()):
+    if reply := run_within(seconds, lambda: json.dumps(reply_of(action, request, _own_home)).encode()):
         return dict(json.loads(reply))
     if action is list_runs:
         cause = f"Your runs cannot be listed: Slurm or your home folder gave no answer in {seconds} s."

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from gpudesk.adapters.slurm import command, launcher
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources
-from gpudesk.adapters.slurm.jobs import Job, read_exit_code
+from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.run_request import Run
 from gpudesk.adapters.slurm.runs import Summary
 from gpudesk.adapters.slurm.tag import Tag
@@ -60,7 +60,7 @@ class _Reply(BaseModel):
     job_id: Annotated[str, Field(pattern=r"^[0-9]{1,12}$")] = ""
     home_is_full: bool = False
     jobs: list[Job] | None = None
-    history: Annotated[str, Field(pattern=r"^([^|\n]*\|[0-9]{1,9}:[0-9]{1,9}\n)*$")] = ""
+    history: list[Job] = []
     log: Words = ""
     name: Words = ""
     runs: list[Summary] = []
@@ -106,12 +106,7 @@ class LauncherClient:
         reply = await self._call(user, action="inspect", tag=str(tag), job_id=job_id, history=history)
         if reply.jobs is None:
             raise command.NoAnswer(UNREADABLE)
-        runs = []
-        for line in reply.history.split("\n")[:-1]:
-            state, _, exit_code = line.partition("|")
-            code, signal = read_exit_code(exit_code)
-            runs.append(Job(job_id, 0, state.partition(" ")[0], exit_code=code, signal=signal))
-        return Inspection(reply.jobs, runs, reply.log, reply.name)
+        return Inspection(reply.jobs, reply.history, reply.log, reply.name)
 
     async def _call(self, user: str, **request: object) -> _Reply:
         try:

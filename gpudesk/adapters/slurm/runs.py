@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm import home_files
+from gpudesk.adapters.slurm import home_files, user_commands
 from gpudesk.adapters.slurm.job_request import Resources, sbatch_options
-from gpudesk.adapters.slurm.jobs import Job, read_exit_code
+from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.run_request import Run, out_of_time_file, run_script
 from gpudesk.adapters.slurm.tag import Tag
-from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch, slurm
+from gpudesk.adapters.slurm.user_commands import own_jobs, sbatch
 from gpudesk.core.data_sets import require_readable
 from gpudesk.core.errors import Refusal
 
@@ -109,14 +109,8 @@ def _in_slurm(my_home: Path) -> dict[Files, Job]:
 
 
 def _history(job_ids: list[str]) -> dict[str, Job]:
-    sacct = ["sacct", "--allocations", "--noheader", "--parsable2", "--format=JobIDRaw,State,ExitCode"]
-    found = {}
-    with contextlib.suppress(Unanswered):
-        output = slurm([*sacct, f"--jobs={','.join(job_ids)}"], seconds=HISTORY_TIMEOUT) if job_ids else ""
-        for job_id, state, exit_code in (line.split("|") for line in output.splitlines()):
-            code, signal = read_exit_code(exit_code)
-            found[job_id] = Job(job_id, os.getuid(), state.partition(" ")[0], exit_code=code, signal=signal)
-    return found
+    """The last run of each."""
+    return {row.job_id: row.as_job() for row in user_commands.past_runs(job_ids)}
 
 
 def find(job_id: str, my_home: Path) -> Files:
@@ -180,4 +174,4 @@ def summaries(my_home: Path, most_ended: int) -> list[Summary]:
 def cancel(job_id: str, my_home: Path) -> None:
     if not any(job.id == job_id and not job.has_ended for job in _in_slurm(my_home).values()):
         raise Refusal(f"You have no run {job_id[:20]} that waits or runs.", "`gpudesk jobs` lists yours.")
-    slurm(["scancel", "--quiet", job_id])
+    user_commands.cancel(job_id)

@@ -3,8 +3,9 @@
 import os
 import pwd
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
+from gpudesk.adapters.slurm import sacct
 from gpudesk.adapters.slurm.jobs import Job, new_terminator, read_jobs, squeue_command
 from gpudesk.adapters.slurm.sbatch_errors import rejection
 
@@ -17,7 +18,7 @@ class Unanswered(Exception):
 
 
 def slurm(
-    command: list[str], stdin: str = "", seconds: int = TIMEOUT, settings: Mapping[str, str] = {}
+    command: Sequence[str], stdin: str = "", seconds: int = TIMEOUT, settings: Mapping[str, str] = {}
 ) -> str:
     user = pwd.getpwuid(os.getuid())
     # sbatch hands its environment to the job, so this one is made from nothing.
@@ -49,8 +50,27 @@ def sbatch(command: list[str], script: str, settings: Mapping[str, str] = {}) ->
 
 def own_jobs(*filters: str) -> list[Job]:
     terminator = new_terminator()
-    command = squeue_command(terminator, f"--user={os.getuid()}", *filters)
+    command = squeue_command(terminator, "--me", *filters)
     try:
         return read_jobs(slurm(command, settings={"SLURM_TIME_FORMAT": "%s"}), terminator)
     except ValueError as error:
         raise Unanswered(str(error)) from None
+
+
+def cancel(job_id: str) -> None:
+    slurm(["scancel", "--quiet", job_id])
+
+
+def names_in_queue(*filters: str, seconds: int = TIMEOUT) -> dict[str, str]:
+    """By job id. Of a name with line breaks, the first line."""
+    output = slurm(["squeue", "--all", "--noheader", "--me", "--format=%A %j", *filters], seconds=seconds)
+    return {job_id: name for job_id, _, name in (line.partition(" ") for line in output.split("\n")) if name}
+
+
+def past_runs(job_ids: Collection[str]) -> list[sacct.Row]:
+    """How each run of these jobs has ended. Empty if the accounting is silent or slow."""
+    query = sacct.Query("JobIDRaw,UID,State,ExitCode,JobName", f"--jobs={','.join(job_ids)}")
+    try:
+        return list(query.read(slurm(query.command, seconds=HISTORY_TIMEOUT))) if job_ids else []
+    except Unanswered:
+        return []

@@ -65,7 +65,7 @@ class CachedQuery(Generic[T]):
         return self.value
 
     async def _refresh(self) -> None:
-        await asyncio.sleep(self._next_at - self.clock.monotonic())
+        await self.clock.sleep(self._next_at - self.clock.monotonic())
         started = self.clock.time()
         try:
             self.value = await self._ask()

@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm.cloud import Demand
 from gpudesk.adapters.slurm.cloud_consent import data_sets_in
+from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import Node
 from gpudesk.core.durations import in_words
@@ -55,7 +55,7 @@ def obstacle(burst: Burst, job: Job, demand: Demand, on_premises: Collection[str
         return "Slurm could not put it back if a node failed to boot."
     if demand.has_reservation:
         return "It waits for a reservation."
-    if len(homes) > 1 or "+" in job.id or demand.nodes > 1:
+    if len(homes) > 1 or "+" in job.id or demand.node_count > 1:
         return "It asks for several nodes or partitions."
     if not any(fits(job, demand, cloud) for cloud in burst.relieving(homes[0]).values()):
         return "No cloud node has the GPUs, CPUs and memory that it asks for."

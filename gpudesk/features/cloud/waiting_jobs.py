@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from gpudesk.adapters.slurm import cloud as slurm
-from gpudesk.adapters.slurm.cloud import Demand
 from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import Node
 from gpudesk.adapters.slurm.snapshot import Snapshot, start_order

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from gpudesk.adapters.slurm import notebook_jobs
 from gpudesk.adapters.slurm.control import set_time_limit
-from gpudesk.adapters.slurm.job_resources import demands
+from gpudesk.adapters.slurm.demands import demands
 from gpudesk.adapters.slurm.node_details import node_details
 from gpudesk.adapters.slurm.site_accounts import watcher_for
 from gpudesk.core.durations import in_words

@@ -18,10 +18,10 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.adapters.slurm import command
+from gpudesk.adapters.slurm import command, sacct
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.gres import Gres, read_gres
-from gpudesk.adapters.slurm.jobs import read_exit_code, read_jobs
+from gpudesk.adapters.slurm.jobs import read_jobs
 from gpudesk.adapters.slurm.limits import SHOW_QOS, SSHARE, GpuTime, QosLimits, read_gpu_time, read_qos
 from gpudesk.adapters.slurm.nodes import read_nodes
 from gpudesk.adapters.slurm.pyslurm_reader import PyslurmReader
@@ -284,11 +284,11 @@ def test_limits(folder):
 
 @every_version
 def test_exit_codes_in_the_history(folder):
-    rows = [line.split("|") for line in (folder / "sacct.out").read_text().splitlines()]
-    assert [(state, read_exit_code(code)) for state, code in rows[:4]] == [
+    rows = list(sacct.Query("State,ExitCode").read((folder / "sacct.out").read_text()))
+    assert [(row.state, row.exit_status) for row in rows[:4]] == [
         ("FAILED", (3, 0)),
         ("FAILED", (0, 9)),
-        ("CANCELLED by 0", (0, 0)),
+        ("CANCELLED", (0, 0)),
         ("REQUEUED", (0, 0)),
     ]
 

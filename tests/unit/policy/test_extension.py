@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudesk.adapters.slurm.job_resources import Demand, read_demands
+from gpudesk.adapters.slurm.demands import Demand, read_demands
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.limits import GpuTime, Limits
 from gpudesk.adapters.slurm.node_details import NodeDetails
@@ -148,12 +148,14 @@ def test_whatever_is_granted_moves_no_start(holding, line):
 
 def test_demands_are_read_for_each_node():
     output = (
-        "15_1|||1|OK|cpu=3,mem=1500M,node=1,gres/gpu=3\n"
-        "14||c1|2-4|NO|cpu=8,mem=1.50T,node=2\n"
-        "12|c[1-2]||2|OK|cpu=2,node=2\n"
+        "15_1|||1|OK|cpu=3,mem=1500M,node=1,gres/gpu=3|0|0|1|1|(null)\n"
+        "14||c1|2-4|NO|cpu=8,mem=1.50T,node=2|0|0|1|1|(null)\n"
+        "12|c[1-2]||2|OK|cpu=2,node=2|7|-1|1|0|lab\n"
     )
     assert read_demands(output) == {
         "15_1": Demand(3, 1500),
         "14": Demand(4, 786432, 2, is_exclusive=True),
-        "12": Demand(1, 0, 2, frozenset({"c1", "c2"})),
+        "12": Demand(
+            1, 0, 2, frozenset({"c1", "c2"}), False, 7, -1, can_be_requeued=False, has_reservation=True
+        ),
     }

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk.adapters.slurm.past_jobs import past_jobs
+from gpudesk.adapters.slurm.history import past_jobs
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.settings.values import suggest

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpudesk.adapters.slurm.cloud import Demand
 from gpudesk.adapters.slurm.cloud_consent import read_consent
+from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_node
 from gpudesk.app.site import load_site, site_path
@@ -16,7 +16,7 @@ from gpudesk.policy.slurm_conf import slurm_conf
 
 OSAKA = load_site("osaka")
 JOB = Job("7", 1000, "PENDING", partitions=("v100",), minutes=60, gpus=1, consent="gpudesk-cloud:open")
-DEMAND = Demand(0, 0, can_be_requeued=True, has_reservation=False, nodes=1, cpus=4, memory_mb=15 * 1024)
+DEMAND = Demand(cpus=4, memory_mb=15 * 1024)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ DEMAND = Demand(0, 0, can_be_requeued=True, has_reservation=False, nodes=1, cpus
         ({"minutes": None}, {}, "no time limit"),
         ({}, {"can_be_requeued": False}, "could not put it back"),
         ({}, {"has_reservation": True}, "reservation"),
-        ({}, {"nodes": 2}, "several nodes"),
+        ({}, {"node_count": 2}, "several nodes"),
         ({"partitions": ("v100", "other")}, {}, "several nodes or partitions"),
         ({"gpus": 2}, {}, "No cloud node has"),
         ({"gpu_model": "a100"}, {}, "No cloud node has"),
