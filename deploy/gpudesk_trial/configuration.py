@@ -6,13 +6,14 @@ from typing import Any
 
 import tomli_w
 
-from gpudesk.app.machines import File, service_files, slurm_files, unit_of
-from gpudesk.app.machines.slurm import CGROUP
+from gpudesk.app.machines.slurm_files import CGROUP, slurm_files
+from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site, load_site
 from gpudesk.core import deployment
+from gpudesk.core.config_files import File
 from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.settings import CloudSite
-from gpudesk.policy.job_filter import job_submit_lua
+from gpudesk.policy.job_submit import job_submit_lua
 from gpudesk.policy.slurm_conf import gres_conf
 from gpudesk_trial import cloud, example_data, kubernetes, pool, product
 from gpudesk_trial.cgroups import Confinement

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gpudesk.app.machines.slurm import ACCOUNTING_DATABASE
+from gpudesk.app.machines.slurm_files import ACCOUNTING_DATABASE
 from gpudesk.app.site import Site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import suggest

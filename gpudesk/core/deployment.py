@@ -5,7 +5,7 @@ import os
 import pwd
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gpudesk.core.errors import Refusal, Unavailable
@@ -91,6 +91,15 @@ def system_account(service: str) -> pwd.struct_passwd:
         return pwd.getpwnam(name)
     except KeyError:
         raise Refusal(f"There is no account {name}.", f"Make it with `useradd --system {name}`.") from None
+
+
+def command_lines_of(service: str) -> Iterator[bytes]:
+    """Of the processes under its account, whichever way they were started. Empty for one that has exited."""
+    uid = system_account(service).pw_uid
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if process.stat().st_uid == uid:
+                yield (process / "cmdline").read_bytes()
 
 
 def database_group() -> int:

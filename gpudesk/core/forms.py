@@ -9,10 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from gpudesk.core.clock import Clock
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
-
-
-def _one_line(text: str) -> str:
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+from gpudesk.core.wording import one_line
 
 
 def _listed(value: Any) -> Any:
@@ -25,9 +22,9 @@ def _plain_name(text: str) -> str:
     return name
 
 
-Line = Annotated[str, Field(max_length=500), AfterValidator(_one_line)]
-Words = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_one_line)]
-Title = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_one_line)]
+Line = Annotated[str, Field(max_length=500), AfterValidator(one_line)]
+Words = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(one_line)]
+Title = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(one_line)]
 PlainName = Annotated[str, AfterValidator(_plain_name)]
 Names = Annotated[
     list[Annotated[str, Field(max_length=255)]], BeforeValidator(_listed), Field(max_length=200)

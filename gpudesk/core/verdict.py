@@ -1,6 +1,6 @@
 """What a check is, and what it finds."""
 
-from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from gpudesk.core.errors import Refusal
@@ -19,9 +19,13 @@ class Verdict(NamedTuple):
     """For later checks. It crosses a pipe as JSON."""
 
 
+Outcome = Verdict | Coroutine[Any, Any, Verdict] | Iterator[Verdict] | AsyncIterator[Verdict]
+"""A check that can find several problems yields each, and last of all its verdict for when there is none."""
+
+
 class Check(NamedTuple):
     name: str
-    run: Callable[[Evidence], Verdict | Coroutine[Any, Any, Verdict]]
+    run: Callable[[Evidence], Outcome]
     """A Refusal that it raises is its failure."""
     mend: str
     """For when it gets no answer, or an error that it does not know."""

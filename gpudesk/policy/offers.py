@@ -81,7 +81,7 @@ def offers_for(
         return {}
     if site.slurm.has_own_accounts:
         return {
-            name: _within(_offer(site, group, name, None), terms)
+            name: _cut_to_slurm_limits(_offer(site, group, name, None), terms)
             for name, profile in site.profiles.items()
             if name in site.groups[group].profiles
             and isinstance(terms := terms_for(site, user, groups, profile, limits), JobLimits)
@@ -100,15 +100,13 @@ def offers_for(
             for name in (name for name in course.profiles if name in allowed.profiles):
                 offer = _offer(site, group, name, None)
                 hours = offer.max_hours if offer.is_best_effort else min(offer.max_hours, in_class.max_hours)
-                gpus, gpu_hours = (
-                    offer.gpus[: in_class.max_gpus],
-                    min(course.hours_of(user), allowed.max_gpu_hours),
-                )
+                gpus = offer.gpus[: in_class.max_gpus]
+                gpu_hours = min(course.hours_of(user), allowed.max_gpu_hours)
                 offers.append(replace(offer, course=course, gpus=gpus, max_hours=hours, gpu_hours=gpu_hours))
     return {offer.name: offer for offer in offers}
 
 
-def _within(offer: Offer, terms: JobLimits) -> Offer:
+def _cut_to_slurm_limits(offer: Offer, terms: JobLimits) -> Offer:
     caps = {"cpus": terms.cpus, "memory_gb": terms.memory_mb and terms.memory_mb // 1024}
     sizes = {key: (min(getattr(offer.profile, key), cap), cap) for key, cap in caps.items() if cap}
     fitting = [cap // size for size, cap in sizes.values()]

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.policy.job_filter import job_submit_lua
-from gpudesk.policy.slurm_conf import ENFORCE, RESET
+from gpudesk.policy.job_submit import job_submit_lua
+from gpudesk.policy.slurm_conf import ENFORCE, USAGE_RESET_PERIODS
 
 
-def gaps(site: BaseSite, configuration: Mapping[str, str]) -> Iterator[str]:
+def unmet_prerequisites(site: BaseSite, configuration: Mapping[str, str]) -> Iterator[str]:
     if site.slurm.has_own_accounts:
         return
     needed = {
         "AccountingStorageEnforce": ENFORCE,
         "JobSubmitPlugins": ["lua"],
-        "PriorityUsageResetPeriod": [RESET[site.scheduling.period]],
+        "PriorityUsageResetPeriod": [USAGE_RESET_PERIODS[site.scheduling.period]],
         "PreemptType": ["preempt/qos"] if any(p.best_effort_hours for p in site.partitions.values()) else [],
     }
     for key, values in needed.items():

@@ -33,8 +33,8 @@ def first_delay(
     """The earliest moment, from the job's end on, at which a job in line may need its place."""
     assert job.end
     partitions = snapshot.nodes[job.node].partitions
-    in_line = [other for other in snapshot.jobs.values() if snapshot.position(other)]
-    if any(_shares_a_cap(other, job) for other in in_line):
+    queued = [other for other in snapshot.jobs.values() if snapshot.position(other)]
+    if any(_shares_a_cap(other, job) for other in queued):
         return job.end
 
     def use_of(one: Job) -> Use:
@@ -52,7 +52,7 @@ def first_delay(
 
     waiting = [
         use_of(other)
-        for other in in_line
+        for other in queued
         if not (partitions.isdisjoint(other.partitions) or _is_capped(other))
         and job.node in (nodes_of(other) or [job.node])
     ]
@@ -82,10 +82,10 @@ def _shares_a_cap(waiting: Job, job: Job) -> bool:
 
 
 def _first_conflict(
-    snapshot: Snapshot, details: NodeDetails, mine: Use, holding: Sequence[Use], waiting: Sequence[Use]
+    snapshot: Snapshot, details: NodeDetails, own: Use, holding: Sequence[Use], waiting: Sequence[Use]
 ) -> int | None:
-    end = mine.job.end or 0
-    reservations = [one for one in snapshot.reservations if mine.job.node in one.nodes]
+    end = own.job.end or 0
+    reservations = [one for one in snapshot.reservations if own.job.node in one.nodes]
 
     def held_at(moment: int) -> list[Use]:
         return [use for use in holding if (use.job.end or math.inf) > moment]
@@ -97,14 +97,14 @@ def _first_conflict(
 
     def starts_elsewhere(use: Use) -> bool:
         is_planned_sooner = snapshot.asked_at < (use.job.start or 0) < end
-        return is_planned_sooner and not _fits(details, use, [mine, *held_at(end)])
+        return is_planned_sooner and not _fits(details, use, [own, *held_at(end)])
 
     waiting = [use for use in waiting if not starts_elsewhere(use)]
     changes = {end, *(use.job.end or 0 for use in holding), *(one.end for one in reservations)}
     for moment in sorted(change for change in changes if change >= end):
         held = held_at(moment)
         ready = [use for use in waiting if could_start(use, moment, held)]
-        if ready and not _all_fit_beside(details, mine, held, ready):
+        if ready and not _all_fit_beside(details, own, held, ready):
             return moment
     return None
 
@@ -122,11 +122,11 @@ def _fits(details: NodeDetails, use: Use, held: Sequence[Use]) -> bool:
     )
 
 
-def _all_fit_beside(details: NodeDetails, mine: Use, held: Sequence[Use], ready: Sequence[Use]) -> bool:
+def _all_fit_beside(details: NodeDetails, own: Use, held: Sequence[Use], ready: Sequence[Use]) -> bool:
     """Only what the job holds itself can be in their way."""
-    model = mine.job.gpu_model
-    if mine.gpus and any(use.gpus_of(model) for use in ready):
-        sizes = [use.gpus_of(model) for use in (mine, *held, *ready)]
+    model = own.job.gpu_model
+    if own.gpus and any(use.gpus_of(model) for use in ready):
+        sizes = [use.gpus_of(model) for use in (own, *held, *ready)]
         # A single share keeps a GPU from a job that wants a whole one.
         wants_whole = any(use.gpus_of(model) and not use.job.shards for use in ready)
         if sum(map(math.ceil, sizes) if wants_whole else sizes) > _gpus(details, model):
@@ -137,7 +137,7 @@ def _all_fit_beside(details: NodeDetails, mine: Use, held: Sequence[Use], ready:
         # However many wait for GPUs, no more of them start than there are GPUs for.
         most_per_gpu = max((amount / gpus for amount, gpus in with_gpus), default=0)
         wanted = min(sum(amount for amount, _ in with_gpus), free_gpus * most_per_gpu)
-        taken = sum(getattr(use, resource) for use in (mine, *held, *(u for u in ready if not u.gpus)))
-        if getattr(mine, resource) and taken + wanted > capacity:
+        taken = sum(getattr(use, resource) for use in (own, *held, *(u for u in ready if not u.gpus)))
+        if getattr(own, resource) and taken + wanted > capacity:
             return False
     return True

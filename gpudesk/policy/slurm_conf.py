@@ -6,7 +6,13 @@ from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import CPU_PRIORITY, course_partitions, partition_qos
 
 ENFORCE = ("associations", "limits", "qos", "safe")
-RESET = {"day": "DAILY", "week": "WEEKLY", "month": "MONTHLY", "quarter": "QUARTERLY", "year": "YEARLY"}
+USAGE_RESET_PERIODS = {
+    "day": "DAILY",
+    "week": "WEEKLY",
+    "month": "MONTHLY",
+    "quarter": "QUARTERLY",
+    "year": "YEARLY",
+}
 # One step of a group's priority outweighs all of fair share.
 PRIORITY_STEP = 10_000
 ENFORCEMENT = f"""\
@@ -32,7 +38,7 @@ def slurm_conf(site: BaseSite) -> str:
     tracked = ["gres/gpu", *(f"gres/gpu:{model}" for model in site.gpus)]
     tracked += ["gres/shard", *(f"gres/shard:{model}" for model in shared)] if shared else []
     lines = [
-        f"PriorityUsageResetPeriod={RESET[site.scheduling.period]}",
+        f"PriorityUsageResetPeriod={USAGE_RESET_PERIODS[site.scheduling.period]}",
         f"PriorityWeightFairshare={PRIORITY_STEP - 1 if site.scheduling.order == 'fair-share' else 0}",
         *(PREEMPTION if any(partition.best_effort_hours for partition in site.partitions.values()) else []),
         f"GresTypes={'gpu,shard' if shared else 'gpu'}",

@@ -1,9 +1,9 @@
 """Class rosters: from the file that an instructor brings to a list of students."""
 
+from gpudesk.rosters.cells import is_login
 from gpudesk.rosters.limits import MAX_BYTES, MAX_ROWS
 from gpudesk.rosters.model import FIELDS, Column, Roster, Skipped, Student, UnclearColumns
 from gpudesk.rosters.read import read_roster
-from gpudesk.rosters.values import is_login
 
 __all__ = [
     "FIELDS",

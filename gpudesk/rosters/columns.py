@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from statistics import mode
 
 from gpudesk.core.errors import Refusal
-from gpudesk.rosters.labels import KEYS
+from gpudesk.rosters.cells import is_login, mailbox, short, value_of
+from gpudesk.rosters.labels import ID_FIELDS
 from gpudesk.rosters.model import FIELDS, UnclearColumns
 from gpudesk.rosters.table import Table
-from gpudesk.rosters.values import is_login, mailbox, short, value_of
 
 
 def picked_columns(table: Table, picked: Mapping[str, int]) -> Mapping[str, int]:
@@ -18,7 +18,7 @@ def picked_columns(table: Table, picked: Mapping[str, int]) -> Mapping[str, int]
             raise Refusal(f'A roster has no field "{short(field)}".', f"Use one of {', '.join(FIELDS)}.")
         if not 0 <= column < len(offered):
             raise UnclearColumns(f"The file has no column {column + 1}.", offered)
-    if not KEYS & picked.keys():
+    if not ID_FIELDS & picked.keys():
         raise UnclearColumns("No column is picked for logins or e-mail addresses.", offered)
     if len(set(picked.values())) < len(picked):
         raise UnclearColumns("One column is picked for two fields.", offered)
@@ -45,7 +45,7 @@ def labelled_columns(table: Table) -> Mapping[str, int]:
             tuple(row.cell(column).lower() for row in table.body): column for column in candidates[::-1]
         }
         rivals = sorted(column for cells, column in values.items() if any(cells))
-        if len(rivals) > 1 and field not in KEYS:
+        if len(rivals) > 1 and field not in ID_FIELDS:
             rivals = _best_spelling(table, rivals)
         if len(rivals) > 1:
             labels = " and ".join(f'"{table.label(column)}"' for column in rivals[:5])
@@ -67,11 +67,11 @@ def _best_spelling(table: Table, rivals: list[int]) -> list[int]:
     if 2 * sum(agreements) < len(agreements):
         return rivals
 
-    def worth(column: int) -> tuple[int, int]:
+    def rank(column: int) -> tuple[int, int]:
         cells = [row.cell(column) for row in people]
         return sum(map(bool, cells)), sum(cell.count(",") == 1 for cell in cells)
 
-    return [max(rivals, key=worth)]
+    return [max(rivals, key=rank)]
 
 
 def bare_list_column(table: Table) -> Mapping[str, int]:

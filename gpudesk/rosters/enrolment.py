@@ -2,7 +2,8 @@
 
 import re
 
-from gpudesk.rosters.values import short, value_of
+from gpudesk.rosters.cells import short, value_of
+from gpudesk.rosters.model import NoStudent, NotInClass
 
 STUDENT_ROLE = re.compile(
     r"stud|member|mitglied|participant|teilnehm|learner|lernende|schüler|hörer|^s$"
@@ -26,22 +27,15 @@ TEST_NAMES = {"test student", "testteilnehmer", "test teilnehmer", "teststudent"
 TEST_LOGIN = re.compile(r"[0-9a-f]{40}|.*_previewuser")
 
 
-def is_definite(kind: str, cell: str) -> bool:
-    """Whether the cell says that this is no enrolled student, and is not merely unknown."""
+def require_enrolled(kind: str, label: str, cell: str) -> None:
+    """Raises NotInClass if the cell says that this is no enrolled student, and NoStudent if that is unknown."""
     value = value_of(cell).lower()
-    if kind == "disabled":
-        return bool(value in YES or NOT_ENROLLED.search(value))
-    return bool(value in NO or NOT_ENROLLED.search(value) or OTHER_ROLE.search(value))
-
-
-def why_not_enrolled(kind: str, label: str, cell: str) -> str | None:
-    value = value_of(cell).lower()
-    if is_definite(kind, cell):
-        return f'Not an enrolled student: {label} is "{short(cell)}".'
+    says_no = value in YES if kind == "disabled" else value in NO or OTHER_ROLE.search(value)
+    if says_no or NOT_ENROLLED.search(value):
+        raise NotInClass(f'Not an enrolled student: {label} is "{short(cell)}".')
     # A status can be anything ("passed", "Bachelor"), but a role has to say student.
     if kind == "role" and value and not STUDENT_ROLE.search(value):
-        return f'The role "{short(cell)}" is unknown. If it means a student, write "Student" there.'
-    return None
+        raise NoStudent(f'The role "{short(cell)}" is unknown. If it means a student, write "Student" there.')
 
 
 def is_test_student(login: str, given_name: str, family_name: str) -> bool:

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gpudesk.rosters.cells import clean
 from gpudesk.rosters.limits import LEADING_ROWS
 from gpudesk.rosters.model import Row
-from gpudesk.rosters.values import clean
 
 # Patterns for a label in lower case, with only its letters and digits. "ID" and "User ID" are left out on
 # purpose: as often as not they hold the platform's own key.
@@ -51,21 +51,23 @@ PATTERNS = {
     "disabled": "suspended|disabled|dropped|withdrawn|inactive|inaktiv|gesperrt|abgemeldet|deaktiviert",
 }
 SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "\N{LATIN SMALL LETTER DOTLESS I}": "i"})
-KEYS = {"login", "email"}
+ID_FIELDS = {"login", "email"}
 
 
-def _plain(text: str) -> str:
+def _without_accents(text: str) -> str:
     """Exports and people leave accents out."""
     letters = unicodedata.normalize("NFKD", text.translate(SPELLED_OUT))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 # A plural ending is allowed: "Logins", "Vorname(n)".
-LABEL = re.compile("|".join(f"(?P<{kind}>(?:{_plain(p)})(?:e?[sn])?)" for kind, p in PATTERNS.items()))
+LABEL = re.compile(
+    "|".join(f"(?P<{kind}>(?:{_without_accents(p)})(?:e?[sn])?)" for kind, p in PATTERNS.items())
+)
 
 
 def _letters(label: str) -> str:
-    return re.sub(r"[\W_]", "", _plain(clean(label).casefold()))
+    return re.sub(r"[\W_]", "", _without_accents(clean(label).casefold()))
 
 
 @lru_cache(maxsize=4096)
@@ -96,7 +98,7 @@ def label_count(row: Row) -> int:
     if any("@" in cell for cell in row.cells):
         return 0
     kinds = {kind_of(cell) for cell in row.cells if cell} - {None}
-    return len(kinds) if kinds & KEYS or len(kinds - {"enabled", "disabled"}) > 1 else 0
+    return len(kinds) if kinds & ID_FIELDS or len(kinds - {"enabled", "disabled"}) > 1 else 0
 
 
 def find_header(rows: Sequence[Row]) -> Row | None:

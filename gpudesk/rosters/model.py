@@ -56,3 +56,11 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[int]:
         return [column for column, cell in enumerate(self.cells) if cell]
+
+
+class NoStudent(Exception):
+    """Says why a row is skipped."""
+
+
+class NotInClass(NoStudent):
+    """The row is sound, and says that this is no student of the class."""

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 
 from gpudesk.core.errors import Refusal
+from gpudesk.rosters.cells import short
 from gpudesk.rosters.columns import bare_list_column, labelled_columns, picked_columns
+from gpudesk.rosters.csv_file import SAVE_AGAIN, text_rows
 from gpudesk.rosters.duplicates import without_duplicates
+from gpudesk.rosters.excel_file import workbook_sheets
 from gpudesk.rosters.limits import MAX_BYTES, MAX_ROWS, too_large
-from gpudesk.rosters.model import Roster, Row, Skipped, UnclearColumns
-from gpudesk.rosters.people import NoStudent, NotInClass, RowReader
+from gpudesk.rosters.model import NoStudent, NotInClass, Roster, Row, Skipped, UnclearColumns
+from gpudesk.rosters.row_reader import RowReader
 from gpudesk.rosters.table import Table, table_of
-from gpudesk.rosters.text import SAVE_AGAIN, text_rows
-from gpudesk.rosters.values import short
-from gpudesk.rosters.workbook import workbook_sheets
 
 # A file's name says little: Blackboard calls a text file ".xls".
 OTHER_FORMATS = {

@@ -1,12 +1,12 @@
-"""Parts a file's rows into titles, the header and the people."""
+"""Splits a file's rows into titles, the header and the people."""
 
 from dataclasses import dataclass
 from statistics import median_low
 
+from gpudesk.rosters.cells import is_login, short
 from gpudesk.rosters.labels import find_header, kind_of
 from gpudesk.rosters.limits import LEADING_ROWS
 from gpudesk.rosters.model import Column, Row
-from gpudesk.rosters.values import is_login, short
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,14 @@ from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.core import names
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.policy.compile import CLOSED, GroupsOf, Member, used_up, wanted_accounting, with_leavers_closed
+from gpudesk.policy.associations import (
+    CLOSED,
+    GroupsOf,
+    Member,
+    used_up,
+    wanted_accounting,
+    with_leavers_closed,
+)
 from gpudesk.policy.records import Records
 
 

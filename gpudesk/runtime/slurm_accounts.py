@@ -7,7 +7,7 @@ from gpudesk.adapters.freeipa.connection import Unreachable
 from gpudesk.core.database import directory_cache
 from gpudesk.core.errors import Refusal
 from gpudesk.core.periodic import Duty
-from gpudesk.policy.compile import Member
+from gpudesk.policy.associations import Member
 from gpudesk.runtime import accounts_sync
 from gpudesk.runtime.worker import Worker, log
 

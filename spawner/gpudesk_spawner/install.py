@@ -17,7 +17,7 @@ from gpudesk.adapters.freeipa.connection import Connection
 from gpudesk.adapters.freeipa.password_policy import ensure_policy_reader
 from gpudesk.adapters.freeipa.people import People
 from gpudesk.adapters.slurm import launcher_client
-from gpudesk.app.machines import service_files, unit_of
+from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site
 from gpudesk.app.site.load import DEFAULT
 from gpudesk.core import deployment

@@ -4,7 +4,7 @@ from tornado import web
 
 from gpudesk.core.database import acceptances, transact
 from gpudesk.core.errors import Refusal
-from gpudesk.policy.rules import rules_for
+from gpudesk.policy.rules_in_words import rules_for
 from gpudesk_spawner.desk import LIMITS_SECONDS, the_desk
 from gpudesk_spawner.form_page import FormPage
 from gpudesk_spawner.refusals import as_error_page

@@ -1,6 +1,5 @@
 """Puts a backup in place. Everything is checked first, and what it replaces is kept beside it."""
 
-import contextlib
 import os
 import shutil
 import tempfile
@@ -31,7 +30,7 @@ class Placement(NamedTuple):
 
 def check(backup: Path) -> archive.Manifest:
     with tempfile.TemporaryDirectory(prefix="gpudesk-restore-") as temporary:
-        return _open(backup, Path(temporary))
+        return _unpack_and_check(backup, Path(temporary))
 
 
 def restore(backup: Path, site_file: Path, keep_site: bool) -> tuple[archive.Manifest, list[Path]]:
@@ -39,7 +38,7 @@ def restore(backup: Path, site_file: Path, keep_site: bool) -> tuple[archive.Man
     deployment.require_root()
     with tempfile.TemporaryDirectory(prefix="gpudesk-restore-") as temporary:
         folder = Path(temporary)
-        manifest = _open(backup, folder)
+        manifest = _unpack_and_check(backup, folder)
         site = load_site(str(folder / archive.SITE_FILE))
         if keep_site:
             site = _kept_site(site, load_site(str(site_file)))
@@ -49,34 +48,31 @@ def restore(backup: Path, site_file: Path, keep_site: bool) -> tuple[archive.Man
                 f"These services are running: {', '.join(running)}.",
                 "Stop them, and restore again. Notebooks go on meanwhile.",
             )
-        server = _server(site, None if keep_site else folder)
-        placements = [*([] if keep_site else _settings(site, folder, site_file)), *_state(site, folder)]
+        mariadb = _mariadb(site, None if keep_site else folder)
+        placements = [
+            *([] if keep_site else _settings_files(site, folder, site_file)),
+            *_state_folders(site, folder),
+        ]
         suffix = time.strftime(".before-restore-%Y%m%d-%H%M%S", time.gmtime())
         kept: list[Path] = []
         with ExitStack() as undo:
             for placement in placements:
-                kept += _put(placement, suffix, undo)
-            if server:
-                kept.append(_unused(Path(site.hub.state_folder, "mariadb.sqlite"), suffix))
+                kept += _put_in_place(placement, suffix, undo)
+            if mariadb:
+                kept.append(_unused_name(Path(site.hub.state_folder, "mariadb.sqlite"), suffix))
                 undo.callback(kept[-1].unlink, missing_ok=True)
                 with database.failures_as_unavailable():
-                    databases.copy_mariadb(server, kept[-1])
-                    databases.fill_mariadb(folder / archive.DATABASE, server)
+                    databases.copy_mariadb(mariadb, kept[-1])
+                    databases.fill_mariadb(folder / archive.DATABASE, mariadb)
             undo.pop_all()
     return manifest, kept
 
 
 def running_services() -> list[str]:
-    """Whichever way they were started, they run under their accounts."""
-    owners = set()
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            if (process / "cmdline").read_bytes():  # A process that has exited has none.
-                owners.add(process.stat().st_uid)
-    return [service for service in deployment.SERVICES if deployment.system_account(service).pw_uid in owners]
+    return [service for service in deployment.SERVICES if any(deployment.command_lines_of(service))]
 
 
-def _open(backup: Path, folder: Path) -> archive.Manifest:
+def _unpack_and_check(backup: Path, folder: Path) -> archive.Manifest:
     manifest = archive.unpack(backup, folder)
     for path in folder.rglob("*.sqlite"):
         databases.check_sqlite(path, f"{path.name} in {backup}")
@@ -99,7 +95,7 @@ def _kept_site(saved: Site, own: Site) -> Site:
     return own
 
 
-def _server(site: Site, unpacked: Path | None) -> sa.Engine | None:
+def _mariadb(site: Site, unpacked: Path | None) -> sa.Engine | None:
     if not site.database.url_file:
         return None
     if unpacked is None:
@@ -107,7 +103,7 @@ def _server(site: Site, unpacked: Path | None) -> sa.Engine | None:
     return engines.mariadb((unpacked / archive.SECRETS / "database.url_file").read_text("utf-8-sig").strip())
 
 
-def _settings(site: Site, folder: Path, site_file: Path) -> Iterator[Placement]:
+def _settings_files(site: Site, folder: Path, site_file: Path) -> Iterator[Placement]:
     wanted = [
         Placement(folder / archive.SITE_FILE, site_file, mode=0o644),
         # An administrator's own settings may hold a secret.
@@ -120,7 +116,7 @@ def _settings(site: Site, folder: Path, site_file: Path) -> Iterator[Placement]:
             yield placement._replace(target=target)
 
 
-def _state(site: Site, folder: Path) -> Iterator[Placement]:
+def _state_folders(site: Site, folder: Path) -> Iterator[Placement]:
     """Whole folders, so that no journal of an old database meets the new one."""
     yield Placement(folder / archive.HUB, deployment.folder_of(site, "hub").resolve(), "hub")
     if not site.database.url_file:
@@ -130,7 +126,7 @@ def _state(site: Site, folder: Path) -> Iterator[Placement]:
         yield Placement(folder / "worker", target, "worker", group=deployment.database_group())
 
 
-def _put(placement: Placement, suffix: str, undo: ExitStack) -> list[Path]:
+def _put_in_place(placement: Placement, suffix: str, undo: ExitStack) -> list[Path]:
     source, target, service, mode, group = placement
     for parent in reversed(target.parents):
         if not parent.exists():
@@ -144,7 +140,7 @@ def _put(placement: Placement, suffix: str, undo: ExitStack) -> list[Path]:
             if service:
                 account = deployment.system_account(service)
                 os.chown(path, account.pw_uid, account.pw_gid if group is None else group)
-        kept = [target.rename(_unused(target, suffix))] if target.exists() else []
+        kept = [target.rename(_unused_name(target, suffix))] if target.exists() else []
         for old in kept:
             undo.callback(old.rename, target)
         draft.rename(target)
@@ -154,6 +150,6 @@ def _put(placement: Placement, suffix: str, undo: ExitStack) -> list[Path]:
     return kept
 
 
-def _unused(path: Path, suffix: str) -> Path:
+def _unused_name(path: Path, suffix: str) -> Path:
     aside = path.with_name(path.name + suffix)
-    return _unused(path, f"{suffix}+") if aside.exists() else aside
+    return _unused_name(path, f"{suffix}+") if aside.exists() else aside

@@ -43,7 +43,7 @@ def doctor(
 def _findings(name: str | None, user: str | None, profile: str | None) -> Generator[Finding, None, None]:
     # Imported here because they would slow every other command down.
     from gpudesk.app.doctor.checks import all_checks
-    from gpudesk.app.doctor.runner import examine
+    from gpudesk.app.doctor.runner import run_checks
 
     try:
         site = load_site(name)
@@ -51,5 +51,5 @@ def _findings(name: str | None, user: str | None, profile: str | None) -> Genera
         yield Finding("site-file", None, from_refusal(refusal))
         return
     yield Finding("site-file", None, ok(f"{site.name}: no mistakes found."))
-    for check, verdict in examine(all_checks(site, user, profile)):
+    for check, verdict in run_checks(all_checks(site, user, profile)):
         yield Finding(check.name, check.server, verdict)

@@ -1,6 +1,5 @@
 """`gpudesk init`"""
 
-import asyncio
 import os
 from pathlib import Path
 from typing import Annotated
@@ -35,17 +34,12 @@ def init(
     ] = None,
 ) -> None:
     """Write a first site file from the running Slurm and FreeIPA. Neither is changed."""
-    from gpudesk.app.init import freeipa
-    from gpudesk.app.init.cluster import read_cluster
-    from gpudesk.app.init.first_file import Wishes, first_file
-    from gpudesk.app.init.old_hub import OldHub
+    from gpudesk.app.init.site_file import Options, draft_site_file
 
     if os.path.lexists(file):
         raise Refusal(f"{file} exists already.", "Name another file, like `gpudesk init new.toml`.")
-    old = OldHub(from_jupyterhub_config) if from_jupyterhub_config else None
-    servers = freeipa.servers()
-    wishes = Wishes(group or [], admin_group or [], public_url, certificate, key)
-    draft = first_file(asyncio.run(read_cluster()), servers, freeipa.Directory(), wishes, old)
+    options = Options(group or [], admin_group or [], public_url, certificate, key, from_jupyterhub_config)
+    draft = draft_site_file(options)
     text = draft.text()
     try:
         site = read_site(text, file)

@@ -1,8 +1,9 @@
 """`gpudesk policy`"""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -11,46 +12,41 @@ from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.site_accounts import read_existing_limits
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.app.site import Site, load_site
+from gpudesk.core import database
 from gpudesk.core.cli_options import AdminOption, SiteOption, password_of
 from gpudesk.core.deployment import folder_of
 from gpudesk.core.errors import Refusal
-from gpudesk.policy.explain import explain as explanation
-from gpudesk.policy.prerequisites import gaps
+from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.policy.records import NO_RECORDS, Records
-from gpudesk.policy.rules import all_rules
+from gpudesk.policy.rules_in_words import all_rules, explain_access
 from gpudesk.runtime import accounts_sync
+from gpudesk.runtime.records import read_records
 
 if TYPE_CHECKING:
-    from gpudesk.adapters.freeipa.people import People, Person
+    from gpudesk.adapters.freeipa.people import People
 
-T = TypeVar("T")
-IN_STEP = "Slurm has everything that the site file asks for."
-UNTOUCHED = (
+UP_TO_DATE = "Slurm has everything that the site file asks for."
+NOTHING_TO_APPLY = (
     'With slurm.accounts = "existing" there is nothing to apply: Slurm\'s own accounts, QOS and limits hold. '
     "`gpudesk policy explain USER` shows them."
 )
 app = typer.Typer(help="Put the site file's rules into Slurm.", no_args_is_help=True)
 
 
-def _ask_freeipa(site: Site, question: Callable[["People"], Awaitable[T]]) -> T:
+@contextmanager
+def _freeipa(site: Site) -> Iterator["People"]:
     # Imported here because `requests` would slow every other command down.
     from gpudesk.adapters.freeipa.connection import Unreachable
     from gpudesk.adapters.freeipa.people import People
 
-    async def ask() -> T:
-        return await question(People(site.freeipa))
-
     try:
-        return asyncio.run(ask())
+        yield People(site.freeipa)
     except Unreachable as failure:
         next_step = "Nothing was changed. Check [freeipa] in the site file."
         raise Refusal(f"{failure.cause} {failure.detail}.", next_step) from None
 
 
 def _records(site: Site) -> Records:
-    from gpudesk.core import database
-    from gpudesk.runtime.records import read_records
-
     # Before `gpudesk hub prepare` there are none. A folder that is closed to the caller is an error below.
     if not folder_of(site, "worker").exists():
         return NO_RECORDS
@@ -62,8 +58,9 @@ def _records(site: Site) -> Records:
 
 def _facts(site: Site) -> accounts_sync.Facts:
     records = _records(site)
-    groups = [*site.groups, *records.groups]
-    return accounts_sync.Facts(_ask_freeipa(site, lambda people: people.groups_of_members(groups)), records)
+    with _freeipa(site) as people:
+        groups_of = asyncio.run(people.groups_of_members([*site.groups, *records.groups]))
+    return accounts_sync.Facts(groups_of, records)
 
 
 def _show(step: list[str]) -> None:
@@ -78,14 +75,14 @@ def plan(site: SiteOption = None) -> None:
     steps = [] if own else asyncio.run(accounts_sync.plan(loaded, Slurm(), _facts(loaded)))
     rules = all_rules(loaded)
     for rule in rules:
-        print(f"{rule.key:{max(len(each.key) for each in rules)}}  {rule.kept_by} ({rule.how})")
-    for gap in gaps(loaded, asyncio.run(configuration(Slurm()))):
-        print(f"Not all of this holds yet: {gap}")
+        print(f"{rule.key:{max(len(each.key) for each in rules)}}  {rule.enforced_by} ({rule.how})")
+    for unmet in unmet_prerequisites(loaded, asyncio.run(configuration(Slurm()))):
+        print(f"Not all of this holds yet: {unmet}")
     print()
     for step in steps:
         _show(step)
     if not steps:
-        print(UNTOUCHED if own else IN_STEP)
+        print(NOTHING_TO_APPLY if own else UP_TO_DATE)
 
 
 @app.command()
@@ -93,35 +90,28 @@ def apply(site: SiteOption = None) -> None:
     """Make those changes now, as the worker does by itself. Needs Slurm's admin level."""
     loaded = load_site(site)
     if loaded.slurm.has_own_accounts:
-        print(UNTOUCHED)
+        print(NOTHING_TO_APPLY)
     elif not asyncio.run(accounts_sync.apply(loaded, Slurm(), UnixAccounts(), _facts(loaded), _show)):
-        print(IN_STEP)
+        print(UP_TO_DATE)
 
 
 @app.command()
 def explain(user: str, site: SiteOption = None) -> None:
     """Say what someone may use, and which rule says so."""
-
-    async def look_up(people: "People") -> "Person | None":
-        return await people.get(await people.true_name(user))
-
     loaded = load_site(site)
-    person = _ask_freeipa(loaded, look_up)
+    with _freeipa(loaded) as people:
+        name = asyncio.run(people.true_name(user))
+        person = asyncio.run(people.get(name))
     if person is None:
         raise Refusal(f"FreeIPA has no user {user}.", "Check the spelling.")
     if not person.is_active:
-        print(
-            f"{person.name} may use nothing: the account is {'disabled' if person.disabled else 'expired'}."
-        )
+        state = "disabled" if person.disabled else "expired"
+        print(f"{person.name} may use nothing: the account is {state}.")
         return
     print(f"{person.name} is in: {', '.join(sorted(person.groups)) or 'no group'}")
-    if loaded.slurm.has_own_accounts:
-        lines = explanation(
-            loaded, person.name, person.groups, NO_RECORDS, asyncio.run(read_existing_limits(Slurm()))
-        )
-    else:
-        lines = explanation(loaded, person.name, person.groups, _records(loaded))
-    print(*lines, sep="\n")
+    limits = asyncio.run(read_existing_limits(Slurm())) if loaded.slurm.has_own_accounts else None
+    records = NO_RECORDS if limits else _records(loaded)
+    print(*explain_access(loaded, person.name, person.groups, records, limits), sep="\n")
 
 
 @app.command()

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from gpudesk.app import machines
-from gpudesk.app.machines import inventory as ansible
-from gpudesk.app.machines.network import network_files
+from gpudesk.app.machines import ansible_inventory as ansible
+from gpudesk.app.machines.network_files import network_files
+from gpudesk.app.machines.slurm_files import slurm_files
+from gpudesk.app.machines.systemd_units import service_files
 from gpudesk.app.site import load_site
 from gpudesk.app.site.load import DEFAULT, site_path
 from gpudesk.core.errors import Refusal
@@ -16,7 +17,7 @@ from gpudesk.core.settings.values import suggest
 from gpudesk.features.kubernetes.manifest import manifest
 from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk.policy import slurm_conf as generate
-from gpudesk.policy.job_filter import job_submit_lua
+from gpudesk.policy.job_submit import job_submit_lua
 
 app = typer.Typer(help="Check a site file, and see what follows from it.", no_args_is_help=True)
 SiteArgument = Annotated[str | None, typer.Argument(help="A bundled site's name or a site file.")]
@@ -74,11 +75,11 @@ def files(
 ) -> None:
     """Write all the configuration that follows from a site file into a folder."""
     loaded = load_site(site)
-    wanted = machines.slurm_files(loaded)
+    wanted = slurm_files(loaded)
     if loaded.install:
-        wanted |= machines.service_files(loaded, ansible.ENVIRONMENT) | network_files(loaded)
+        wanted |= service_files(loaded, ansible.ENVIRONMENT) | network_files(loaded)
     else:
-        wanted |= machines.service_files(loaded)
+        wanted |= service_files(loaded)
     contents = {path: (file.content.encode(), file.mode) for path, file in wanted.items()}
     contents[str(DEFAULT)] = (site_path(site).read_bytes(), 0o644)
     try:

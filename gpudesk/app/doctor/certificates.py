@@ -7,36 +7,31 @@ from urllib.parse import urlsplit
 
 from cryptography import x509
 
-from gpudesk.app.doctor.expiry import day, expiry
+from gpudesk.app.doctor.expiry_and_skew import day, expiry
 from gpudesk.app.site import Site
 from gpudesk.core.deployment import SERVICES, folder_of
 from gpudesk.core.errors import Refusal
-from gpudesk.core.verdict import Evidence, Verdict, failed, not_checked, ok, summed_up
+from gpudesk.core.verdict import Evidence, Verdict, failed, not_checked, ok
 
 RENEW_PUBLIC = "Put a new certificate and its key at hub.certificate and hub.key, and restart the proxy."
 
 
-def public(site: Site, _: Evidence) -> Verdict:
+def public(site: Site, _: Evidence) -> Iterator[Verdict]:
     """Runs as the proxy, which must be able to read both files."""
-    hub = site.hub
-    if not hub.certificate:
-        return not_checked("The site file names none, so HTTPS is up to a server in front of the proxy.")
-    chain = _read(Path(hub.certificate), RENEW_PUBLIC)
-    ends = min(certificate.not_valid_after_utc.timestamp() for certificate in chain)
-    problems = [*expiry(hub.certificate, ends, RENEW_PUBLIC), *_uncovered(site, chain[0])]
+    certificate, key = site.hub.certificate, site.hub.key
+    if not certificate:
+        yield not_checked("The site file names none, so HTTPS is up to a server in front of the proxy.")
+        return
+    chain = _read(Path(certificate), RENEW_PUBLIC)
+    yield from expiry(certificate, _end_of(chain), RENEW_PUBLIC)
+    yield from _uncovered(site, chain[0])
     try:
-        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(
-            hub.certificate, hub.key, password=""
-        )
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(certificate, key, password="")
     except ssl.SSLError:
-        problems.append(failed(f"{hub.key} is not its key, or has a passphrase.", RENEW_PUBLIC))
+        yield failed(f"{key} is not its key, or has a passphrase.", RENEW_PUBLIC)
     except OSError as error:
-        problems.append(
-            failed(
-                f"The proxy cannot read {hub.key}: {error.strerror}.", f"Run `chown gpudesk-proxy {hub.key}`."
-            )
-        )
-    return summed_up(problems, ok(f"{hub.certificate} lasts until {day(ends)}."))
+        yield failed(f"The proxy cannot read {key}: {error.strerror}.", f"Run `chown gpudesk-proxy {key}`.")
+    yield ok(f"{certificate} lasts until {day(_end_of(chain))}.")
 
 
 def _uncovered(site: Site, certificate: x509.Certificate) -> Iterator[Verdict]:
@@ -54,20 +49,23 @@ def _uncovered(site: Site, certificate: x509.Certificate) -> Iterator[Verdict]:
         yield failed(f"{site.hub.certificate} does not cover {' and '.join(missing)}.", RENEW_PUBLIC)
 
 
-def internal(site: Site, _: Evidence) -> Verdict:
+def internal(site: Site, _: Evidence) -> Iterator[Verdict]:
     store = folder_of(site, "hub") / "internal-ssl"
     mend = f"While no notebook runs, delete {store}, run `gpudesk hub prepare`, and restart hub, proxy and portal."
     ends = {
-        path: min(certificate.not_valid_after_utc.timestamp() for certificate in _read(path, mend))
+        path: _end_of(_read(path, mend))
         for service in SERVICES
         for path in sorted(folder_of(site, service).rglob("*.crt"))
     }
     if not ends:
-        return failed(f"There are none in {site.hub.state_folder}.", "Run `gpudesk hub prepare`.")
+        raise Refusal(f"There are none in {site.hub.state_folder}.", "Run `gpudesk hub prepare`.")
     first = min(ends, key=ends.__getitem__)
-    return summed_up(
-        expiry(str(first), ends[first], mend), ok(f"The first of them ends on {day(ends[first])}.")
-    )
+    yield from expiry(str(first), ends[first], mend)
+    yield ok(f"The first of them ends on {day(ends[first])}.")
+
+
+def _end_of(chain: list[x509.Certificate]) -> float:
+    return min(certificate.not_valid_after_utc.timestamp() for certificate in chain)
 
 
 def _read(path: Path, mend: str) -> list[x509.Certificate]:

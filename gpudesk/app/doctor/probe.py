@@ -41,13 +41,13 @@ def greet_hub(address: str) -> HubGreeting:
     return HubGreeting(hashlib.sha256(certificate or b"").hexdigest(), own_address, time.time() - hub_time)
 
 
-def _way_to_hub(host: str, enrolment_port: int, other_ports: list[int]) -> dict[str, Any]:
-    def knock(port: int) -> None:
+def _reach_hub(host: str, enrolment_port: int, other_ports: list[int]) -> dict[str, Any]:
+    def connect(port: int) -> None:
         socket.create_connection((host, port), SECONDS).close()
 
     with ThreadPoolExecutor() as threads:
         greeting = threads.submit(greet_hub, f"{host}:{enrolment_port}")
-        calls = {enrolment_port: greeting} | {port: threads.submit(knock, port) for port in other_ports}
+        calls = {enrolment_port: greeting} | {port: threads.submit(connect, port) for port in other_ports}
     closed = {
         port: str(getattr(error, "strerror", None) or error)[:100]
         for port, call in calls.items()
@@ -85,7 +85,7 @@ def main(host: str, enrolment_port: int, other_ports: list[int], own_port: int, 
         is_called = threads.submit(_is_called, own_port)
         gpus = sorted(Path("/dev").glob("nvidia[0-9]*"))
         report = {
-            **_way_to_hub(host, enrolment_port, other_ports),
+            **_reach_hub(host, enrolment_port, other_ports),
             "gpus": len(gpus),
             "open_gpus": [gpu.name for gpu in gpus if _may_open(gpu)],
             "lacks": [name for name in NOTEBOOK_NEEDS if not importlib.util.find_spec(name)],

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import typer
 
 from gpudesk.core.verdict import Status, Verdict
+from gpudesk.core.wording import count
 
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "not checked": None}
 STATUS_WIDTH, NAME_WIDTH = 13, 23
@@ -29,7 +30,7 @@ def print_text(findings: Iterable[Finding]) -> Counter[Status]:
         lines += _wrapped(f"Mend: {mend}") if mend else []
         label = typer.style(f"{status:{STATUS_WIDTH}}", fg=COLOURS[status], bold=status == "failed")
         typer.echo(f"{label}{check:{NAME_WIDTH}}" + f"\n{' ' * (STATUS_WIDTH + NAME_WIDTH)}".join(lines))
-    warnings = "1 warning" if counts["warning"] == 1 else f"{counts['warning']} warnings"
+    warnings = count(counts["warning"], "warning")
     typer.echo(
         f"\n{counts['ok']} ok, {warnings}, {counts['failed']} failed, {counts['not checked']} not checked."
     )

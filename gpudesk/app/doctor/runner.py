@@ -10,13 +10,22 @@ import os
 import pwd
 import signal
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import NamedTuple, NoReturn
 
 from gpudesk.core.deployment import account_of
 from gpudesk.core.errors import Refusal
-from gpudesk.core.verdict import Check, Evidence, Verdict, failed, from_refusal, not_checked
+from gpudesk.core.verdict import (
+    Check,
+    Evidence,
+    Outcome,
+    Verdict,
+    failed,
+    from_refusal,
+    not_checked,
+    summed_up,
+)
 
 CLEAN_UP_SECONDS = 10
 
@@ -28,7 +37,7 @@ class _Process(NamedTuple):
     deadline: float
 
 
-def examine(checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
+def run_checks(checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
     """Every check's verdict, in their order, as soon as it is known."""
     verdicts: dict[str, Verdict] = {}
     waiting, running = list(checks), list[_Process]()
@@ -37,12 +46,12 @@ def examine(checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
             while next_up.key not in verdicts:
                 _collect(running, verdicts)
                 for check in list(waiting):
-                    needed = {need: _named(need, checks) for need in check.needs}
+                    needed = {need: _keys_of(need, checks) for need in check.needs}
                     if any(key not in verdicts for keys in needed.values() for key in keys):
                         continue
                     waiting.remove(check)
-                    if obstacle := _obstacle(needed, verdicts):
-                        verdicts[check.key] = obstacle
+                    if unmet := _unmet_need(needed, verdicts):
+                        verdicts[check.key] = unmet
                     else:
                         evidence = {key: each.evidence for key, each in verdicts.items() if _passed(each)}
                         running.append(_start(check, evidence))
@@ -54,10 +63,10 @@ def examine(checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
         deadline = time.monotonic() + CLEAN_UP_SECONDS
         for process in running:
             process.pipe.poll(max(0, deadline - time.monotonic()))
-            _end(process)
+            _kill(process)
 
 
-def _named(need: str, checks: Sequence[Check]) -> list[str]:
+def _keys_of(need: str, checks: Sequence[Check]) -> list[str]:
     return [check.key for check in checks if need in (check.name, check.key)]
 
 
@@ -65,7 +74,7 @@ def _passed(verdict: Verdict) -> bool:
     return verdict.status in ("ok", "warning")
 
 
-def _obstacle(needed: Mapping[str, list[str]], verdicts: Mapping[str, Verdict]) -> Verdict | None:
+def _unmet_need(needed: Mapping[str, list[str]], verdicts: Mapping[str, Verdict]) -> Verdict | None:
     """It names the link that is broken, however far up that is."""
     for keys in needed.values():
         if not any(_passed(verdicts[key]) for key in keys):
@@ -78,8 +87,8 @@ def _collect(running: list[_Process], verdicts: dict[str, Verdict]) -> None:
     """Waits until one of them is done, or out of time."""
     if not running:
         return
-    patience = min(process.deadline for process in running) - time.monotonic()
-    wait([process.pipe for process in running], max(0, patience))
+    timeout = min(process.deadline for process in running) - time.monotonic()
+    wait([process.pipe for process in running], max(0, timeout))
     for process in list(running):
         check = process.check
         if process.pipe.poll():
@@ -92,18 +101,18 @@ def _collect(running: list[_Process], verdicts: dict[str, Verdict]) -> None:
         else:
             continue
         running.remove(process)
-        _end(process)
+        _kill(process)
 
 
 def _start(check: Check, evidence: Evidence) -> _Process:
     ours, theirs = Pipe(duplex=False)
     if not (pid := os.fork()):
-        _be_the_check(check, evidence, theirs)
+        _run_in_child(check, evidence, theirs)
     theirs.close()
     return _Process(check, pid, ours, time.monotonic() + check.seconds)
 
 
-def _be_the_check(check: Check, evidence: Evidence, pipe: "Connection[bytes, bytes]") -> NoReturn:
+def _run_in_child(check: Check, evidence: Evidence, pipe: "Connection[bytes, bytes]") -> NoReturn:
     try:
         os.setsid()
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -111,17 +120,16 @@ def _be_the_check(check: Check, evidence: Evidence, pipe: "Connection[bytes, byt
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1, 2):
             os.dup2(nowhere, descriptor)
-        pipe.send_bytes(json.dumps(_verdict_of(check, evidence)).encode())
+        pipe.send_bytes(json.dumps(_run(check, evidence)).encode())
     finally:
         os._exit(0)
 
 
-def _verdict_of(check: Check, evidence: Evidence) -> Verdict:
+def _run(check: Check, evidence: Evidence) -> Verdict:
     try:
         if check.service:
-            _become(account_of(check.service))
-        outcome = check.run(evidence)
-        return outcome if isinstance(outcome, Verdict) else asyncio.run(outcome)
+            _switch_user(account_of(check.service))
+        return verdict_of(check.run(evidence))
     except Refusal as refusal:
         # What Slurm or FreeIPA said, in place of the words that are meant for a student.
         if detail := getattr(refusal, "detail", ""):
@@ -131,7 +139,19 @@ def _verdict_of(check: Check, evidence: Evidence) -> Verdict:
         return failed(f"The check broke off with {type(error).__name__}: {str(error)[:300]}", check.mend)
 
 
-def _become(name: str) -> None:
+def verdict_of(outcome: Outcome) -> Verdict:
+    async def listed(verdicts: AsyncIterator[Verdict]) -> list[Verdict]:
+        return [verdict async for verdict in verdicts]
+
+    if isinstance(outcome, Verdict):
+        return outcome
+    if isinstance(outcome, Coroutine):
+        return asyncio.run(outcome)
+    *problems, last = outcome if isinstance(outcome, Iterator) else asyncio.run(listed(outcome))
+    return summed_up(problems, last)
+
+
+def _switch_user(name: str) -> None:
     account = pwd.getpwnam(name)
     os.chdir("/")
     os.initgroups(name, account.pw_gid)
@@ -144,7 +164,7 @@ def _signal(process: _Process, number: signal.Signals) -> None:
         os.killpg(process.pid, number)
 
 
-def _end(process: _Process) -> None:
+def _kill(process: _Process) -> None:
     """With whatever it has started. It is not waited for: one that hangs on a mount may never end."""
     _signal(process, signal.SIGKILL)
     process.pipe.close()

@@ -1,6 +1,5 @@
-"""Checks gpudesk's own services on this machine: accounts, secrets, database, ports and sudo rules."""
+"""Checks this machine: the services' accounts, secrets, database, ports and sudo rules, homes and subdomains."""
 
-import contextlib
 import os
 import socket
 import stat
@@ -14,19 +13,19 @@ from gpudesk.adapters.slurm.launcher_client import LAUNCHER, LauncherClient
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.adapters.storage.client import HELPER
 from gpudesk.app.doctor import probe
-from gpudesk.app.machines import service_files, unit_of
+from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site
 from gpudesk.core import database, deployment
 from gpudesk.core.deployment import SERVICES, account_of, folder_of
 from gpudesk.core.errors import Refusal, Unavailable
-from gpudesk.core.verdict import Evidence, Verdict, failed, from_refusal, ok, some, summed_up, warning
+from gpudesk.core.verdict import Evidence, Verdict, failed, from_refusal, ok, some, warning
 from gpudesk.runtime.records import read_records
 
 INSTALL = "Run `gpudesk hub install`, or the Ansible playbook if that set this machine up."
 SUDO_MEND = "Run `gpudesk hub sudo-rule > /etc/sudoers.d/gpudesk`, then `visudo --check`."
 
 
-def start(service: str) -> str:
+def restart(service: str) -> str:
     unit = unit_of(service)
     return (
         f"Run `systemctl restart {unit}`, and give it some seconds. `journalctl -u {unit}` says why it stops."
@@ -59,25 +58,20 @@ def units(site: Site, _: Evidence) -> Verdict:
     return ok("The services' systemd units follow the site file.")
 
 
-def secrets(site: Site, _: Evidence) -> Verdict:
-    problems = []
+def secrets(site: Site, _: Evidence) -> Iterator[Verdict]:
     for path, service in site.secret_files().values():
         try:
             deployment.read_secret(path)
         except Refusal as refusal:
-            problems.append(from_refusal(refusal))
+            yield from_refusal(refusal)
             continue
         if service and path.stat().st_uid != deployment.system_account(service).pw_uid:
-            problems.append(
-                failed(f"The {service} cannot read {path}.", f"Run `chown {account_of(service)} {path}`.")
-            )
-    for path in [
-        *(folder_of(site, service) for service in SERVICES),
-        *map(Path, filter(None, [site.hub.key])),
-    ]:
+            yield failed(f"The {service} cannot read {path}.", f"Run `chown {account_of(service)} {path}`.")
+    folders = [folder_of(site, service) for service in SERVICES]
+    for path in [*folders, Path(site.hub.key)] if site.hub.key else folders:
         if path.exists() and path.stat().st_mode & stat.S_IRWXO:
-            problems.append(failed(f"{path} is open to every user.", f"Run `chmod o= {path}`."))
-    return summed_up(problems, ok("Passwords, keys and the services' folders are closed to other users."))
+            yield failed(f"{path} is open to every user.", f"Run `chmod o= {path}`.")
+    yield ok("Passwords, keys and the services' folders are closed to other users.")
 
 
 async def own_database(site: Site, _: Evidence) -> Verdict:
@@ -109,28 +103,26 @@ async def portal_rights(site: Site, _: Evidence) -> Verdict:
 
 def hub(site: Site, _: Evidence) -> Verdict:
     """Its evidence is the fingerprint by which a job knows the hub."""
-    _knock(site, "hub", site.hub.host, site.hub.api_port)
-    _knock(site, "hub", site.hub.host, site.hub.enrolment_port)
-    greeting = probe.greet_hub(f"{site.hub.host}:{site.hub.enrolment_port}")
-    return ok(
-        f"It answers at {site.hub.host}, ports {site.hub.api_port} and {site.hub.enrolment_port}.",
-        greeting.fingerprint,
-    )
+    host, api_port, enrolment_port = site.hub.host, site.hub.api_port, site.hub.enrolment_port
+    _try_port(site, "hub", host, api_port)
+    _try_port(site, "hub", host, enrolment_port)
+    greeting = probe.greet_hub(f"{host}:{enrolment_port}")
+    return ok(f"It answers at {host}, ports {api_port} and {enrolment_port}.", greeting.fingerprint)
 
 
 def proxy(site: Site, _: Evidence) -> Verdict:
     address, _colon, port = site.hub.listen.partition(":")
-    _knock(site, "proxy", address.replace("0.0.0.0", "127.0.0.1"), int(port))
-    _knock(site, "proxy", "127.0.0.1", site.hub.proxy_api_port)
+    _try_port(site, "proxy", address.replace("0.0.0.0", "127.0.0.1"), int(port))
+    _try_port(site, "proxy", "127.0.0.1", site.hub.proxy_api_port)
     return ok(f"It listens at {site.hub.listen}.")
 
 
 def portal(site: Site, _: Evidence) -> Verdict:
-    _knock(site, "portal", site.hub.host, site.hub.portal_port)
+    _try_port(site, "portal", site.hub.host, site.hub.portal_port)
     return ok(f"It listens on port {site.hub.portal_port}.")
 
 
-def _knock(site: Site, service: str, host: str, port: int) -> None:
+def _try_port(site: Site, service: str, host: str, port: int) -> None:
     try:
         socket.create_connection((host, port), probe.SECONDS).close()
     except socket.gaierror:
@@ -140,18 +132,17 @@ def _knock(site: Site, service: str, host: str, port: int) -> None:
         ) from None
     except OSError as error:
         raise Refusal(
-            f"The {service} does not answer at {host}:{port}: {error.strerror or error}.", start(service)
+            f"The {service} does not answer at {host}:{port}: {error.strerror or error}.", restart(service)
         ) from None
 
 
 def worker(_: Evidence) -> Verdict:
     """It listens on no port."""
-    uid = deployment.system_account("worker").pw_uid
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):  # It has just ended.
-            if process.stat().st_uid == uid and b"gpudesk\0worker\0" in (process / "cmdline").read_bytes():
-                return ok("It runs.")
-    return failed("The worker does not run, so new people get no Slurm account and no home.", start("worker"))
+    if any(b"gpudesk\0worker\0" in line for line in deployment.command_lines_of("worker")):
+        return ok("It runs.")
+    return failed(
+        "The worker does not run, so new people get no Slurm account and no home.", restart("worker")
+    )
 
 
 async def hub_sudo(_: Evidence) -> Verdict:
@@ -163,7 +154,7 @@ async def hub_sudo(_: Evidence) -> Verdict:
 
 
 async def storage_helper(_: Evidence) -> Verdict:
-    """An empty order goes all the way, to the file server if there is one, and waits for no lock."""
+    """An empty request goes all the way, to the file server if there is one, and waits for no lock."""
     try:
         await command.run("sudo", "--non-interactive", HELPER, seconds=30)
     except command.NoAnswer as failure:
@@ -180,14 +171,8 @@ async def launcher(site: Site, evidence: Evidence) -> Verdict:
     return ok(f"It reaches Slurm as {user}.")
 
 
-def homes(site: Site, evidence: Evidence) -> Verdict:
-    return summed_up(
-        _home_problems(site, evidence["groups"], evidence["user-lookup"]),
-        ok("The people tried have their home folders on this machine."),
-    )
-
-
-def _home_problems(site: Site, uids: dict[str, int], homes: dict[str, str]) -> Iterator[Verdict]:
+def homes(site: Site, evidence: Evidence) -> Iterator[Verdict]:
+    uids, homes = evidence["groups"], evidence["user-lookup"]
     there = {user: Path(home) for user, home in homes.items() if os.path.isdir(home)}  # noqa: PTH112 - never raises
     if missing := [home for user, home in homes.items() if user not in there]:
         yield (warning if there else failed)(
@@ -199,6 +184,7 @@ def _home_problems(site: Site, uids: dict[str, int], homes: dict[str, str]) -> I
             f"These home folders belong to someone else: {some(foreign)}.",
             "Give each to its user with `chown`. If all belong to nobody, check the Domain in /etc/idmapd.conf.",
         )
+    yield ok("The people tried have their home folders on this machine.")
 
 
 def subdomains(site: Site, _: Evidence) -> Verdict:

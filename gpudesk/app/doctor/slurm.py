@@ -1,6 +1,6 @@
 """Checks MUNGE and Slurm, and that they are as the site file says."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 
 from gpudesk.adapters.freeipa.people import People
 from gpudesk.adapters.slurm import control, diagnosis
@@ -12,9 +12,10 @@ from gpudesk.app.doctor import freeipa
 from gpudesk.app.site import Site
 from gpudesk.core import database
 from gpudesk.core.deployment import account_of
+from gpudesk.core.errors import Refusal
 from gpudesk.core.names import DRAIN_REASON
 from gpudesk.core.verdict import Evidence, Verdict, failed, ok, some, summed_up, warning
-from gpudesk.policy.prerequisites import gaps
+from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.runtime import accounts_sync
 from gpudesk.runtime.records import read_records
 from gpudesk.runtime.slurm_checks import AGREE, give_admin_level, unresolved
@@ -37,33 +38,28 @@ async def controller(_: Evidence) -> Verdict:
     return ok(f"Slurm {settings['SLURM_VERSION']} runs the cluster {settings['ClusterName']}.", settings)
 
 
-async def accounting(site: Site, evidence: Evidence) -> Verdict:
+async def accounting(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     settings, keeps_accounts = evidence["slurmctld"], not site.slurm.has_own_accounts
     if "slurmdbd" not in settings.get("AccountingStorageType", ""):
-        return (failed if keeps_accounts else warning)(
+        yield (failed if keeps_accounts else warning)(
             "Slurm keeps no accounting, so there are no limits and no usage reports.",
             "Set up slurmdbd, and AccountingStorageType=accounting_storage/slurmdbd in slurm.conf.",
         )
+        return
     if (cluster := settings["ClusterName"]) not in await diagnosis.clusters_in_accounting(Slurm()):
-        return failed(f"It does not know the cluster {cluster}.", f"Run `sacctmgr add cluster {cluster}`.")
-
-    problems, worker = [], account_of("worker")
+        raise Refusal(f"It does not know the cluster {cluster}.", f"Run `sacctmgr add cluster {cluster}`.")
+    worker = account_of("worker")
     level = await diagnosis.admin_level(Slurm(), worker)
     if keeps_accounts and level != "Administrator":
-        problems.append(
-            failed(
-                f"{worker} is no Slurm administrator, so it cannot add people.",
-                give_admin_level(worker, "admin"),
-            )
-        )
+        mend = give_admin_level(worker, "admin")
+        yield failed(f"{worker} is no Slurm administrator, so it cannot add people.", mend)
     elif level == "None":
-        problems.append(warning(f"{worker} may not extend notebooks.", give_admin_level(worker, "operator")))
+        yield warning(f"{worker} may not extend notebooks.", give_admin_level(worker, "operator"))
     for account in map(account_of, ("hub", "portal")) if "jobs" in settings.get("PrivateData", "") else ():
         if await diagnosis.admin_level(Slurm(), account) == "None":
-            problems.append(
-                warning(f"PrivateData hides the queue from {account}.", give_admin_level(account, "operator"))
-            )
-    return summed_up(problems, ok("It answers, and the worker has its rights there."))
+            mend = give_admin_level(account, "operator")
+            yield warning(f"PrivateData hides the queue from {account}.", mend)
+    yield ok("It answers, and the worker has its rights there.")
 
 
 async def nodes(site: Site, _: Evidence) -> Verdict:
@@ -109,23 +105,19 @@ def node_differences(site: Site, actual: Mapping[str, Node]) -> Iterator[Verdict
         )
 
 
-async def drift(site: Site, evidence: Evidence) -> Verdict:
+async def drift(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     records = await database.transact(database.connect(site), read_records, site)
-    groups_of = await People(freeipa.working(site, evidence)).groups_of_members(
-        [*site.groups, *records.groups]
-    )
-    problems = []
+    people = People(freeipa.working_server(site, evidence))
+    groups_of = await people.groups_of_members([*site.groups, *records.groups])
     if steps := await accounts_sync.plan(site, Slurm(), accounts_sync.Facts(groups_of, records)):
         more = f", and {len(steps) - 1} more" if steps[1:] else ""
-        problems.append(
-            failed(
-                f"Slurm's accounting differs from the site file. It needs `sacctmgr {' '.join(steps[0])[:200]}`{more}.",
-                "Run `gpudesk policy apply`. After a change of the site file, restart the worker first.",
-            )
+        yield failed(
+            f"Slurm's accounting differs from the site file. It needs `sacctmgr {' '.join(steps[0])[:200]}`{more}.",
+            "Run `gpudesk policy apply`. After a change of the site file, restart the worker first.",
         )
-    for gap in gaps(site, evidence["slurmctld"]):
-        problems.append(failed(gap, "After a change of Slurm's files, restart slurmctld."))
-    return summed_up(problems, ok("Slurm enforces the site file's rules."))
+    for unmet in unmet_prerequisites(site, evidence["slurmctld"]):
+        yield failed(unmet, "After a change of Slurm's files, restart slurmctld.")
+    yield ok("Slurm enforces the site file's rules.")
 
 
 def confines_devices(settings: Mapping[str, str]) -> bool:

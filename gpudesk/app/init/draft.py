@@ -9,6 +9,9 @@ from typing import Any
 import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
+from gpudesk.app.init.slurm import Cluster
+from gpudesk.core.wording import one_line
+
 Table = dict[str, Any]
 WIDTH = 110
 NAMED_TABLES = ("gpus", "partitions", "profiles", "groups")
@@ -16,6 +19,7 @@ NAMED_TABLES = ("gpus", "partitions", "profiles", "groups")
 
 @dataclass
 class Draft:
+    cluster: Cluster
     settings: Table = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
     """By key, like "hub.listen" or "groups"."""
@@ -36,7 +40,7 @@ class Draft:
             yield f"#\n# {heading}:"
             for note in notes:
                 yield from textwrap.wrap(
-                    printable(note), WIDTH, initial_indent="# - ", subsequent_indent="#   "
+                    one_line(note), WIDTH, initial_indent="# - ", subsequent_indent="#   "
                 )
         yield ""
         yield from self._keys("", {k: v for k, v in self.settings.items() if not isinstance(v, dict)})
@@ -73,10 +77,6 @@ def _value(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
-
-
-def printable(text: str) -> str:
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
 def is_valid(kind: Any, value: object) -> bool:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 
 from gpudesk.adapters.slurm.gres import total
 from gpudesk.adapters.slurm.nodes import Hardware
-from gpudesk.app.init.cluster import Cluster
 from gpudesk.app.init.draft import Draft, Table, is_valid
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import SlurmName
@@ -19,7 +18,8 @@ MEMORY_GB = {
 }
 
 
-def add_hardware(draft: Draft, cluster: Cluster) -> None:
+def add_hardware(draft: Draft) -> None:
+    cluster = draft.cluster
     names = {*cluster.accounting.partitions, *cluster.nodes}
     names |= {gres.model for node in cluster.nodes.values() for gres in node.gres if gres.model}
     odd = {name for name in names if not is_valid(SlurmName, name)}

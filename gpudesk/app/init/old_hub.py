@@ -14,8 +14,8 @@ from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import HostName
 
 SECONDS = 60
-STILL_WORK = ("req_prologue", "req_epilogue", "environment", "args", "default_url")
-WHAT_NOW = {
+STILL_APPLY = ("req_prologue", "req_epilogue", "environment", "args", "default_url")
+ADVICE = {
     "authenticator_class": "People log in with FreeIPA, or through [sso]",
     "admin_users|admin_access": "Put the hub's admins into one of admin_groups",
     "allowed_users|allow_all|blocked_users|whitelist": "The [groups] decide who may log in",
@@ -35,9 +35,12 @@ class OldHub:
         self.sections = _run(path.absolute())
         self.used: set[tuple[str, str]] = set()
 
+    def peek(self, section: str, key: str) -> Any:
+        return self.sections.get(section, {}).get(key)
+
     def take(self, section: str, key: str, kind: Any = object) -> Any:
         """The value, if it is of this kind. It then counts as dealt with."""
-        value = self.sections.get(section, {}).get(key)
+        value = self.peek(section, key)
         if value is None or not isinstance(value, kind):
             return None
         self.used.add((section, key))
@@ -47,7 +50,7 @@ class OldHub:
 def _run(path: Path) -> dict[str, Table]:
     if not path.is_file():
         raise Refusal(f"There is no file {path}.", "Give the path of the old hub's jupyterhub_config.py.")
-    command = [sys.executable, "-P", "-m", "gpudesk.app.init.run_config", str(path)]
+    command = [sys.executable, "-P", "-m", "gpudesk.app.init.run_old_config", str(path)]
     next_step = "Nothing was written. Mend that in a copy of the file, and give the copy."
     try:
         done = subprocess.run(
@@ -73,7 +76,7 @@ def carry_over_hub(draft: Draft, old: OldHub) -> list[str]:
     host, _ = _address(old, "hub_connect_url", "hub_connect_ip", "hub_connect_port", 0)
     hub["host"] = host if is_valid(HostName, host) else hub["host"]
     hub["listen"] = f"127.0.0.1:{port}"
-    if all(isinstance(old.sections.get("JupyterHub", {}).get(key), str) for key in ("ssl_cert", "ssl_key")):
+    if all(isinstance(old.peek("JupyterHub", key), str) for key in ("ssl_cert", "ssl_key")):
         hub["listen"] = f"{address if re.fullmatch(r'[0-9.]+', address) else '0.0.0.0'}:{port}"
         hub["certificate"], hub["key"] = (
             str(old.folder / old.take("JupyterHub", k)) for k in ("ssl_cert", "ssl_key")
@@ -82,9 +85,7 @@ def carry_over_hub(draft: Draft, old: OldHub) -> list[str]:
         draft.not_carried_over.append(
             "Plain HTTP on the network: gpudesk serves it only to a proxy on this machine."
         )
-    if public := re.fullmatch(
-        r"(https?://[\w.:-]+)/?", str(old.sections.get("JupyterHub", {}).get("public_url"))
-    ):
+    if public := re.fullmatch(r"(https?://[\w.:-]+)/?", str(old.peek("JupyterHub", "public_url"))):
         hub["public_url"] = public[1]
         old.take("JupyterHub", "public_url")
     hub["batchspawner_port"] = old_api_port
@@ -121,15 +122,13 @@ def _groups(draft: Draft, old: OldHub, key: str) -> list[str]:
     return [group for group in groups if group not in odd]
 
 
-def list_the_rest(draft: Draft, old: OldHub) -> None:
+def note_unused_settings(draft: Draft, old: OldHub) -> None:
     """By name only: a value may be a secret, and everyone can read the site file."""
     by_advice: dict[str, list[str]] = {}
     for section, table in old.sections.items():
-        for key in (
-            key for key, value in table.items() if value is not None and (section, key) not in old.used
-        ):
-            advice = next((words for keys, words in WHAT_NOW.items() if re.fullmatch(keys, key)), "")
-            if key in STILL_WORK and section.endswith(("Spawner", "SpawnerBase")):
+        for key in (key for key in table if table[key] is not None and (section, key) not in old.used):
+            advice = next((words for keys, words in ADVICE.items() if re.fullmatch(keys, key)), "")
+            if key in STILL_APPLY and section.endswith(("Spawner", "SpawnerBase")):
                 advice = "Copy this into gpudesk's jupyterhub_config.py, below configure(c), where it works as before"
             by_advice.setdefault(advice or "The site file has no such key", []).append(f"{section}.{key}")
     draft.not_carried_over += [f"{', '.join(keys)}: {advice}." for advice, keys in by_advice.items()]

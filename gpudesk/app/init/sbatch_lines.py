@@ -25,8 +25,8 @@ STOCK_SCRIPT += "#SBATCH {{options}}\n"
 HOOK = "GPUDESK_HOOK"
 
 
-def script_of(settings: Mapping[str, object]) -> str:
-    return _fill(str(settings.get("batch_script") or STOCK_SCRIPT), settings)
+def script_template(settings: Mapping[str, object]) -> str:
+    return str(settings.get("batch_script") or STOCK_SCRIPT)
 
 
 def _fill(template: str, settings: Mapping[str, object]) -> str:
@@ -44,7 +44,7 @@ def _fill(template: str, settings: Mapping[str, object]) -> str:
 def options_of(settings: Mapping[str, object]) -> dict[str, str]:
     """By long name. sbatch stops at a script's first command, and its own command line has the last word."""
     words = []
-    for line in script_of(settings).splitlines():
+    for line in _fill(script_template(settings), settings).splitlines():
         if line.startswith("#SBATCH"):
             words += shlex.split(line.removeprefix("#SBATCH"), comments=True)
         elif line.strip() and not line.lstrip().startswith("#"):
@@ -67,7 +67,7 @@ def _options(words: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 def own_commands(settings: Mapping[str, object]) -> int:
     """How many lines of the script do more than start the server."""
-    lines = (line.strip() for line in script_of(settings).splitlines())
+    lines = (line.strip() for line in _fill(script_template(settings), settings).splitlines())
     return sum(
         1 for line in lines if line and HOOK not in line and not re.match(r"#|(set|trap|echo|which) ", line)
     )

@@ -3,14 +3,14 @@
 import os
 import socket
 
-from gpudesk.app.machines.inventory import STORAGE_KEY, STORAGE_KNOWN_HOSTS, file_server_of
+from gpudesk.app.machines.ansible_inventory import STORAGE_KEY, STORAGE_KNOWN_HOSTS, file_server_of
 from gpudesk.app.site import Site
 
 
 def hand_over(site: Site) -> None:
     """Returns only on the machine that holds the folders. Elsewhere this process becomes an SSH client.
 
-    The file server ties the key to the helper, so the order, the answer and the exit code pass through as they are.
+    The file server ties the key to the helper, so the request, the answer and the exit code pass through as they are.
     """
     if not site.install or (server := file_server_of(site)).name == socket.gethostname().partition(".")[0]:
         return

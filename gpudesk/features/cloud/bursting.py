@@ -16,7 +16,7 @@ from gpudesk.features.cloud.instances import Instances
 from gpudesk.features.cloud.providers import provider_for
 from gpudesk.features.cloud.settings import CloudSite
 from gpudesk.features.cloud.waiting_rule import Front, Rule
-from gpudesk.policy.extension import SHORTEST_MINUTES, START_ANEW
+from gpudesk.policy.time_extension import SHORTEST_MINUTES, START_ANEW
 from gpudesk.runtime.worker import Worker
 
 

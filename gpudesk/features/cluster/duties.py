@@ -10,7 +10,7 @@ from gpudesk.core.database import events, marks
 from gpudesk.core.periodic import Duty
 from gpudesk.features.cluster.overview import FAILED
 from gpudesk.policy import node_limits
-from gpudesk.policy.breaches import full_nodes
+from gpudesk.policy.jobs_over_limit import full_nodes
 from gpudesk.runtime.worker import Worker
 
 FAILURES_SECONDS = 30

@@ -16,10 +16,10 @@ from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form, Line, Names, PlainName, Title, end_of_day
 from gpudesk.core.settings.site import Courses
 from gpudesk.core.shared_folder import read_shared
+from gpudesk.core.wording import count
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.store import CourseRow
 from gpudesk.policy.records import Lab
-from gpudesk.policy.rules import count
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 

@@ -13,11 +13,11 @@ from gpudesk.core import names
 from gpudesk.core.database import events
 from gpudesk.core.durations import local
 from gpudesk.core.errors import Refusal
+from gpudesk.core.wording import count
 from gpudesk.features.courses import lab_timetable
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.course_actions import Which, own_course
 from gpudesk.policy.records import Lab
-from gpudesk.policy.rules import count
 from gpudesk.runtime.slurm_accounts import reconcile_accounts
 from gpudesk.runtime.worker import Actor, Worker, log
 

@@ -10,10 +10,10 @@ from gpudesk.core.durations import local
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form, Id, Line, Words, end_of_day
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.wording import count
 from gpudesk.features.grants import store as grants
 from gpudesk.features.grants.store import Grant
 from gpudesk.policy import node_limits
-from gpudesk.policy.rules import count
 from gpudesk.runtime.slurm_accounts import tell_slurm
 from gpudesk.runtime.worker import Action, Actor, Worker
 

@@ -7,12 +7,12 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.core.database import events
 from gpudesk.core.names import gpu_qos_of, granted_qos_of
 from gpudesk.core.periodic import Duty
+from gpudesk.core.wording import count
 from gpudesk.features.grants import actions
 from gpudesk.features.grants import store as grants
 from gpudesk.features.grants.store import Grant
-from gpudesk.policy.breaches import beyond
+from gpudesk.policy.jobs_over_limit import split_at_limit
 from gpudesk.policy.qos import gpu_qos
-from gpudesk.policy.rules import count
 from gpudesk.runtime.slurm_accounts import reconcile_accounts
 from gpudesk.runtime.worker import Worker
 
@@ -57,7 +57,7 @@ async def _reclaim(worker: Worker, grant: Grant) -> None:
                     await _cancel(worker, grant, job, limit)
                 elif job.qos != qos:
                     await control.set_qos(worker.slurm, job.id, qos)
-        for job in beyond(limit, jobs)[1] if is_due else []:
+        for job in split_at_limit(limit, jobs)[1] if is_due else []:
             await _cancel(worker, grant, job, limit)
     if is_due:
         await worker.db(grants.change, grant, reclaim_at=None)

@@ -13,7 +13,7 @@ from gpudesk.adapters.slurm.site_accounts import watcher_for
 from gpudesk.core.durations import in_words
 from gpudesk.core.errors import Unavailable
 from gpudesk.core.forms import Form
-from gpudesk.policy.extension import extra_time, not_yours
+from gpudesk.policy.time_extension import extra_time, not_yours
 from gpudesk.runtime import hooks
 from gpudesk.runtime.worker import Action, Actor, Worker, log
 

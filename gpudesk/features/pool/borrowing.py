@@ -9,11 +9,11 @@ from gpudesk.core.database import events
 from gpudesk.core.durations import in_words
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.values import suggest
+from gpudesk.core.wording import count
 from gpudesk.features.pool import store
 from gpudesk.features.pool.loan_timers import move_on, people_of
 from gpudesk.features.pool.model import OPEN, Loan, Notice, PoolState
 from gpudesk.features.pool.settings import Pool
-from gpudesk.policy.rules import count
 
 LOOK = "`gpudesk pool list` and the GPU pool page show where the loans stand."
 LOANS_PER_DAY = 50

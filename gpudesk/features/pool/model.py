@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpudesk.policy.rules import count
+from gpudesk.core.wording import count
 
 OPEN = ("asked", "waiting", "lent")
 SHUN_SECONDS = 3600

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from gpudesk.core.wording import count
 from gpudesk.features.pool.model import OPEN, Gpu, Loan, PoolState
 from gpudesk.features.pool.settings import PoolSite
-from gpudesk.policy.rules import count
 
 
 def note_on_loan(site: PoolSite, pool_state: PoolState, loan: Loan) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from gpudesk.core.errors import Refusal
 from gpudesk.core.spreadsheet import as_csv
+from gpudesk.core.wording import count
 from gpudesk.features.usage.settings import CloudOffer, Costs, UsageSite
-from gpudesk.policy.rules import count
 
 HOURS_A_MONTH = 720
 BAND = (0.1, 0.7)

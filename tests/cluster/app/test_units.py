@@ -1,6 +1,6 @@
 """The units that gpudesk generates, before a real systemd."""
 
-from gpudesk.app.machines import unit_of
+from gpudesk.app.machines.systemd_units import unit_of
 from gpudesk.core.deployment import SERVICES
 
 VERIFY = """

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,17 +18,17 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_nodes
 from gpudesk.app.doctor import (
     certificates,
-    expiry,
+    compute_node,
+    expiry_and_skew,
     freeipa,
     probe,
+    probe_job,
     report,
     services,
     slurm,
-    test_job,
-    test_job_node,
 )
 from gpudesk.app.doctor.checks import all_checks
-from gpudesk.app.doctor.runner import examine
+from gpudesk.app.doctor.runner import run_checks, verdict_of
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.verdict import Check, failed, ok, warning
@@ -37,7 +38,8 @@ from support.waiting import until
 
 SITE = load_site("salzburg")
 CONFINED = {"TaskPlugin": "task/cgroup,task/affinity", "ConstrainDevices": "yes"}
-RUN = test_job.Run("7", "localhost", "COMPLETED, exit code 0:0", 1, "started", "/data/images")
+RUN = probe_job.Run("7", "localhost", "COMPLETED, exit code 0:0", 1, "started", "/data/images")
+NODE_TO_HUB = partial(compute_node.node_to_hub, SITE)
 SOUND = {
     "closed_ports": {},
     "hub": ["abc", "127.0.0.1", 0.3],
@@ -54,7 +56,7 @@ def site_with(section, **values):
 
 
 def verdicts(*checks):
-    return {check.key: verdict for check, verdict in examine(checks)}
+    return {check.key: verdict for check, verdict in run_checks(checks)}
 
 
 def raising(error):
@@ -108,6 +110,25 @@ def test_a_check_that_hangs_fails_and_its_children_end(tmp_path):
 )
 def test_whatever_goes_wrong_in_a_check_is_a_failure_with_a_mend(run, message, mend):
     assert verdicts(Check("a", run, "Its own."))["a"] == failed(message, mend)
+
+
+def test_the_problems_that_a_check_yields_outweigh_its_last_verdict_but_keep_its_evidence():
+    slow, down, sound = warning("Slow.", "Wait."), failed("Down.", "Start it."), ok("Sound.", 7)
+
+    async def awaited(_):
+        yield slow
+        yield sound
+
+    found = verdicts(
+        Check("none", lambda _: iter([sound]), ""),
+        Check("two", lambda _: iter([slow, down, sound]), ""),
+        Check("awaited", awaited, ""),
+    )
+    assert found == {
+        "none": sound,
+        "two": ("failed", "Down. Slow.", "Start it. Wait.", 7),
+        "awaited": ("warning", "Slow.", "Wait.", 7),
+    }
 
 
 def test_one_replica_is_enough_to_go_on_and_a_skipped_check_names_the_first_break():
@@ -171,10 +192,10 @@ def test_the_public_certificate(tmp_path, days, names, status, words):
     for path, text in zip(files.values(), self_signed(days, *names), strict=True):
         path.write_text(text)
     site = site_with("hub", public_url="https://gpu.example.edu", **{k: str(v) for k, v in files.items()})
-    verdict = certificates.public(site, {})
+    verdict = verdict_of(certificates.public(site, {}))
     assert verdict.status == status and words in verdict.message
     files["key"].write_text(self_signed(days, "other")[1])
-    assert "is not its key" in certificates.public(site, {}).message
+    assert "is not its key" in verdict_of(certificates.public(site, {})).message
 
 
 def test_subdomains_that_are_on_are_no_warning():
@@ -183,7 +204,7 @@ def test_subdomains_that_are_on_are_no_warning():
 
 @pytest.mark.parametrize(("seconds", "status"), [(-9, "ok"), (11, "warning"), (-121, "failed")])
 def test_clock_skew(seconds, status):
-    assert expiry.skew("c1", seconds).status == status
+    assert expiry_and_skew.clock_skew("c1", seconds).status == status
 
 
 @pytest.mark.parametrize(
@@ -193,19 +214,20 @@ def test_clock_skew(seconds, status):
 def test_a_service_account_with_too_many_rights_or_too_little_time(monkeypatch, groups, roles, days, words):
     rights = Rights(groups, roles, (), time.time() + days * 86400)
     monkeypatch.setattr(freeipa.diagnosis, "rights_of", lambda *_: rights)
-    verdict = freeipa.hub_account(SITE, "ipa", {})
+    verdict = verdict_of(freeipa.hub_account(SITE, "ipa", {}))
     assert verdict.status == "warning" and words in verdict.message
 
 
 def test_a_local_account_that_hides_a_freeipa_one():
-    verdict = freeipa.user_lookup({"groups": {"root": 5001}})
+    verdict = verdict_of(freeipa.user_lookup({"groups": {"root": 5001}}))
     assert verdict.status == "failed" and "root (0 here, 5001 there)" in verdict.message
 
 
 def test_a_missing_home_is_a_warning_and_a_foreign_one_a_failure(tmp_path):
     homes = {"ada": str(tmp_path), "bob": str(tmp_path / "bob")}
     for uid, status in [(os.getuid(), "warning"), (os.getuid() + 1, "failed")]:
-        assert services.homes(SITE, {"groups": {"ada": uid, "bob": 1}, "user-lookup": homes}).status == status
+        evidence = {"groups": {"ada": uid, "bob": 1}, "user-lookup": homes}
+        assert verdict_of(services.homes(SITE, evidence)).status == status
 
 
 def test_nodes_that_differ_from_the_site_file():
@@ -239,7 +261,7 @@ def test_the_workers_level_in_slurm(monkeypatch, accounts, level, private, statu
         "ClusterName": "one",
         "PrivateData": private,
     }
-    verdict = asyncio.run(slurm.accounting(site_with("slurm", accounts=accounts), {"slurmctld": settings}))
+    verdict = verdict_of(slurm.accounting(site_with("slurm", accounts=accounts), {"slurmctld": settings}))
     assert verdict.status == status and ("hides the queue" in verdict.message) == (private == "jobs")
 
 
@@ -248,9 +270,9 @@ def test_the_workers_level_in_slurm(monkeypatch, accounts, level, private, statu
     [("Resources", "warning"), ("QOSMaxGRESPerUser", "warning"), ("launch failed requeued held", "failed")],
 )
 def test_a_busy_cluster_is_no_failure_but_a_job_that_cannot_start_is(reason, status):
-    verdict = test_job.not_started(Job("7", 1000, "PENDING", reason))
+    verdict = probe_job.not_started(Job("7", 1000, "PENDING", reason))
     assert verdict.status == status and reason in verdict.message
-    assert test_job_node.home(SITE, {"test-job": verdict.evidence}).status == "not checked"
+    assert compute_node.home(SITE, {"test-job": verdict.evidence}).status == "not checked"
 
 
 @pytest.mark.parametrize(
@@ -262,7 +284,7 @@ def test_a_busy_cluster_is_no_failure_but_a_job_that_cannot_start_is(reason, sta
     ],
 )
 def test_a_node_without_gpudesk(log, words):
-    verdict = test_job_node.python(SITE, {"test-job": RUN._replace(log=log)})
+    verdict = compute_node.python(SITE, {"test-job": RUN._replace(log=log)})
     assert verdict.status == "failed" and words in verdict.message
 
 
@@ -270,23 +292,23 @@ def test_a_node_without_gpudesk(log, words):
     ("how", "change", "status", "words"),
     [
         (
-            test_job_node.way_to_hub,
+            NODE_TO_HUB,
             {"hub": ["other", "127.0.0.1", 0]},
             "failed",
             "something other than this hub",
         ),
-        (test_job_node.way_to_hub, {"hub": ["abc", "127.0.0.9", 0]}, "failed", "calls from 127.0.0.9"),
+        (NODE_TO_HUB, {"hub": ["abc", "127.0.0.9", 0]}, "failed", "calls from 127.0.0.9"),
         (
-            test_job_node.way_to_hub,
+            NODE_TO_HUB,
             {"closed_ports": {SITE.hub.portal_port: "refused"}},
             "ok",
             "reaches the hub",
         ),
-        (test_job_node.gpus, {"open_gpus": []}, "failed", "0 of the 8"),
-        (test_job_node.clock, {"hub": None}, "not checked", "did not reach the hub"),
+        (compute_node.gpus, {"open_gpus": []}, "failed", "0 of the 8"),
+        (compute_node.clock, {"hub": None}, "not checked", "did not reach the hub"),
     ],
 )
 def test_what_the_job_found(how, change, status, words):
     evidence = {"test-job": RUN, "node-python": SOUND | change, "hub": "abc", "slurmctld": CONFINED}
-    verdict = test_job_node.judge(how, SITE, evidence)
+    verdict = how(evidence)
     assert verdict.status == status and words in verdict.message

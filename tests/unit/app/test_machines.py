@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from gpudesk.app.machines import service_files, slurm_files
+from gpudesk.app.machines.ansible_inventory import inventory
 from gpudesk.app.machines.file_server import hand_over
-from gpudesk.app.machines.inventory import inventory
-from gpudesk.app.machines.network import network_files
+from gpudesk.app.machines.network_files import network_files
+from gpudesk.app.machines.slurm_files import slurm_files
+from gpudesk.app.machines.systemd_units import service_files
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
 from support.paths import CHECKOUT

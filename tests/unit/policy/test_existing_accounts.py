@@ -16,11 +16,11 @@ from gpudesk.app.site.load import read_site
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.policy.availability import availability
 from gpudesk.policy.choice import choose
-from gpudesk.policy.explain import explain
-from gpudesk.policy.extension import extra_time
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import NO_RECORDS
+from gpudesk.policy.rules_in_words import explain_access
 from gpudesk.policy.site_accounts import existing_quota
+from gpudesk.policy.time_extension import extra_time
 from gpudesk.runtime import accounts_sync
 from support import own_cluster
 
@@ -76,7 +76,7 @@ def test_cards_shrink_to_the_limits_and_go_where_slurm_would_refuse(limits):
         "old": ("class", "taught", 1, 2, 4),
     }
     assert list(offered("cy", limits())) == ["a100"]
-    said = "\n".join(explain(SITE, "cy", USERS, NO_RECORDS, limits()))
+    said = "\n".join(explain_access(SITE, "cy", USERS, NO_RECORDS, limits()))
     assert "does not let them into Long" in said
     assert "Slurm's limits give them no GPU" in said
 

@@ -7,8 +7,8 @@ from gpudesk.adapters.slurm.jobs import read_minutes
 from gpudesk.app.site import Site, load_site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.mistakes import meaning_mistakes
+from gpudesk.policy.associations import wanted_accounting
 from gpudesk.policy.choice import choose
-from gpudesk.policy.compile import wanted_accounting
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.qos import partition_qos
 from gpudesk.policy.records import Course, Project, Records

@@ -6,7 +6,7 @@ from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.policy import choice
-from gpudesk.policy.compile import wanted_accounting
+from gpudesk.policy.associations import wanted_accounting
 from gpudesk.policy.offers import may_log_in, offers_for
 
 SITE = load_site("salzburg")

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from gpudesk.adapters.slurm.accounting import Accounting, plan
 from gpudesk.app.site import load_site
-from gpudesk.policy.compile import wanted_accounting, with_leavers_closed
+from gpudesk.policy.associations import wanted_accounting, with_leavers_closed
 from gpudesk.policy.records import NO_RECORDS, Project, Records
 
 SITE = load_site("salzburg")

@@ -6,24 +6,23 @@ from typing import NamedTuple
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.core.durations import in_words
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.wording import count
 from gpudesk.policy import node_limits
 from gpudesk.policy.offers import Offer, offers_for
+from gpudesk.policy.records import Records
+from gpudesk.policy.site_accounts import terms_for
 
 SLURM = "Slurm enforces"
 WATCHED = "gpudesk watches"
 HUB = "The hub enforces"
-FILTER = "job_submit.lua"
+JOB_SUBMIT = "job_submit.lua"
 
 
 class Rule(NamedTuple):
     key: str
     words: str
-    kept_by: str
+    enforced_by: str
     how: str
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 or noun == 'GB' else 's'}"
 
 
 def all_rules(site: BaseSite) -> list[Rule]:
@@ -44,13 +43,40 @@ def rules_for(
     own = [site.profiles[name] for name in site.groups[group].profiles] if group else []
     for partition in dict.fromkeys(profile.partition for profile in own):
         titles = [profile.title for profile in own if profile.partition == partition and profile.gpu]
-        sections[f"In the partition {partition} ({'; '.join(titles) or 'no GPU'})"] = _of_partition(
-            site, partition
-        )
+        heading = f"In the partition {partition} ({'; '.join(titles) or 'no GPU'})"
+        sections[heading] = _of_partition(site, partition)
     for offer in offers_for(site, groups, user=user, limits=limits).values():
         sections[f"Slurm's limits for {offer.profile.title}"] = _of_slurm(offer)
     sections |= {"For each project": _of_projects(site), "For everyone": _of_everyone(site)}
     return {heading: listed for heading, rules in sections.items() if (listed := list(rules))}
+
+
+def explain_access(
+    site: BaseSite, user: str, groups: Collection[str], records: Records, limits: Limits | None = None
+) -> Iterator[str]:
+    """What someone may use, and which rule says so."""
+    offers = offers_for(site, groups, records, user, limits)
+    if passed_over := [name for name in site.groups if name in groups][1:]:
+        yield f"The rules are those of [groups.{site.group_of(groups)}], which comes before {', '.join(passed_over)}."
+    group = site.group_of(groups)
+    for name, profile in site.profiles.items():
+        if name not in offers and group and name in site.groups[group].profiles:
+            yield f"{name}: no. [groups.{group}] grants it, but {terms_for(site, user, groups, profile, limits)}."
+        elif name not in offers:
+            granting = [f"[groups.{group}]" for group, rules in site.groups.items() if name in rules.profiles]
+            yield f"{name}: no. It is granted by {', '.join(granting) or 'no group'}."
+    for name, offer in offers.items():
+        source = f"the course {offer.course.name}" if offer.course else f"[groups.{offer.group}]"
+        account, qos = offer.account or "(the default)", offer.qos or "(the default)"
+        yield f"{name}: yes, by {source}, as Slurm account {account} with QOS {qos}."
+        if offer.profile.gpu:
+            unit = "share" if offer.profile.share else "GPU"
+            yield f"  up to {count(offer.gpus[-1], unit)} ({offer.gpus_rule}) for {offer.max_hours} hours"
+        if offer.projects:
+            yield f"  may be charged to: {', '.join(project.name for project in offer.projects)}"
+    for heading, rules in rules_for(site, groups, user, limits).items():
+        yield f"\n{heading}"
+        yield from (f"  {rule.words} ({rule.key})" for rule in rules)
 
 
 def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
@@ -59,7 +85,7 @@ def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
     if site.slurm.has_own_accounts:
         yield from _of_group_in_the_hub(site, group)
         return
-    yield Rule(f"groups.{group}.profiles", f"You may use: {titles}.", SLURM, f"AllowAccounts, {FILTER}")
+    yield Rule(f"groups.{group}.profiles", f"You may use: {titles}.", SLURM, f"AllowAccounts, {JOB_SUBMIT}")
     worded = {
         "max_hours": ("A job runs for {} at most.", "hour", "MaxWall"),
         "max_gpus": ("You may hold {} at a time, over all your jobs.", "GPU", "MaxTRESPU"),
@@ -70,14 +96,13 @@ def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
             "GPU hour",
             "GrpTRESMins",
         ),
-        "cpus_per_gpu": ("A job may take {} for each GPU.", "CPU", FILTER),
-        "memory_gb_per_gpu": ("A job may take {} of memory for each GPU.", "GB", FILTER),
+        "cpus_per_gpu": ("A job may take {} for each GPU.", "CPU", JOB_SUBMIT),
+        "memory_gb_per_gpu": ("A job may take {} of memory for each GPU.", "GB", JOB_SUBMIT),
     }
     for key, (words, noun, how) in worded.items():
         if (value := getattr(rules, key)) is not None:
             yield Rule(f"groups.{group}.{key}", words.format(count(value, noun)), SLURM, how)
-    if rules.storage_gb:
-        yield _quota(site, f"groups.{group}", f"Your home folder holds {rules.storage_gb} GB.")
+    yield from _quota(site, f"groups.{group}", "Your home folder", rules.storage_gb)
     if behind := [name for name, other in site.groups.items() if other.priority < rules.priority]:
         words = f"Your jobs start ahead of those of: {', '.join(behind)}."
         yield Rule(f"groups.{group}.priority", words, SLURM, "QOS Priority")
@@ -95,8 +120,7 @@ def _of_group_in_the_hub(site: BaseSite, group: str) -> Iterator[Rule]:
     for key, (words, noun) in worded.items():
         if value := getattr(rules, key):
             yield Rule(f"groups.{group}.{key}", words.format(count(value, noun)), HUB, how)
-    if rules.storage_gb:
-        yield _quota(site, f"groups.{group}", f"Your home folder holds {rules.storage_gb} GB.")
+    yield from _quota(site, f"groups.{group}", "Your home folder", rules.storage_gb)
 
 
 def _of_slurm(offer: Offer) -> Iterator[Rule]:
@@ -151,8 +175,7 @@ def _of_projects(site: BaseSite) -> Iterator[Rule]:
     for key, (words, noun, how) in worded.items():
         if value := getattr(shared, key):
             yield Rule(f"projects.{key}", words.format(count(value, noun)), SLURM, f"{how} of its account")
-    if shared.storage_gb:
-        yield _quota(site, "projects", f"Its team folder holds {shared.storage_gb} GB.")
+    yield from _quota(site, "projects", "Its team folder", shared.storage_gb)
 
 
 def _of_everyone(site: BaseSite) -> Iterator[Rule]:
@@ -165,12 +188,13 @@ def _of_everyone(site: BaseSite) -> Iterator[Rule]:
         yield Rule("scheduling.order", words, SLURM, "priority/multifactor")
     if site.rules.must_accept:
         words = "You accept these rules before your first notebook, and whenever their text changes."
-        yield Rule(
-            "rules.must_accept", words, WATCHED, "the hub starts no notebook; sbatch is not held to it"
-        )
+        how = "the hub starts no notebook; sbatch is not held to it"
+        yield Rule("rules.must_accept", words, WATCHED, how)
 
 
-def _quota(site: BaseSite, table: str, words: str) -> Rule:
-    if site.storage.quotas:
-        return Rule(f"{table}.storage_gb", words, "The file system enforces", site.storage.quotas)
-    return Rule(f"{table}.storage_gb", words, "Nothing enforces", "set storage.quotas")
+def _quota(site: BaseSite, table: str, folder: str, gb: int | None) -> Iterator[Rule]:
+    key, words = f"{table}.storage_gb", f"{folder} holds {gb} GB."
+    if gb and site.storage.quotas:
+        yield Rule(key, words, "The file system enforces", site.storage.quotas)
+    elif gb:
+        yield Rule(key, words, "Nothing enforces", "set storage.quotas")

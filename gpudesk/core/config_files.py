@@ -1,4 +1,4 @@
-"""A generated file."""
+"""A configuration file that follows from the site file."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,5 +1,6 @@
 """Puts the first site file together."""
 
+import asyncio
 import re
 import socket
 from pathlib import Path
@@ -7,15 +8,15 @@ from typing import NamedTuple
 from zoneinfo import available_timezones
 
 from gpudesk.app.init import freeipa
-from gpudesk.app.init.batchspawner import converted_profiles
-from gpudesk.app.init.cluster import Cluster
+from gpudesk.app.init.batchspawner_profiles import converted_profiles
+from gpudesk.app.init.default_profiles import profiles_for_partitions
 from gpudesk.app.init.draft import Draft, new_name
 from gpudesk.app.init.groups import add_groups
 from gpudesk.app.init.hardware import add_hardware
-from gpudesk.app.init.old_hub import OldHub, carry_over_hub, list_the_rest
-from gpudesk.app.init.profiles import usual_profiles
+from gpudesk.app.init.old_hub import OldHub, carry_over_hub, note_unused_settings
+from gpudesk.app.init.slurm import read_cluster
 from gpudesk.core.errors import Refusal
-from gpudesk.policy.slurm_conf import RESET
+from gpudesk.policy.slurm_conf import USAGE_RESET_PERIODS
 
 COMMENTS = {
     "id": "Tags this hub's jobs. A second hub on the same cluster needs another.",
@@ -36,7 +37,7 @@ COMMENTS = {
 }
 
 
-class Wishes(NamedTuple):
+class Options(NamedTuple):
     """What the administrator has said. It goes before what is found."""
 
     groups: list[str]
@@ -44,18 +45,16 @@ class Wishes(NamedTuple):
     public_url: str | None
     certificate: Path | None
     key: Path | None
+    old_config: Path | None
 
 
-def first_file(
-    cluster: Cluster,
-    servers: list[str],
-    directory: freeipa.Directory,
-    wishes: Wishes,
-    old: OldHub | None,
-) -> Draft:
+def draft_site_file(options: Options) -> Draft:
+    old = OldHub(options.old_config) if options.old_config else None
+    servers = freeipa.servers()
+    cluster = asyncio.run(read_cluster())
     name = cluster.settings["ClusterName"]
     zone = str(Path("/etc/localtime").resolve()).partition("/zoneinfo/")[2]
-    draft = Draft(comments=dict(COMMENTS))
+    draft = Draft(cluster, comments=dict(COMMENTS))
     draft.settings = {
         "format": 1,
         "id": new_name(name),
@@ -67,30 +66,30 @@ def first_file(
         "slurm": {"accounts": "existing"},
         "storage": {"homes": "/home", "shared": None},
     }
-    _add_accounting(draft, cluster)
-    add_hardware(draft, cluster)
+    _add_accounting(draft)
+    add_hardware(draft)
     old_groups = carry_over_hub(draft, old) if old else []
-    profiles = (old and converted_profiles(draft, cluster, old)) or usual_profiles(draft, cluster)
+    profiles = (old and converted_profiles(draft, old)) or profiles_for_partitions(draft)
     if not profiles:
         raise Refusal(" ".join(["No partition is open to notebooks.", *draft.to_check]), "Open one in Slurm.")
     draft.settings["profiles"] = profiles
     if without_gpu := next((name for name, profile in profiles.items() if not profile["gpu"]), None):
         draft.settings["notebook"] = {"while_waiting": None}
         draft.comments["notebook.while_waiting"] += f'\nwhile_waiting = "{without_gpu}"'
-    draft.settings["admin_groups"] = wishes.admin_groups or draft.settings["admin_groups"]
-    add_groups(draft, cluster, directory, list(dict.fromkeys([*wishes.groups, *old_groups])))
+    draft.settings["admin_groups"] = options.admin_groups or draft.settings["admin_groups"]
+    add_groups(draft, freeipa.Directory(), list(dict.fromkeys([*options.groups, *old_groups])))
     if old:
-        list_the_rest(draft, old)
-    _add_address(draft, wishes)
+        note_unused_settings(draft, old)
+    _add_address(draft, options)
     return draft
 
 
-def _add_address(draft: Draft, wishes: Wishes) -> None:
+def _add_address(draft: Draft, options: Options) -> None:
     hub = draft.settings["hub"]
-    hub |= {"public_url": wishes.public_url.rstrip("/")} if wishes.public_url else {}
-    files = {"certificate": wishes.certificate, "key": wishes.key}
+    hub |= {"public_url": options.public_url.rstrip("/")} if options.public_url else {}
+    files = {"certificate": options.certificate, "key": options.key}
     hub |= {key: str(path.absolute()) for key, path in files.items() if path}
-    if wishes.certificate:
+    if options.certificate:
         url = re.fullmatch(r"https://[^:]+(?::([0-9]+))?", hub.get("public_url", ""))
         if not url:
             raise Refusal("A certificate is for an HTTPS address.", "Add --public-url https://HOST.")
@@ -106,18 +105,17 @@ def _add_address(draft: Draft, wishes: Wishes) -> None:
         draft.to_check.append(f"Each user gets a subdomain. DNS and the certificate have to cover *.{host}.")
 
 
-def _add_accounting(draft: Draft, cluster: Cluster) -> None:
-    reset = cluster.settings.get("PriorityUsageResetPeriod")
-    if period := next((period for period, word in RESET.items() if word == reset), None):
+def _add_accounting(draft: Draft) -> None:
+    settings = draft.cluster.settings
+    reset = settings.get("PriorityUsageResetPeriod")
+    if period := next((period for period, word in USAGE_RESET_PERIODS.items() if word == reset), None):
         draft.settings["scheduling"] = {"period": period}
-    if not cluster.accounting.enforces_limits:
+    if not draft.cluster.accounting.enforces_limits:
         draft.to_check.append(
             'Slurm\'s AccountingStorageEnforce lacks "limits", so one person can take every GPU. Only the '
             "partitions' limits and the groups' max_hours hold."
         )
-    if hidden := {"accounts", "usage", "users", "jobs"} & set(
-        cluster.settings.get("PrivateData", "").split(",")
-    ):
+    if hidden := {"accounts", "usage", "users", "jobs"} & set(settings.get("PrivateData", "").split(",")):
         draft.to_check.append(
             f"Slurm's PrivateData hides {', '.join(sorted(hidden))}. To show limits and places in the queue, "
             "gpudesk-hub and gpudesk-portal need Slurm's operator level."

@@ -15,7 +15,7 @@ from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import NotAllowed
 from gpudesk.core.names import BEST_EFFORT_QOS, DRAIN_REASON
-from gpudesk.policy.extension import IN_LINE, LOAN_WAITS, extra_time
+from gpudesk.policy.time_extension import IN_LINE, LOAN_WAITS, extra_time
 
 SITE = load_site("salzburg")
 NOW, MODEL, ACCOUNT = 1_800_000_000, "rtx2080ti", "gpudesk-students"

@@ -1,8 +1,8 @@
 """What each machine knows of the others: their names, whom it lets in, and whom it serves files."""
 
-from gpudesk.app.machines.files import HEADER, File, Files
-from gpudesk.app.machines.inventory import file_server_of, install_of, machines_of
+from gpudesk.app.machines.ansible_inventory import file_server_of, install_of, machines_of
 from gpudesk.app.site import Site
+from gpudesk.core.config_files import HEADER, File, Files
 
 FIREWALL = """\
 # Declared before it is deleted, so that loading works the first time too. Other tables are left alone.

@@ -1,13 +1,12 @@
-"""Judges what the test job found on its node."""
+"""Checks a compute node, by what the probe found there."""
 
 import socket
-from collections.abc import Callable
 
 from pydantic import BaseModel, ValidationError
 
 from gpudesk.app.doctor import probe, slurm
-from gpudesk.app.doctor.expiry import skew
-from gpudesk.app.doctor.test_job import EPHEMERAL_PORTS, Run
+from gpudesk.app.doctor.expiry_and_skew import clock_skew
+from gpudesk.app.doctor.probe_job import EPHEMERAL_PORTS, Run
 from gpudesk.app.site import Site
 from gpudesk.core.verdict import Evidence, Verdict, failed, not_checked, ok, some, warning
 
@@ -46,29 +45,30 @@ def python(site: Site, evidence: Evidence) -> Verdict:
     try:
         report = Report.model_validate_json(run.log.rpartition(probe.MARK)[2].partition("\n")[0])
     except ValidationError:
-        last_words = " | ".join(run.log.splitlines()[-3:])[-400:]
-        return failed(f"Job {run.job_id} ({run.ending}) made no report. Its log ends: {last_words}", mend)
+        log_end = " | ".join(run.log.splitlines()[-3:])[-400:]
+        return failed(f"Job {run.job_id} ({run.ending}) made no report. Its log ends: {log_end}", mend)
     if report.lacks:
         return failed(f"The Python on {run.node} lacks {some(report.lacks)}.", mend)
     return ok(f"The Python on {run.node} has gpudesk and JupyterLab.", report.model_dump())
 
 
-def judge(how: Callable[[Site, Run, Report, Evidence], Verdict], site: Site, evidence: Evidence) -> Verdict:
-    return how(site, Run(*evidence["test-job"]), Report(**evidence["node-python"]), evidence)
+def _found(evidence: Evidence) -> tuple[Run, Report]:
+    return Run(*evidence["test-job"]), Report(**evidence["node-python"])
 
 
-def shared_folder(site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
+def shared_folder(site: Site, evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
     folder = site.storage.shared
     if not run.shared:
         return not_checked(f"This machine has nothing in {folder} to look for.")
     if not report.sees_shared:
-        return failed(
-            f"{run.node} does not have {run.shared}.", f"Mount the same {folder} on {run.node} and here."
-        )
+        mend = f"Mount the same {folder} on {run.node} and here."
+        return failed(f"{run.node} does not have {run.shared}.", mend)
     return ok(f"{run.node} has {folder}.")
 
 
-def way_to_hub(site: Site, run: Run, report: Report, evidence: Evidence) -> Verdict:
+def node_to_hub(site: Site, evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
     hub, node = site.hub, run.node
     # A portal that is down is not the network's fault.
     closed = {
@@ -96,7 +96,8 @@ def way_to_hub(site: Site, run: Run, report: Report, evidence: Evidence) -> Verd
     return ok(f"{node} reaches the hub, from the address that its name has here.")
 
 
-def way_from_hub(_site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
+def hub_to_node(evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
     if report.is_called is None:
         return not_checked(f"The port that was picked on {run.node} was taken. Run this again.")
     if not report.is_called:
@@ -107,7 +108,8 @@ def way_from_hub(_site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
     return ok(f"This machine reaches a job's port on {run.node}.")
 
 
-def gpus(_site: Site, run: Run, report: Report, evidence: Evidence) -> Verdict:
+def gpus(evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
     found = f"A job with {run.gpus} GPU can open {len(report.open_gpus)} of the {report.gpus} on {run.node}"
     if len(report.open_gpus) < run.gpus:
         return failed(f"{found}.", "Check `nvidia-smi` there, and that gres.conf names its device files.")
@@ -121,7 +123,8 @@ def gpus(_site: Site, run: Run, report: Report, evidence: Evidence) -> Verdict:
     )
 
 
-def clock(_site: Site, run: Run, report: Report, _: Evidence) -> Verdict:
+def clock(evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
     if not report.hub:
         return not_checked("The job did not reach the hub, which tells it the time.")
-    return skew(run.node, report.hub.seconds_ahead)
+    return clock_skew(run.node, report.hub.seconds_ahead)

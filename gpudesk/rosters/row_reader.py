@@ -6,10 +6,10 @@ from statistics import mode
 
 from gpudesk.core.errors import Refusal
 from gpudesk.rosters import enrolment
-from gpudesk.rosters.labels import KEYS, is_given_name_first, kind_of
-from gpudesk.rosters.model import FIELDS, Row, Student
+from gpudesk.rosters.cells import given_and_family, is_login, mailbox, short, value_of, without_repeat
+from gpudesk.rosters.labels import ID_FIELDS, is_given_name_first, kind_of
+from gpudesk.rosters.model import FIELDS, NoStudent, NotInClass, Row, Student
 from gpudesk.rosters.table import Table
-from gpudesk.rosters.values import given_and_family, is_login, mailbox, short, value_of, without_repeat
 
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|count|average|points possible|(gesamt)?summe|gesamt|anzahl|durchschnitt|mittelwert)"
@@ -18,14 +18,6 @@ SUMMARY = re.compile(
 )
 MAX_NAME = 200
 MOST_SHIFTED_CELLS = 20
-
-
-class NoStudent(Exception):
-    """Says why a row is skipped."""
-
-
-class NotInClass(NoStudent):
-    """The row is sound, and says that this is no student of the class."""
 
 
 class RowReader:
@@ -48,8 +40,7 @@ class RowReader:
     def student(self, row: Row) -> Student:
         self._check_shape(row)
         for kind, label, column in self.checks:
-            if why := enrolment.why_not_enrolled(kind, label, row.cell(column)):
-                raise (NotInClass if enrolment.is_definite(kind, row.cell(column)) else NoStudent)(why)
+            enrolment.require_enrolled(kind, label, row.cell(column))
         login, email, given, family, full = (value_of(row.cell(self.columns.get(field))) for field in FIELDS)
         login = login.removeprefix(self.login_mark).removeprefix("'")
         # Many platforms log people in by their address.
@@ -109,7 +100,7 @@ class RowReader:
     def _check_for_labels(self, row: Row, header: Row) -> None:
         """Lists that were joined bring their own headers, and not always in the same order."""
         kinds = {field: kind_of(row.cell(column)) for field, column in self.columns.items()}
-        if not KEYS & set(kinds.values()):
+        if not ID_FIELDS & set(kinds.values()):
             return
         if all(kinds[field] == kind_of(header.cell(column)) for field, column in self.columns.items()):
             raise NotInClass("The column labels again.")

@@ -6,9 +6,9 @@ from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from gpudesk.core.errors import Refusal
+from gpudesk.rosters.csv_file import SAVE_AGAIN
 from gpudesk.rosters.limits import MAX_BYTES, filled_rows, too_large
 from gpudesk.rosters.model import Row
-from gpudesk.rosters.text import SAVE_AGAIN
 
 MAX_PARTS = 1_000
 # Empty cells and rows take no room in the file, but take time to read.

@@ -7,13 +7,13 @@ from typing import Any
 
 from gpudesk.adapters.slurm.gres import Gres, read_gres
 from gpudesk.app.init import sbatch_lines
-from gpudesk.app.init.cluster import Cluster
-from gpudesk.app.init.draft import Draft, Table, is_valid, new_name, printable
+from gpudesk.app.init.default_profiles import default_size, models_in, nodes_with
+from gpudesk.app.init.draft import Draft, Table, is_valid, new_name
 from gpudesk.app.init.groups import MOST_HOURS
-from gpudesk.app.init.old_hub import STILL_WORK, OldHub
-from gpudesk.app.init.profiles import models_in, nodes_with, usual_size
+from gpudesk.app.init.old_hub import STILL_APPLY, OldHub
 from gpudesk.app.init.sbatch_lines import read_count, read_gb, read_hours
 from gpudesk.core.settings.values import SlurmName
+from gpudesk.core.wording import one_line
 
 SLURM_CLASSES = ["Spawner", "BatchSpawnerBase", "BatchSpawnerRegexStates", "SlurmSpawner"]
 GPU_OPTIONS = ("gpus", "gpus-per-node", "gpus-per-task")
@@ -30,13 +30,13 @@ SET_BY_GPUDESK = {
 }
 
 
-def converted_profiles(draft: Draft, cluster: Cluster, old: OldHub) -> Table:
+def converted_profiles(draft: Draft, old: OldHub) -> Table:
     profiles: Table = {}
     for title, key, spawner, overrides in _choices(draft, old):
         lost: list[str] = []
         try:
             settings = _settings(old, spawner, overrides, lost)
-            converted = list(_convert(draft, cluster, title, settings, lost))
+            converted = list(_convert(draft, title, settings, lost))
         except ValueError as why:
             converted, lost = [], [f"all of it, as {why}"]
         for profile in converted:
@@ -60,7 +60,7 @@ def _choices(draft: Draft, old: OldHub) -> Iterator[tuple[str, str, Any, Table]]
     for entry in next(filter(None, (old.take(name, "profiles", list) for name in sections)), []):
         match entry:
             case [str(title), str(key), child, dict(overrides)]:
-                yield printable(title)[:200] or key, key, child, overrides
+                yield one_line(title)[:200] or key, key, child, overrides
             case _:
                 draft.not_carried_over.append("A profile that is not (title, key, class, settings).")
 
@@ -75,7 +75,7 @@ def _classes(spawner: Any) -> list[str]:
 def _settings(old: OldHub, spawner: Any, overrides: Table, lost: list[str]) -> Table:
     classes = _classes(spawner)
     settings = dict(spawner.get("settings", {})) if isinstance(spawner, dict) else {}
-    scripts = (old.sections.get(name, {}).get("batch_script") for name in (*SLURM_CLASSES, *classes))
+    scripts = (old.peek(name, "batch_script") for name in (*SLURM_CLASSES, *classes))
     if "slurm" not in "".join(classes).lower() and "#SBATCH" not in str([*scripts, settings, overrides]):
         raise ValueError(f"{classes[-1]} starts no Slurm job")
     if isinstance(spawner, dict) and spawner.get("methods"):
@@ -90,14 +90,15 @@ def _settings(old: OldHub, spawner: Any, overrides: Table, lost: list[str]) -> T
 
 
 def _shapes_the_job(key: str) -> bool:
-    return key in ("batch_script", "batch_submit_cmd") or (key.startswith("req_") and key not in STILL_WORK)
+    return key in ("batch_script", "batch_submit_cmd") or (key.startswith("req_") and key not in STILL_APPLY)
 
 
-def _convert(draft: Draft, cluster: Cluster, title: str, settings: Table, lost: list[str]) -> Iterator[Table]:
+def _convert(draft: Draft, title: str, settings: Table, lost: list[str]) -> Iterator[Table]:
     """One profile, or one for each GPU model that the job could have got. Adds to `lost`."""
     options = sbatch_lines.options_of(settings)
     lost += _without_effect(settings)
-    default = next((name for name, each in cluster.accounting.partitions.items() if each.is_default), "")
+    partitions = draft.cluster.accounting.partitions.values()
+    default = next((each.name for each in partitions if each.is_default), "")
     partition, *further = (options.pop("partition", "") or default).split(",")
     if partition not in draft.settings["partitions"]:
         raise ValueError(f"Slurm has no partition {partition or 'by default'}")
@@ -112,15 +113,15 @@ def _convert(draft: Draft, cluster: Cluster, title: str, settings: Table, lost: 
     if hours := read_hours(options.pop("time", "") or "0"):
         common["default_hours"] = min(hours, MOST_HOURS)
     common |= {key: options.pop(key) for key in ("account", "qos") if is_valid(SlurmName, options.get(key))}
-    if rest := [
-        name for name in options if name not in SET_BY_GPUDESK and (name, options[name]) != ("nodes", "1")
-    ]:
+    if options.get("nodes") == "1":
+        del options["nodes"]
+    if rest := [name for name in options if name not in SET_BY_GPUDESK]:
         lost.append(f"the sbatch options {', '.join('-' * min(2, len(name)) + name for name in rest)}")
     for model in models:
         name = draft.settings["gpus"][model]["name"] if model else "CPU only"
         profile = {"title": f"{title} ({name})" if title and len(models) > 1 else title or name}
         profile |= {"partition": partition, "gpu": model}
-        profile |= usual_size(draft, cluster.accounting.partitions[partition], model) | common
+        profile |= default_size(draft, partition, model) | common
         nodes = nodes_with(draft, partition, model)
         if any(all(node[key] >= profile[key] for key in ("cpus", "memory_gb")) for node in nodes):
             yield profile
@@ -129,16 +130,9 @@ def _convert(draft: Draft, cluster: Cluster, title: str, settings: Table, lost: 
 
 
 def _without_effect(settings: Table) -> Iterator[str]:
-    templates = (
-        f"{settings.get('batch_script') or sbatch_lines.STOCK_SCRIPT} {settings.get('batch_submit_cmd')}"
-    )
-    unused = [
-        key
-        for key, value in settings.items()
-        if key.startswith("req_")
-        and value
-        and not re.search(rf"\{{[^}}]*\b{re.escape(key[4:])}\b", templates)
-    ]
+    templates = f"{sbatch_lines.script_template(settings)} {settings.get('batch_submit_cmd')}"
+    given = [key for key, value in settings.items() if key.startswith("req_") and value]
+    unused = [key for key in given if not re.search(rf"\{{[^}}]*\b{re.escape(key[4:])}\b", templates)]
     if unused:
         yield f"{', '.join(unused)}, which no #SBATCH line used"
     if lines := sbatch_lines.own_commands(settings):

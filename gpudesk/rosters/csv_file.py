@@ -13,7 +13,7 @@ from gpudesk.core.errors import Refusal
 from gpudesk.rosters.labels import find_header, label_count
 from gpudesk.rosters.limits import LEADING_ROWS, MAX_COLUMNS, MAX_ROWS, filled_rows, too_large
 from gpudesk.rosters.model import Row
-from gpudesk.rosters.pasted import pasted_rows
+from gpudesk.rosters.pasted_list import pasted_rows
 
 # A few names are too little to tell code pages apart: left open, "Peña" comes out as "Peńa".
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from gpudesk.app.machines.files import HEADER, File, Files, assignments
 from gpudesk.app.site import Site
 from gpudesk.app.site.load import DEFAULT
+from gpudesk.core.config_files import HEADER, File, Files, assignments
 from gpudesk.core.deployment import CLOUD_STOP, DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
 
 HUB_CONFIG = "/etc/gpudesk/jupyterhub_config.py"

@@ -1,4 +1,4 @@
-"""Runs the test job as the hub runs a notebook: the same offer, sudo rule, launcher and job script."""
+"""Runs the probe as a test job, just as the hub runs a notebook: same offer, sudo rule, launcher and script."""
 
 import asyncio
 import contextlib
@@ -45,15 +45,15 @@ class Run(NamedTuple):
     """A path in the shared folder that the job looked for."""
 
 
-async def run(site: Site, spelling: str, profile: str | None, evidence: Evidence) -> Verdict:
+async def run(site: Site, name: str, profile: str | None, evidence: Evidence) -> Verdict:
     """Its evidence is a Run, unless the job did not start."""
-    user, resources = await _resources(site, spelling, profile, evidence)
-    port, shared = random.choice(EPHEMERAL_PORTS), _something_shared(site)
+    user, resources = await _resources(site, name, profile, evidence)
+    port, shared = random.choice(EPHEMERAL_PORTS), _path_in_shared_folder(site)
     # Under another hub's name, or the hub would cancel it as a notebook that nobody owns.
     tag = Tag(f"{site.id}.doctor", "notebook", os.urandom(8).hex())
-    as_user = LauncherClient(Slurm())
+    launcher = LauncherClient(Slurm())
     request = JobRequest(tag, resources, _startup(site, port, shared))
-    submitting = asyncio.create_task(_submit(as_user, user, request))
+    submitting = asyncio.create_task(_submit(launcher, user, request))
     try:
         # After Ctrl-C too, its id is needed to cancel it.
         job_id, home_is_full = await asyncio.shield(submitting)
@@ -62,13 +62,13 @@ async def run(site: Site, spelling: str, profile: str | None, evidence: Evidence
                 f"The home folder of {user} is full, so the job has nowhere to report.",
                 "Make room there, or name another user.",
             )
-        job = await _follow(as_user, user, tag, job_id, port)
+        job = await _wait_for_end(launcher, user, tag, job_id, port)
     finally:
         with contextlib.suppress(Refusal):
-            await as_user.cancel(user, (await submitting).job_id)
+            await launcher.cancel(user, (await submitting).job_id)
     if job.is_waiting:
         return not_started(job)
-    log = (await as_user.inspect(user, tag, job_id)).log
+    log = (await launcher.inspect(user, tag, job_id)).log
     ending = f"{job.state}, exit code {job.exit_code}:{job.signal}"
     return ok(
         f"Job {job_id} of {user} was started on {job.node}, with {resources.gpus} GPU.",
@@ -76,22 +76,20 @@ async def run(site: Site, spelling: str, profile: str | None, evidence: Evidence
     )
 
 
-async def _submit(as_user: LauncherClient, user: str, request: JobRequest) -> Submitted:
+async def _submit(launcher: LauncherClient, user: str, request: JobRequest) -> Submitted:
     try:
-        return await as_user.submit(user, request)
+        return await launcher.submit(user, request)
     except NoAnswer:
         raise
     except Refusal as refusal:
         raise Refusal(f"{user} would be told: {refusal}", "Mend that, and run this again.") from None
 
 
-async def _resources(
-    site: Site, spelling: str, profile: str | None, evidence: Evidence
-) -> tuple[str, Resources]:
-    people = People(freeipa.working(site, evidence))
-    person = await people.get(await people.true_name(spelling))
+async def _resources(site: Site, name: str, profile: str | None, evidence: Evidence) -> tuple[str, Resources]:
+    people = People(freeipa.working_server(site, evidence))
+    person = await people.get(await people.true_name(name))
     if person is None:
-        raise Refusal(f"FreeIPA has no user {spelling[:80]}.", "Check the spelling.")
+        raise Refusal(f"FreeIPA has no user {name[:80]}.", "Check the spelling.")
     if not person.is_active:
         raise Refusal(f"The account {person.name} is disabled or has expired.", "Name another user.")
     records = await database.transact(database.connect(site), read_records, site)
@@ -109,12 +107,12 @@ async def _resources(
         )
     if profile and profile not in offers:
         raise Refusal(f'{person.name} has no profile "{profile[:80]}".', f"Choose from: {', '.join(offers)}.")
-    with_gpu = (name for name, offer in offers.items() if offer.profile.gpu)
+    with_gpu = (offer.name for offer in offers.values() if offer.profile.gpu)
     options = {"profile": profile or next(with_gpu, next(iter(offers))), "hours": SHORTEST_MINUTES / 60}
     return person.name, choose(site, offers, options, {}).resources
 
 
-def _something_shared(site: Site) -> str:
+def _path_in_shared_folder(site: Site) -> str:
     """An empty mount point would pass for the folder itself."""
     with contextlib.suppress(OSError):
         return str(min(Path(site.storage.shared).glob("[!.]*"), default=""))
@@ -123,24 +121,24 @@ def _something_shared(site: Site) -> str:
 
 def _startup(site: Site, port: int, shared: str) -> Startup:
     python, hub = site.notebook.python or sys.executable, site.hub
-    order = {
+    arguments = {
         "host": hub.host,
         "enrolment_port": hub.enrolment_port,
         "other_ports": [hub.api_port, hub.portal_port],
         "own_port": port,
         "shared": shared,
     }
-    program = shlex.join([python, "-I", "-m", probe.__name__, json.dumps(order)])
+    program = shlex.join([python, "-I", "-m", probe.__name__, json.dumps(arguments)])
     # It takes the script's place before Jupyter would start. Its first word shows that the home is shared.
     return Startup(python, "", "", prologue=f'echo started; rm -r "$GPUDESK_JOB_FOLDER"; exec {program}')
 
 
-async def _follow(as_user: LauncherClient, user: str, tag: Tag, job_id: str, port: int) -> Job:
+async def _wait_for_end(launcher: LauncherClient, user: str, tag: Tag, job_id: str, port: int) -> Job:
     """Until it has ended or is out of time. Once it runs, it is called on its port."""
     deadline, has_started, is_reached = time.monotonic() + QUEUE_SECONDS, False, False
     while True:
         # By its tag: with the id, the launcher would look for the log, and NFS would remember that there is none.
-        jobs = (await as_user.inspect(user, tag, job_id="")).jobs
+        jobs = (await launcher.inspect(user, tag, job_id="")).jobs
         if not jobs:
             raise Refusal(f"Slurm took job {job_id}, and no longer has it.", f"See `sacct --jobs={job_id}`.")
         job = jobs[0]

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from gpudesk.app.machines.files import HEADER, File, Files, assignments
 from gpudesk.app.site import Site
-from gpudesk.policy.job_filter import job_submit_lua
+from gpudesk.core.config_files import HEADER, File, Files, assignments
+from gpudesk.policy.job_submit import job_submit_lua
 from gpudesk.policy.slurm_conf import gres_conf, slurm_conf
 
 CGROUP = {

@@ -1,4 +1,4 @@
-"""Judges ends of validity, and clocks."""
+"""Judges when certificates and passwords expire, and how far clocks differ."""
 
 import time
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def expiry(what: str, ends: float, mend: str) -> Iterator[Verdict]:
         yield warning(f"{what} expires on {day(ends)}.", mend)
 
 
-def skew(machine: str, seconds_ahead: float) -> Verdict:
+def clock_skew(machine: str, seconds_ahead: float) -> Verdict:
     seconds = abs(seconds_ahead)
     if seconds < WARN_SKEW_SECONDS:
         return ok(f"The clock of {machine} agrees with this machine's.")

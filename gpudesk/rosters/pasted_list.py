@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from gpudesk.rosters.cells import is_login, mailbox
 from gpudesk.rosters.limits import MAX_ROWS, filled_rows
 from gpudesk.rosters.model import Row
-from gpudesk.rosters.values import is_login, mailbox
 
 MAIL_FIELD = re.compile(r"^(?:to|an|b?cc|kopie):", re.IGNORECASE | re.MULTILINE)
 IN_BRACKETS = re.compile(r"<[^<>@\s]{1,80}@[^<>@\s]{1,255}>")

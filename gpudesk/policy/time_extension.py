@@ -10,7 +10,6 @@ from gpudesk.adapters.slurm.node_details import NodeDetails
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core import names
 from gpudesk.core.errors import NotAllowed, Refusal
-from gpudesk.core.names import DRAIN_REASON
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import gpu_qos
 from gpudesk.policy.queue_delays import first_delay
@@ -19,6 +18,7 @@ from gpudesk.policy.site_accounts import terms_of_job
 SHORTEST_MINUTES = 5
 START_ANEW = "Save your work, and start a new notebook when this one ends."
 IN_LINE = "More time would delay a job that is waiting in the queue."
+RESERVED = "The node is reserved after your notebook's end."
 LOAN_WAITS = "More time would delay a loan that is waiting for a GPU of this node."
 
 
@@ -54,34 +54,24 @@ def extra_time(
     room = {f"A notebook of yours may run for {hours:g} hours at most.": int(hours * 60) - job.minutes}
     for reservation in snapshot.reservations:
         if job.node in reservation.nodes and reservation.end > job.end:
-            room.setdefault(
-                "The node is reserved after your notebook's end.", (reservation.start - job.end) // 60
-            )
+            room.setdefault(RESERVED, (reservation.start - job.end) // 60)
     if details := nodes.get(job.node):
         if moment := first_delay(site, snapshot, demands, details, job):
             room[IN_LINE] = (moment - job.end) // 60
-        if details.reason.startswith(DRAIN_REASON):
+        if details.reason.startswith(names.DRAIN_REASON):
             on_node = (other for other in snapshot.jobs.values() if other.node == job.node)
-            room[LOAN_WAITS] = (
-                max(other.end or 0 for other in on_node if not other.has_ended) - job.end
-            ) // 60
+            last_end = max(other.end or 0 for other in on_node if not other.has_ended)
+            room[LOAN_WAITS] = (last_end - job.end) // 60
     gpu_time = limits.gpu_time.get(user, {}).get(job.account)
     size = site.in_gpus(job.gpus, job.shards, job.gpu_model)
     if size and gpu_time and gpu_time.minutes_left is not None:
-        running = [
-            other
-            for other in snapshot.jobs_of(uid)
-            if other.account == job.account and other.state == "RUNNING"
-        ]
         promised = sum(
-            site.in_gpus(other.gpus, other.shards, other.gpu_model)
-            * ((other.end or 0) - snapshot.asked_at)
-            / 60
-            for other in running
+            site.in_gpus(own.gpus, own.shards, own.gpu_model) * ((own.end or 0) - snapshot.asked_at) / 60
+            for own in snapshot.jobs_of(uid)
+            if own.account == job.account and own.state == "RUNNING"
         )
-        room[f"Too few of your GPU hours are left this {site.scheduling.period}."] = int(
-            (gpu_time.minutes_left - promised) // size
-        )
+        too_few = f"Too few of your GPU hours are left this {site.scheduling.period}."
+        room[too_few] = int((gpu_time.minutes_left - promised) // size)
     tightest = min(room, key=room.__getitem__)
     if room[tightest] < SHORTEST_MINUTES:
         raise NotAllowed(tightest, START_ANEW)

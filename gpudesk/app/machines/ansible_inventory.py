@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpudesk.app.machines.services import unit_of
-from gpudesk.app.machines.slurm import ACCOUNTING_DATABASE
+from gpudesk.app.machines.slurm_files import ACCOUNTING_DATABASE
+from gpudesk.app.machines.systemd_units import unit_of
 from gpudesk.app.site import Site
 from gpudesk.core import deployment
 from gpudesk.core.errors import Refusal

@@ -16,7 +16,7 @@ class FullNode(NamedTuple):
     """Of the others on the node, the one that is to end first."""
 
 
-def beyond(limit: int, jobs: Iterable[Job]) -> tuple[list[Job], list[Job]]:
+def split_at_limit(limit: int, jobs: Iterable[Job]) -> tuple[list[Job], list[Job]]:
     """The running jobs that may stay and those that may not. The oldest normal ones stay, as far as they fit."""
     kept: list[Job] = []
     over: list[Job] = []
@@ -36,7 +36,9 @@ def full_nodes(site: BaseSite, jobs: Iterable[Job]) -> Iterator[FullNode]:
                 holdings[job.node, holder].append(job)
     found: set[str] = set()
     for (node, _), held in holdings.items():
-        kept, over = beyond(sum(site.nodes[node].gpus.values()) - 1, (j for j in held if j.id not in found))
+        kept, over = split_at_limit(
+            sum(site.nodes[node].gpus.values()) - 1, (j for j in held if j.id not in found)
+        )
         # With none kept, one job holds the node. It is older than the rule, as Slurm would refuse it now.
         for job in over if kept else []:
             found.add(job.id)

@@ -1,6 +1,6 @@
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.app.site import load_site
-from gpudesk.policy.breaches import beyond, full_nodes
+from gpudesk.policy.jobs_over_limit import full_nodes, split_at_limit
 
 SITE = load_site("stars")
 
@@ -22,7 +22,7 @@ def job(number, uid, gpus=1, account="gpudesk-members", node="small1"):
 
 def test_the_oldest_jobs_that_fit_stay():
     jobs = [job(1, 1, gpus=3), job(2, 1), job(3, 1)]
-    assert beyond(1, jobs) == ([jobs[1]], [jobs[0], jobs[2]])
+    assert split_at_limit(1, jobs) == ([jobs[1]], [jobs[0], jobs[2]])
 
 
 def test_a_project_that_fills_a_node_gives_up_its_newest_job():
