@@ -9,7 +9,7 @@ import numpy as np
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_node
 from gpudesk.adapters.slurm.snapshot import Snapshot
-from gpudesk.features.cloud.training.observation import situation_of
+from gpudesk.features.cloud.training.observation import observe
 from gpudesk.features.cloud.training.policy import load_policy
 
 
@@ -22,9 +22,9 @@ def main(path):
     times = []
     for job in waiting:
         start = time.thread_time()
-        situation = situation_of(snapshot, job)
+        observation = observe(snapshot, job)
         read = time.thread_time()
-        policy.patience(situation, setting, random)
+        policy.patience(observation, setting, random)
         end = time.thread_time()
         times.append((end - start, end - read))
     for title, ms in zip(["Snapshot to decision", "The policy alone"], 1000 * np.array(times).T, strict=True):

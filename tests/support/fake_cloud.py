@@ -11,7 +11,7 @@ from gpudesk.adapters.slurm.nodes import Node
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.core.clock import SYSTEM_CLOCK
-from gpudesk.features.cloud.provider import ProviderError
+from gpudesk.features.cloud.providers.base import ProviderError
 from gpudesk.runtime.records import read_records
 
 # Mid-month, so that no test meets a new budget by chance.

@@ -20,9 +20,9 @@ class CloudPage(Page):
         def read(connection: Connection) -> dict[str, Any]:
             decisions = store.decisions(connection, int(before[:9]) if before.isdecimal() else None)
             return {
-                "standing": store.standing(connection, CloudSite.of(self.site), self.portal.clock.time()),
+                "budget": store.budget_status(connection, CloudSite.of(self.site)),
                 "rentals": store.open_rentals(connection).values(),
-                "front": store.front(connection),
+                "policy": store.policy_summary(connection),
                 "choice": store.choice(connection),
                 "decisions": decisions,
                 "has_more": len(decisions) == store.PAGE,

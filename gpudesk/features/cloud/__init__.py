@@ -12,5 +12,5 @@ FEATURE = Feature(
     links=".links:links",
     routes="gpudesk_portal.features.cloud:routes",
     commands={"burst": ".cli:app"},
-    pay_extension=".bursting:paid_extension",
+    pay_extension=".actions:paid_extension",
 )

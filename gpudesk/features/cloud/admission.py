@@ -2,37 +2,43 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpudesk.adapters.slurm.cloud_consent import data_sets_in
 from gpudesk.adapters.slurm.demands import Demand
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core.durations import in_words
 from gpudesk.features.cloud.budget import BudgetStatus, longest_rental
 from gpudesk.features.cloud.settings import Burst, CloudPartition
+from gpudesk.features.cloud.store import Candidate
+from gpudesk.features.cloud.wait_policy import PAUSE, WaitPolicy
 
 NO_CONSENT = "Its owner has not allowed the cloud."
 NOT_IN_LINE = "It is held, and would not start on a free GPU either."
 PAUSED = "The administrator has paused the cloud."
 NO_MONEY = "This month's cloud budget has no room for it."
 NO_NODE = "No cloud node is free."
+NEVER = -1.0
+"""An infinite patience, as the database holds it."""
 
 
-class Verdict(NamedTuple):
+class Placement(NamedTuple):
     reason: str
     partition: str = ""
     """Empty if the job stays."""
     promise: float = 0
 
 
-def homes_of(burst: Burst, job: Job) -> list[str]:
+def local_partitions(burst: Burst, job: Job) -> list[str]:
     """The job's partitions on the premises."""
-    homes = [name for name in job.partitions if name not in burst.partitions]
-    return homes or [burst.partitions[name].relieves for name in job.partitions[:1]]
+    local = [name for name in job.partitions if name not in burst.partitions]
+    return local or [burst.partitions[name].relieves for name in job.partitions[:1]]
 
 
-def clouds_of(burst: Burst, job: Job) -> list[str]:
+def cloud_partitions(burst: Burst, job: Job) -> list[str]:
     return [name for name in job.partitions if name in burst.partitions]
 
 
@@ -46,7 +52,7 @@ def free_gpus(burst: Burst, nodes: Mapping[str, Node]) -> dict[str, int]:
 
 def obstacle(burst: Burst, job: Job, demand: Demand, on_premises: Collection[str]) -> str:
     """Why a job with consent cannot go, whatever the policy says. Empty if it can."""
-    homes = homes_of(burst, job)
+    local = local_partitions(burst, job)
     if kept := [name for name in data_sets_in(job.consent) if name in on_premises]:
         return f"The data set {kept[0]} may not leave the premises."
     if not job.minutes:
@@ -55,9 +61,9 @@ def obstacle(burst: Burst, job: Job, demand: Demand, on_premises: Collection[str
         return "Slurm could not put it back if a node failed to boot."
     if demand.has_reservation:
         return "It waits for a reservation."
-    if len(homes) > 1 or "+" in job.id or demand.node_count > 1:
+    if len(local) > 1 or "+" in job.id or demand.node_count > 1:
         return "It asks for several nodes or partitions."
-    if not any(fits(job, demand, cloud) for cloud in burst.relieving(homes[0]).values()):
+    if not any(fits(job, demand, cloud) for cloud in burst.relieving(local[0]).values()):
         return "No cloud node has the GPUs, CPUs and memory that it asks for."
     return ""
 
@@ -71,29 +77,70 @@ def fits(job: Job, demand: Demand, cloud: CloudPartition) -> bool:
     )
 
 
-def judge(
-    burst: Burst,
-    job: Job,
-    demand: Demand,
-    patience: float,
-    now: float,
-    free_gpus: Mapping[str, int],
-    standing: BudgetStatus,
-) -> Verdict:
-    """For a job with no obstacle. `patience` is the policy's answer, and `free_gpus` is by cloud partition."""
-    assert job.minutes
-    if patience == math.inf:
-        return Verdict("The policy keeps it on the premises.")
-    if now < demand.submitted_at + patience:
-        return Verdict(f"It may go to the cloud once it has waited for {in_words(patience)}.")
-    for name, cloud in burst.relieving(homes_of(burst, job)[0]).items():
-        if fits(job, demand, cloud) and job.gpus <= free_gpus[name]:
-            if not standing.covers(promise := cloud.per_hour * longest_rental(burst, job.minutes) / 3600):
-                return Verdict(NO_MONEY)
-            when = f"after {in_words(patience)}" if patience else "at once"
-            return Verdict(
-                f"The policy sends it {when}, to {cloud.title}, for {burst.money(promise)} at most.",
-                name,
-                promise,
-            )
-    return Verdict(NO_NODE)
+@dataclass
+class Admission:
+    """One pass over the queue, in which each job that goes leaves less for the next."""
+
+    burst: Burst
+    policy: WaitPolicy
+    choice: str
+    snapshot: Snapshot
+    on_premises: Collection[str]
+    """The data sets that may not leave."""
+    free_gpus: dict[str, int]
+    budget: BudgetStatus
+    now: float
+
+    def decide(self, job: Job, demand: Demand | None, candidate: Candidate) -> tuple[Candidate, str]:
+        """With the cloud partition that is to be open to the job, if any."""
+        if candidate.state == "returned":
+            return candidate._replace(promise=0), ""
+        if reason := self._obstacle(job, demand):
+            placement = Placement(reason)
+        else:
+            assert demand
+            if candidate.patience is None:
+                patience = self.policy.patience(self.choice, self.snapshot, job)
+                candidate = candidate._replace(patience=NEVER if patience == math.inf else patience)
+            placement = self._place(job, demand, candidate.patience or 0)
+        candidate = candidate._replace(reason=placement.reason, restarts=job.restarts, promise=0)
+        if not placement.partition:
+            # A job that Slurm holds whenever it is sent must run out of time, and not go back and forth.
+            sent_at = candidate.sent_at if placement.reason == NOT_IN_LINE else None
+            return candidate._replace(state="stays", sent_at=sent_at), ""
+        self.free_gpus[placement.partition] -= job.gpus
+        self.budget = self.budget._replace(promised=self.budget.promised + placement.promise)
+        if self.burst.dry_run:
+            return candidate._replace(state="would go"), ""
+        sent_at = candidate.sent_at or self.now
+        return candidate._replace(
+            state="goes", promise=placement.promise, sent_at=sent_at
+        ), placement.partition
+
+    def _obstacle(self, job: Job, demand: Demand | None) -> str:
+        if not job.consent:
+            return NO_CONSENT
+        if self.choice == PAUSE:
+            return PAUSED
+        if not (demand and self.snapshot.position(job)):
+            return NOT_IN_LINE
+        return obstacle(self.burst, job, demand, self.on_premises)
+
+    def _place(self, job: Job, demand: Demand, patience: float) -> Placement:
+        """For a job with no obstacle. `patience` is the policy's answer."""
+        assert job.minutes
+        if patience == NEVER:
+            return Placement("The policy keeps it on the premises.")
+        if self.now < demand.submitted_at + patience:
+            return Placement(f"It may go to the cloud once it has waited for {in_words(patience)}.")
+        for name, cloud in self.burst.relieving(local_partitions(self.burst, job)[0]).items():
+            if fits(job, demand, cloud) and job.gpus <= self.free_gpus[name]:
+                promise = cloud.per_hour * longest_rental(self.burst, job.minutes) / 3600
+                if not self.budget.covers(promise):
+                    return Placement(NO_MONEY)
+                when = f"after {in_words(patience)}" if patience else "at once"
+                reason = (
+                    f"The policy sends it {when}, to {cloud.title}, for {self.burst.money(promise)} at most."
+                )
+                return Placement(reason, name, promise)
+        return Placement(NO_NODE)

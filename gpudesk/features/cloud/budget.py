@@ -49,7 +49,7 @@ def month_start(now: float, zone: tzinfo) -> float:
     return first.timestamp()
 
 
-def standing(
+def budget_status(
     budget: float, rentals: Iterable[Rental], to_jobs: float, since: float, now: float
 ) -> BudgetStatus:
     spent, promised = 0.0, to_jobs

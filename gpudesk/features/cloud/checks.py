@@ -11,18 +11,17 @@ from gpudesk.core.verdict import Check, Evidence, Verdict, failed, ok, some, sum
 from gpudesk.features.cloud import store
 from gpudesk.features.cloud.providers import provider_for
 from gpudesk.features.cloud.settings import CloudSite
-from gpudesk.features.cloud.waiting_rule import Rule
+from gpudesk.features.cloud.wait_policy import WaitPolicy
 from gpudesk.runtime.slurm_checks import AGREE, unresolved
 
 MEND = "Try the provider's commands, or its key, as the worker's account."
 
 
-async def provider(site: CloudSite, _: Evidence) -> Verdict:
+async def check_cloud(site: CloudSite, _: Evidence) -> Verdict:
     assert site.burst
-    problems, rule = [], Rule(site.burst)
-    if missing := site.burst.nodes.keys() - {
-        node.name for node in await reader_for(Slurm(), site.slurm.reader).nodes()
-    }:
+    problems, policy = [], WaitPolicy(site.burst)
+    nodes = await reader_for(Slurm(), site.slurm.reader).nodes()
+    if missing := site.burst.nodes.keys() - {node.name for node in nodes}:
         problems.append(failed(f"Slurm lacks the cloud nodes {some(missing)}.", AGREE))
     if (await control.configuration(Slurm())).get("SuspendProgram") != deployment.CLOUD_STOP:
         problems.append(warning("While the worker is down, nothing stops an idle instance.", AGREE))
@@ -31,14 +30,12 @@ async def provider(site: CloudSite, _: Evidence) -> Verdict:
     if strays := running - (await database.transact(database.connect(site), store.open_rentals)).keys():
         mend = "Start the worker, which stops those of the site's nodes. Stop any others yourself."
         problems.append(warning(f"These instances are not in gpudesk's records: {some(strays)}.", mend))
-    rule.refresh()
-    if rule.front.problem:
-        problems.append(
-            warning("Jobs go after burst.after_minutes, and not by the policy.", rule.front.problem)
-        )
+    policy.refresh()
+    if problem := policy.summary.problem:
+        problems.append(warning("Jobs go after burst.after_minutes, and not by the policy.", problem))
     return summed_up(problems, ok(f"The provider answers. Instances running: {some(running) or 'none'}."))
 
 
 def checks(site: CloudSite) -> Iterator[Check]:
     if site.burst:
-        yield Check("cloud", partial(provider, site), MEND, ("slurmctld", "database"), "worker")
+        yield Check("cloud", partial(check_cloud, site), MEND, ("slurmctld", "database"), "worker")

@@ -1,9 +1,8 @@
-"""`gpudesk burst status`, `stop` and `hide-data`"""
+"""`gpudesk burst status`, `stop` and `hide-data`. The database is imported late, as it would slow other commands."""
 
 import asyncio
 import json
 import subprocess
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +12,10 @@ from rich.table import Table
 
 from gpudesk.adapters.slurm.reservations import expand_nodes
 from gpudesk.adapters.storage.requests import PUBLISHED
-from gpudesk.core import database
 from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.durations import local
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import suggest
-from gpudesk.features.cloud import store
 from gpudesk.features.cloud.providers import provider_for
 from gpudesk.features.cloud.settings import Burst, CloudSite
 from gpudesk.features.cloud.training import cli as training
@@ -48,12 +45,15 @@ def status(
     site_name: SiteOption = None,
 ) -> None:
     """Show this month's cloud budget, the instances, and the latest decisions."""
+    from gpudesk.core import database
+    from gpudesk.features.cloud import store
+
     site = site_of(context, site_name, CloudSite)
     burst = _burst_of(site)
     with database.failures_as_unavailable(), database.connect(site).begin() as connection:
-        standing = store.standing(connection, site, time.time())
+        budget = store.budget_status(connection, site)
         rentals, decisions = store.open_rentals(connection).values(), store.decisions(connection)
-    money = standing._asdict() | {"left": standing.left}
+    money = budget._asdict() | {"left": budget.left}
     if as_json:
         instances = [
             {"node": r.node, "started_at": r.started_at, "paid_until": r.paid_until} for r in rentals
@@ -76,6 +76,9 @@ def stop(
     nodes: Annotated[str, typer.Argument(help="As Slurm lists them, like cloud[1-2].")],
 ) -> None:
     """Stop these nodes' instances now, without the worker. Slurm runs this for nodes that it powers down."""
+    from gpudesk.core import database
+    from gpudesk.features.cloud import store
+
     site = site_of(context, None, CloudSite)
     known, names = _burst_of(site).nodes, list(expand_nodes(nodes))
     if unknown := [name for name in names if name not in known]:
@@ -85,8 +88,9 @@ def stop(
     async def stop_one(node: str) -> None:
         await provider.stop(node)
         if rental := (await database.transact(engine, store.open_rentals)).get(node):
-            why = rental.problem or "Slurm has powered the node down."
-            await database.transact(engine, store.end_rental, site, rental, why)
+            await database.transact(
+                engine, store.end_rental, site, rental, "Slurm has powered the node down."
+            )
 
     async def stop_all() -> list[BaseException | None]:
         return await asyncio.gather(*map(stop_one, names), return_exceptions=True)

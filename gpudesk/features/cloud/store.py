@@ -9,13 +9,13 @@ from gpudesk.core.database import marks
 from gpudesk.features.cloud import budget
 from gpudesk.features.cloud.budget import BudgetStatus, Rental
 from gpudesk.features.cloud.settings import CloudSite
-from gpudesk.features.cloud.tables import CASES, DECISIONS, RENTALS
-from gpudesk.features.cloud.waiting_rule import Front
+from gpudesk.features.cloud.tables import CANDIDATES, DECISIONS, RENTALS
+from gpudesk.features.cloud.wait_policy import PolicySummary
 
 PAGE = 100
 
 
-class Case(NamedTuple):
+class Candidate(NamedTuple):
     """A job that waits for GPUs which the cloud could relieve, for as long as Slurm has it."""
 
     job_id: str
@@ -44,12 +44,13 @@ class Decision(NamedTuple):
     reason: str
 
 
-def standing(connection: sa.Connection, site: CloudSite, now: float) -> BudgetStatus:
+def budget_status(connection: sa.Connection, site: CloudSite) -> BudgetStatus:
     assert site.burst
+    now = database.now(connection)
     since = budget.month_start(now, site.zone)
     rentals = _rentals(connection, RENTALS.c.ended_at.is_(None) | (RENTALS.c.ended_at > since))
-    to_jobs = connection.scalar(sa.select(sa.func.sum(CASES.c.promise))) or 0
-    return budget.standing(site.burst.monthly_budget, rentals, to_jobs, since, now)
+    to_jobs = connection.scalar(sa.select(sa.func.sum(CANDIDATES.c.promise))) or 0
+    return budget.budget_status(site.burst.monthly_budget, rentals, to_jobs, since, now)
 
 
 def open_rentals(connection: sa.Connection) -> dict[str, Rental]:
@@ -80,47 +81,44 @@ def change_rental(connection: sa.Connection, /, rental: Rental, **values: object
 
 
 def end_rental(connection: sa.Connection, site: CloudSite, rental: Rental, why: str) -> None:
+    """The log gives the instance's own problem in the place of `why`, if it has one."""
     assert site.burst
     if change_rental(connection, rental, ended_at=(now := database.now(connection))):
         cost = site.burst.money(rental._replace(ended_at=now).cost(0, now))
-        decide(connection, rental.node, "stopped", f"{why} It has cost {cost}.")
+        log_decision(connection, rental.node, "stopped", f"{rental.problem or why} It has cost {cost}.")
 
 
-def cases(connection: sa.Connection) -> dict[str, Case]:
-    return {row.job_id: Case(*row) for row in connection.execute(CASES.select())}
+def candidates(connection: sa.Connection) -> dict[str, Candidate]:
+    return {row.job_id: Candidate(*row) for row in connection.execute(CANDIDATES.select())}
 
 
 def reasons(connection: sa.Connection) -> dict[str, str]:
     """By job, for its owner."""
-    query = sa.select(CASES.c.job_id, CASES.c.reason).where(CASES.c.state != "would go")
+    query = sa.select(CANDIDATES.c.job_id, CANDIDATES.c.reason).where(CANDIDATES.c.state != "would go")
     return {row.job_id: row.reason for row in connection.execute(query)}
 
 
-def save_cases(connection: sa.Connection, before: dict[str, Case], after: dict[str, Case]) -> None:
+def save_candidates(
+    connection: sa.Connection, before: dict[str, Candidate], after: dict[str, Candidate]
+) -> None:
     """Logs each one whose state or reason is new."""
     for job_id, old in before.items():
         if after.get(job_id) != old:
-            connection.execute(CASES.delete().where(CASES.c.job_id == job_id))
-    for job_id, case in after.items():
-        if (known := before.get(job_id)) != case:
-            connection.execute(CASES.insert().values(case._asdict()))
-            if not known or (known.state, known.reason) != (case.state, case.reason):
-                decide(connection, job_id, case.state, case.reason, case.user)
+            connection.execute(CANDIDATES.delete().where(CANDIDATES.c.job_id == job_id))
+    for job_id, candidate in after.items():
+        if (known := before.get(job_id)) != candidate:
+            connection.execute(CANDIDATES.insert().values(candidate._asdict()))
+            if not known or (known.state, known.reason) != (candidate.state, candidate.reason):
+                log_decision(connection, job_id, candidate.state, candidate.reason, candidate.user)
 
 
 def release_promises(connection: sa.Connection, job_ids: list[str]) -> None:
-    connection.execute(CASES.update().where(CASES.c.job_id.in_(job_ids)).values(promise=0))
+    connection.execute(CANDIDATES.update().where(CANDIDATES.c.job_id.in_(job_ids)).values(promise=0))
 
 
-def decide(connection: sa.Connection, subject: str, decision: str, reason: str, user: str = "") -> None:
-    row = {
-        "at": database.now(connection),
-        "subject": subject,
-        "user": user,
-        "decision": decision,
-        "reason": reason,
-    }
-    connection.execute(DECISIONS.insert().values(row))
+def log_decision(connection: sa.Connection, subject: str, decision: str, reason: str, user: str = "") -> None:
+    row = {"subject": subject, "user": user, "decision": decision, "reason": reason}
+    connection.execute(DECISIONS.insert().values(at=database.now(connection), **row))
 
 
 def decisions(connection: sa.Connection, before: int | None = None) -> list[Decision]:
@@ -129,19 +127,24 @@ def decisions(connection: sa.Connection, before: int | None = None) -> list[Deci
     return [Decision(*row) for row in connection.execute(query)]
 
 
-def forget_decisions(connection: sa.Connection, before: float) -> None:
-    connection.execute(DECISIONS.delete().where(DECISIONS.c.at < before))
+def forget_decisions(connection: sa.Connection, days: int) -> None:
+    connection.execute(DECISIONS.delete().where(DECISIONS.c.at < database.now(connection) - days * 86400))
 
 
-def front(connection: sa.Connection) -> Front:
-    return Front(*marks.read(connection, "cloud front") or ())
+def policy_summary(connection: sa.Connection) -> PolicySummary:
+    return PolicySummary(*marks.read(connection, "cloud front") or ())
+
+
+def save_policy_summary(connection: sa.Connection, summary: PolicySummary) -> None:
+    marks.write(connection, "cloud front", summary)
 
 
 def choice(connection: sa.Connection) -> str:
-    return front(connection).in_force(marks.read(connection, "cloud choice"))
+    return policy_summary(connection).in_force(marks.read(connection, "cloud choice"))
 
 
 def choose(connection: sa.Connection, picked: str) -> None:
     """Jobs that have not gone are asked anew."""
     marks.write(connection, "cloud choice", picked)
-    connection.execute(CASES.update().where(CASES.c.state.in_(["stays", "would go"])).values(patience=None))
+    has_not_gone = CANDIDATES.c.state.in_(["stays", "would go"])
+    connection.execute(CANDIDATES.update().where(has_not_gone).values(patience=None))

@@ -15,7 +15,7 @@ RENTALS = sa.Table(
     sa.Column("ended_at", sa.Double, index=True),
     sa.Column("problem", sa.Text, nullable=False),
 )
-CASES = sa.Table(
+CANDIDATES = sa.Table(
     "cloud_cases",
     METADATA,
     sa.Column("job_id", NAME, primary_key=True),

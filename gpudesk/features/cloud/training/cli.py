@@ -1,4 +1,4 @@
-"""`gpudesk burst`"""
+"""`gpudesk burst train` and `evaluate`"""
 
 import json
 import math
@@ -38,7 +38,7 @@ class Kind(StrEnum):
     threshold = "threshold"
 
 
-def _finite(value: float) -> float:
+def _not_nan(value: float) -> float:
     if math.isnan(value):
         raise typer.BadParameter("It must be a number.")
     return value
@@ -53,7 +53,7 @@ Gpus = Annotated[
     ),
 ]
 Days = Annotated[int, typer.Option(min=1, max=3650, help="How far back sacct looks.")]
-Price = Annotated[float, typer.Option(min=0.001, max=10**6, callback=_finite, help="Of one cloud GPU hour.")]
+Price = Annotated[float, typer.Option(min=0.001, max=10**6, callback=_not_nan, help="Of one cloud GPU hour.")]
 Boot = Annotated[int, typer.Option(min=0, max=86_400, help="From the decision until the job starts.")]
 Idle = Annotated[int, typer.Option(min=0, max=86_400, help="How long a node is paid for after its job.")]
 Budget = Annotated[int, typer.Option(min=100, max=5000, help="Simulations for each method.")]
@@ -77,10 +77,10 @@ def train(
     site: SiteOption = None,
 ) -> None:
     """Train a policy on one cluster's whole trace, save it, and list the trade-offs that it offers."""
-    _prepare(output)
+    _check_before_training(output)
     from gpudesk.features.cloud.training import study
 
-    clusters, sizes = _read(context, trace, site, days)
+    clusters, sizes = _read_trace(context, trace, site, days)
     name, *others = traces.chosen(clusters, cluster)
     if others:
         raise Refusal(f"The trace has the clusters {', '.join([name, *others])}.", "Pick one with --cluster.")
@@ -117,10 +117,10 @@ def evaluate(
     """Train every policy on the earlier 70% of each cluster's jobs, and compare them on the rest."""
     if plot_file.suffix.lower() not in PICTURES:
         raise Refusal(f"Cannot draw {plot_file}.", f"End its name in one of {', '.join(PICTURES)}.")
-    _prepare(*[plot_file] if plot else [])
+    _check_before_training(*[plot_file] if plot else [])
     from gpudesk.features.cloud.training import study
 
-    clusters, sizes = _read(context, trace, site, days)
+    clusters, sizes = _read_trace(context, trace, site, days)
     cloud, comparisons, skipped = Cloud(price, boot_seconds, idle_seconds), {}, {}
     for name in traces.chosen(clusters, cluster):
         try:
@@ -146,7 +146,7 @@ def evaluate(
         print(f"Drew {plot_file}.", file=sys.stderr)
 
 
-def _prepare(*outputs: Path) -> None:
+def _check_before_training(*outputs: Path) -> None:
     """Refuses now what would otherwise fail after the training."""
     if missing := [name for name in ("numpy", "pymoo", "matplotlib") if not find_spec(name)]:
         raise Refusal(
@@ -157,14 +157,12 @@ def _prepare(*outputs: Path) -> None:
             raise Refusal(f"Cannot write {path}.", "Name a file in a folder that you may write to.")
 
 
-def _read(
+def _read_trace(
     context: typer.Context, trace: str, site: str | None, days: int
 ) -> tuple[traces.Jobs, Mapping[str, int]]:
-    return (
-        traces.read_accounting(site_of(context, site, BaseSite), days)
-        if trace == "sacct"
-        else (traces.read_csv(Path(trace)), {})
-    )
+    if trace == "sacct":
+        return traces.read_accounting(site_of(context, site, BaseSite), days)
+    return traces.read_csv(Path(trace)), {}
 
 
 @contextmanager

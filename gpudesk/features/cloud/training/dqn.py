@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpudesk.features.cloud.training.learning import Adam, Episode, Practice, random_leanings
+from gpudesk.features.cloud.training.learning import Adam, Episode, Trainer, random_biases
 from gpudesk.features.cloud.training.network import Array, forward, new_weights
 from gpudesk.features.cloud.training.pareto_fronts import POINTS
 from gpudesk.features.cloud.training.policy import (
@@ -21,16 +21,16 @@ DISCOUNT = 0.9
 UPDATES_PER_ROUND = 100
 UPDATES_PER_TARGET = 20
 BATCH = 256
-RATE = 0.005
-EXPLORING = 0.5
+LEARNING_RATE = 0.005
+MAX_EPSILON = 0.5
 
 
-def train(practice: Practice, random: np.random.Generator) -> tuple[Policy, list[Setting]]:
-    adam = Adam(new_weights(2, 2 * ACTIONS, random), RATE)
+def train(trainer: Trainer, random: np.random.Generator) -> tuple[Policy, list[Setting]]:
+    adam = Adam(new_weights(2, 2 * ACTIONS, random), LEARNING_RATE)
     memory: list[Episode] = []
-    while stretches := practice.next_round():
-        memory += _explore(practice, stretches, adam, random)
-        _learn(adam, memory, len(practice.stretches[0].jobs), random)
+    while windows := trainer.next_round():
+        memory += _explore(trainer, windows, adam, random)
+        _learn(adam, memory, len(trainer.windows[0].jobs), random)
     shares = ((np.arange(POINTS) + 0.5) / POINTS).tolist()
     return Policy("dqn", adam.weights), [(share, 1 - share) for share in shares]
 
@@ -40,17 +40,15 @@ def _preferences(count: int, random: np.random.Generator) -> Array:
     return np.stack([shares, 1 - shares], axis=1)
 
 
-def _explore(
-    practice: Practice, stretches: list[int], adam: Adam, random: np.random.Generator
-) -> list[Episode]:
+def _explore(trainer: Trainer, windows: list[int], adam: Adam, random: np.random.Generator) -> list[Episode]:
     """Epsilon-greedy, with an epsilon for each run, and the same kind of random rules that PCN starts from."""
-    preferences, leaning = _preferences(len(stretches), random), random_leanings(len(stretches), 1, random)
-    epsilons = random.uniform(0, EXPLORING, len(stretches)) if adam.steps else np.ones(len(stretches))
-    return practice.play(
-        stretches,
+    preferences, bias = _preferences(len(windows), random), random_biases(len(windows), 1, random)
+    epsilons = random.uniform(0, MAX_EPSILON, len(windows)) if adam.steps else np.ones(len(windows))
+    return trainer.play(
+        windows,
         lambda runs, seen: np.where(
             random.random(len(runs)) < epsilons[runs],
-            draw(leaning(runs, seen), random),
+            draw(bias(runs, seen), random),
             cheapest(adam.weights, seen, preferences[runs]),
         ),
     )
@@ -68,9 +66,8 @@ def _learn(adam: Adam, memory: Sequence[Episode], jobs: int, random: np.random.G
         if update % UPDATES_PER_TARGET == 0:
             target = [layer.copy() for layer in adam.weights]
         preferences, following = _preferences(BATCH, random), features[(rows + 1) % len(actions)]
-        to_come = expected(target, following, preferences)[
-            each, cheapest(adam.weights, following, preferences)
-        ]
+        best = cheapest(adam.weights, following, preferences)
+        to_come = expected(target, following, preferences)[each, best]
         values, backward = forward(adam.weights, features[rows], condition_of(preferences))
         errors = np.zeros((BATCH, ACTIONS, 2), np.float32)
         taken = each, actions[rows]

@@ -1,4 +1,4 @@
-"""What the learners share: stretches of history to practise on, a simulation budget, and Adam."""
+"""What the learners share: windows of history to train on, a simulation budget, and Adam."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from gpudesk.features.cloud.training.policy import ACTIONS, PATIENCES
 from gpudesk.features.cloud.training.simulator import Cloud, Question, simulate, simulate_together
 from gpudesk.features.cloud.training.workload import Workload
 
-STRETCHES = 5
+WINDOWS = 5
 RUNS_PER_ROUND = 40
 Progress = Callable[[int], None]
 """Told of each number of simulations done."""
@@ -28,14 +28,14 @@ class NobodyWaits(Refusal):
         )
 
 
-def extremes(workload: Workload, cloud: Cloud) -> tuple[Pair, Pair]:
+def never_and_always(workload: Workload, cloud: Cloud) -> tuple[Pair, Pair]:
     """The policies never and always. Always sends each job that cannot start at once."""
     never, always = simulate(workload, cloud, lambda *_: math.inf), simulate(workload, cloud, lambda *_: 0)
     return never.point, always.point
 
 
 class Episode(NamedTuple):
-    stretch: int
+    window: int
     features: Array
     actions: NDArray[np.intp]
     losses: Array
@@ -43,21 +43,21 @@ class Episode(NamedTuple):
     result: Pair
 
 
-class Practice:
-    """Overlapping stretches of `length` jobs, and how many simulations of one are left."""
+class Trainer:
+    """Overlapping windows of `length` jobs, and how many simulations of one are left."""
 
     def __init__(self, history: Workload, length: int, cloud: Cloud, budget: int, progress: Progress) -> None:
         self.cloud, self.left, self._progress = cloud, budget, progress
-        self.stretches: list[Workload] = []
+        self.windows: list[Workload] = []
         self.references: list[Pair] = []
-        for start in np.linspace(0, len(history.jobs) - length, STRETCHES).astype(int).tolist():
-            stretch = history.part(start, start + length)
-            never, always = extremes(stretch, cloud)
+        for start in np.linspace(0, len(history.jobs) - length, WINDOWS).astype(int).tolist():
+            window = history.part(start, start + length)
+            never, always = never_and_always(window, cloud)
             self.spend(2)
             if never[1]:
-                self.stretches.append(stretch)
+                self.windows.append(window)
                 self.references.append((always[0], never[1]))
-        if not self.stretches:
+        if not self.windows:
             raise NobodyWaits(history.gpus, "training part")
 
     def spend(self, simulations: int) -> None:
@@ -65,38 +65,38 @@ class Practice:
         self._progress(simulations)
 
     def next_round(self) -> list[int]:
-        """The stretch of each run. Empty when the budget is spent."""
-        return [(self.left - run) % len(self.stretches) for run in range(min(RUNS_PER_ROUND, self.left))]
+        """The window of each run. Empty when the budget is spent."""
+        return [(self.left - run) % len(self.windows) for run in range(min(RUNS_PER_ROUND, self.left))]
 
     def play(
-        self, stretches: Sequence[int], choose: Callable[[list[int], Array], NDArray[np.intp]]
+        self, windows: Sequence[int], choose: Callable[[list[int], Array], NDArray[np.intp]]
     ) -> list[Episode]:
         """`choose` gets the numbers of the runs that ask, and their features."""
         steps = []
 
         def patience(runs: list[int], questions: list[Question]) -> list[float]:
-            jobs, situations = zip(*questions, strict=True)
-            features = features_of(situations)
+            jobs, observations = zip(*questions, strict=True)
+            features = features_of(observations)
             actions = choose(runs, features)
             steps.append((runs, jobs, features, actions))
             return list(PATIENCES[actions].tolist())
 
-        outcomes = simulate_together([self.stretches[number] for number in stretches], self.cloud, patience)
-        self.spend(len(stretches))
+        outcomes = simulate_together([self.windows[number] for number in windows], self.cloud, patience)
+        self.spend(len(windows))
         runs, jobs, features, actions = (np.concatenate(column) for column in zip(*steps, strict=True))
         episodes = []
-        for run, (stretch, outcome) in enumerate(zip(stretches, outcomes, strict=True)):
-            own, (cost, wait) = runs == run, self.references[stretch]
+        for run, (window, outcome) in enumerate(zip(windows, outcomes, strict=True)):
+            own, (cost, wait) = runs == run, self.references[window]
             losses = np.array([outcome.costs, outcome.waits]).T[jobs[own]] / (cost, wait * len(outcome.waits))
             result = tuple(losses.sum(0).tolist())
-            episodes.append(Episode(stretch, features[own], actions[own], losses.astype(np.float32), result))
+            episodes.append(Episode(window, features[own], actions[own], losses.astype(np.float32), result))
         return episodes
 
 
-def random_leanings(
+def random_biases(
     runs: int, strength: float, random: np.random.Generator
 ) -> Callable[[list[int], Array], Array]:
-    """A linear liking for each action that a run keeps throughout.
+    """A linear bias for each action, which a run keeps throughout.
 
     Hundreds of independent random decisions average out, so they would all explore the same policy.
     """

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from gpudesk.features.cloud.training.observation import Situation
+from gpudesk.features.cloud.training.observation import Observation
 
 Array = NDArray[np.float32]
 FEATURES = 7
@@ -14,9 +14,9 @@ WIDTH = 32
 LONGEST_LIMIT = 7 * 86_400
 
 
-def features_of(situations: Sequence[Situation]) -> Array:
+def features_of(observations: Sequence[Observation]) -> Array:
     """Logarithms, centred by and large, so that a queue longer than any in training stays near the known."""
-    raw = np.fromiter(chain.from_iterable(situations), np.float32).reshape(len(situations), -1)
+    raw = np.fromiter(chain.from_iterable(observations), np.float32).reshape(len(observations), -1)
     gpus, limit, cluster, free, running, jobs_ahead, gpus_ahead, rivals = raw.T
     cluster = np.maximum(cluster, 1)
     amounts = [

@@ -7,7 +7,7 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.snapshot import Snapshot
 
 
-class Situation(NamedTuple):
+class Observation(NamedTuple):
     """A job that could not start when it was submitted, and the GPUs that it waits for."""
 
     gpus: int
@@ -22,7 +22,7 @@ class Situation(NamedTuple):
     """The jobs ahead that are no larger, and so take any gap that this one would fit."""
 
 
-def situation_of(snapshot: Snapshot, job: Job) -> Situation | None:
+def observe(snapshot: Snapshot, job: Job) -> Observation | None:
     """In the job's first partition. None unless the job is in line there for whole GPUs."""
     place = snapshot.position(job)
     if not (place and job.gpus):
@@ -32,7 +32,7 @@ def situation_of(snapshot: Snapshot, job: Job) -> Situation | None:
     pools = {(node, gres.model) for node in nodes for gres in node.gres if gres.kind == "gpu"}
     rest = [other for other in snapshot.jobs.values() if other.gpus and partition in other.partitions]
     ahead = [other.gpus for other in rest if (snapshot.position(other) or place) < place]
-    return Situation(
+    return Observation(
         gpus=job.gpus,
         limit_seconds=job.minutes * 60 if job.minutes else math.inf,
         cluster_gpus=sum(node.gpus(model) for node, model in pools),

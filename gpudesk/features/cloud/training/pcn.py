@@ -8,38 +8,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpudesk.features.cloud.training.learning import Adam, Episode, Practice, random_leanings
+from gpudesk.features.cloud.training.learning import Adam, Episode, Trainer, random_biases
 from gpudesk.features.cloud.training.network import Array, forward, new_weights
 from gpudesk.features.cloud.training.pareto_fronts import POINTS, non_dominated
 from gpudesk.features.cloud.training.policy import ACTIONS, Policy, Setting, condition_of, draw, logits
 
-KEPT_PER_STRETCH = 20
+KEPT_PER_WINDOW = 20
 UPDATES_PER_ROUND = 60
 BATCH = 256
-RATE = 0.01
-FIRST_LEANING, LEANING = 1.0, 0.5
+LEARNING_RATE = 0.01
+FIRST_BIAS, BIAS = 1.0, 0.5
 CROWDED = 0.2
 
 
-def train(practice: Practice, random: np.random.Generator) -> tuple[Policy, list[Setting]]:
-    adam = Adam(new_weights(2, ACTIONS, random), RATE)
-    kept: list[list[Episode]] = [[] for _ in practice.stretches]
-    while stretches := practice.next_round():
-        commands = np.array([_next_command(kept[number], random) for number in stretches], np.float32)
-        for episode in _explore(practice, stretches, adam, commands, random):
-            kept[episode.stretch].append(episode)
+def train(trainer: Trainer, random: np.random.Generator) -> tuple[Policy, list[Setting]]:
+    adam = Adam(new_weights(2, ACTIONS, random), LEARNING_RATE)
+    kept: list[list[Episode]] = [[] for _ in trainer.windows]
+    while windows := trainer.next_round():
+        commands = np.array([_next_command(kept[number], random) for number in windows], np.float32)
+        for episode in _explore(trainer, windows, adam, commands, random):
+            kept[episode.window].append(episode)
         kept = [_nearest_to_front(episodes) for episodes in kept]
         _imitate(adam, [episode for episodes in kept for episode in episodes], random)
     return Policy("pcn", adam.weights), _commands(kept)
 
 
 def _explore(
-    practice: Practice, stretches: list[int], adam: Adam, commands: Array, random: np.random.Generator
+    trainer: Trainer, windows: list[int], adam: Adam, commands: Array, random: np.random.Generator
 ) -> list[Episode]:
-    leaning = random_leanings(len(stretches), LEANING if adam.steps else FIRST_LEANING, random)
-    return practice.play(
-        stretches,
-        lambda runs, seen: draw(logits(adam.weights, seen, commands[runs]) + leaning(runs, seen), random),
+    bias = random_biases(len(windows), BIAS if adam.steps else FIRST_BIAS, random)
+    return trainer.play(
+        windows,
+        lambda runs, seen: draw(logits(adam.weights, seen, commands[runs]) + bias(runs, seen), random),
     )
 
 
@@ -68,7 +68,7 @@ def _nearest_to_front(episodes: list[Episode]) -> list[Episode]:
         padded = np.array([-np.inf, *values[order], np.inf])
         room[order] += (padded[2:] - padded[:-2]) / max(np.ptp(values), 1e-9)
     scores = np.where(room > CROWDED, distances, 2 * (distances + 1e-3))
-    return [episodes[index] for index in np.lexsort((-room, scores))[:KEPT_PER_STRETCH]]
+    return [episodes[index] for index in np.lexsort((-room, scores))[:KEPT_PER_WINDOW]]
 
 
 def _imitate(adam: Adam, episodes: Sequence[Episode], random: np.random.Generator) -> None:
@@ -85,7 +85,7 @@ def _imitate(adam: Adam, episodes: Sequence[Episode], random: np.random.Generato
 
 
 def _commands(kept: Sequence[Sequence[Episode]]) -> list[Setting]:
-    """Evenly spaced costs, each with the wait that the stretches' fronts reach for it on average."""
+    """Evenly spaced costs, each with the wait that the windows' fronts reach for it on average."""
     costs = (np.arange(POINTS) + 0.5) / POINTS
     fronts = [np.array([(0, 1), *_front(episodes), (1, 0)]) for episodes in kept]
     waits = np.mean([np.interp(costs, *front[front[:, 0].argsort()].T) for front in fronts], axis=0)

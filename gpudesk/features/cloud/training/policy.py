@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.training.network import Array, features_of, forward, shapes
-from gpudesk.features.cloud.training.observation import Situation
+from gpudesk.features.cloud.training.observation import Observation
 
 FORMAT = 1
 LARGEST_FILE = 2**20
@@ -39,22 +39,22 @@ class Policy:
     weights: Sequence[Array] = ()
     front: Sequence[Point] = ()
 
-    def patience(self, situation: Situation, setting: Setting, random: np.random.Generator) -> float:
+    def patience(self, observation: Observation, setting: Setting, random: np.random.Generator) -> float:
         """The seconds after its submission at which a job that still waits goes to the cloud.
 
         0 is at once, and infinite is never. Ask once for each job and keep the answer: PCN draws it.
         """
-        return self.patiences([situation], np.array([setting], np.float32), random)[0]
+        return self.patiences([observation], np.array([setting], np.float32), random)[0]
 
     def patiences(
-        self, situations: Sequence[Situation], settings: Array, random: np.random.Generator
+        self, observations: Sequence[Observation], settings: Array, random: np.random.Generator
     ) -> list[float]:
         if self.kind == "threshold":
             chosen = settings[:, 0]
         elif self.kind == "dqn":
-            chosen = PATIENCES[cheapest(self.weights, features_of(situations), settings)]
+            chosen = PATIENCES[cheapest(self.weights, features_of(observations), settings)]
         else:
-            chosen = PATIENCES[draw(logits(self.weights, features_of(situations), settings), random)]
+            chosen = PATIENCES[draw(logits(self.weights, features_of(observations), settings), random)]
         return list(chosen.tolist())
 
     def save(self, path: Path) -> None:

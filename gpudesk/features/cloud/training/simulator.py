@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
-from gpudesk.features.cloud.training.observation import Situation
+from gpudesk.features.cloud.training.observation import Observation
 from gpudesk.features.cloud.training.workload import Workload
 
 # Slurm's defaults for bf_window and bf_max_job_test.
@@ -33,9 +33,9 @@ class Outcome(NamedTuple):
         return sum(self.costs), sum(self.waits) / len(self.waits)
 
 
-Question = tuple[int, Situation]
-"""A job's place in the workload, and its situation. The answer is its patience: the seconds after which it
-goes to the cloud if it still waits."""
+Question = tuple[int, Observation]
+"""A job's place in the workload, and what the policy sees of it. The answer is its patience: the seconds
+after which it goes to the cloud if it still waits."""
 
 
 class _Replay:
@@ -67,10 +67,10 @@ class _Replay:
                 ahead += size * count
                 if size <= gpus:
                     rivals += count
-            situation = Situation(
+            observation = Observation(
                 gpus, limit, self.workload.gpus, self.free, len(self.running), len(queue), ahead, rivals
             )
-            patience = yield number, situation
+            patience = yield number, observation
             if patience <= 0:
                 self._send(number, now)
                 continue
@@ -141,7 +141,7 @@ class _Replay:
         self.outcome.costs[number] = price * gpus * (boot + duration + idle) / 3600
 
 
-def simulate(workload: Workload, cloud: Cloud, patience: Callable[[int, Situation], float]) -> Outcome:
+def simulate(workload: Workload, cloud: Cloud, patience: Callable[[int, Observation], float]) -> Outcome:
     replay = _Replay(workload, cloud)
     questions = replay.questions()
     try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudesk.features.cloud.training import dqn, nsga2, pcn, threshold
-from gpudesk.features.cloud.training.learning import NobodyWaits, Practice, Progress, extremes
+from gpudesk.features.cloud.training.learning import NobodyWaits, Progress, Trainer, never_and_always
 from gpudesk.features.cloud.training.pareto_fronts import Pair, hypervolume, non_dominated
 from gpudesk.features.cloud.training.policy import Point, Policy, Setting
 from gpudesk.features.cloud.training.simulator import Cloud, simulate_together
@@ -36,18 +36,17 @@ class Comparison(NamedTuple):
 def train(kind: str, history: Workload, cloud: Cloud, budget: int, seed: int, progress: Progress) -> Policy:
     """Its front is what its settings give on the whole history."""
     random, length = np.random.default_rng(seed), len(history.jobs) - earlier_count(history.jobs)
-    policy, settings = LEARNERS[kind](Practice(history, length, cloud, budget, progress), random)
+    policy, settings = LEARNERS[kind](Trainer(history, length, cloud, budget, progress), random)
     results = results_of(policy, settings, history, cloud, random)
-    return replace(
-        policy, front=[Point(settings[index], *results[index]) for index in non_dominated(results)]
-    )
+    front = [Point(settings[index], *results[index]) for index in non_dominated(results)]
+    return replace(policy, front=front)
 
 
 def compare(workload: Workload, cloud: Cloud, budget: int, seed: int, progress: Progress) -> Comparison:
-    """Each method may simulate `budget` stretches, each of as many jobs as the later part has."""
+    """Each method may simulate `budget` windows, each of as many jobs as the later part has."""
     cut = earlier_count(workload.jobs)
     earlier, later = workload.part(0, cut), workload.part(cut, len(workload.jobs))
-    never, always = extremes(later, cloud)
+    never, always = never_and_always(later, cloud)
     if not never[1]:
         raise NobodyWaits(workload.gpus, "test part")
     fronts = {}
@@ -56,9 +55,9 @@ def compare(workload: Workload, cloud: Cloud, budget: int, seed: int, progress: 
             results = nsga2.plan(later, cloud, budget, seed, progress)
         else:
             random = np.random.default_rng(seed)
-            practice = Practice(earlier, len(later.jobs), cloud, budget, progress)
-            results = results_of(*LEARNERS[method](practice, random), later, cloud, random)
-            progress(practice.left)
+            trainer = Trainer(earlier, len(later.jobs), cloud, budget, progress)
+            results = results_of(*LEARNERS[method](trainer, random), later, cloud, random)
+            progress(trainer.left)
         fronts[method] = [results[index] for index in non_dominated(results)]
     return Comparison(workload.gpus, never, always, fronts)
 

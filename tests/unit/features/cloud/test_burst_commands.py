@@ -15,7 +15,7 @@ from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.training import network, traces
 from gpudesk.features.cloud.training.cli import app
-from gpudesk.features.cloud.training.observation import Situation
+from gpudesk.features.cloud.training.observation import Observation
 from gpudesk.features.cloud.training.policy import load_policy
 from gpudesk.features.cloud.training.workload import TracedJob
 
@@ -74,7 +74,7 @@ def test_live_policies_learn_from_the_earlier_jobs_alone_and_within_the_budget(t
     # NSGA-II's budget, the three live fronts, never and always.
     assert len(later) == len(replayed) - len(earlier) == 100 + 3 * nsga2.POINTS + 2
     with pytest.raises(Refusal, match="no job of the training part waits"):
-        learning.Practice(workload._replace(gpus=1000), 45, simulator.Cloud(), 100, lambda _: None)
+        learning.Trainer(workload._replace(gpus=1000), 45, simulator.Cloud(), 100, lambda _: None)
 
 
 @pytest.mark.parametrize("kind", ["pcn", "dqn", "threshold"])
@@ -87,7 +87,7 @@ def test_a_saved_policy_sends_more_jobs_at_its_dearest_point_than_at_its_cheapes
     assert cheapest.cost < 0.8 * dearest.cost
     assert dearest.wait_seconds < cheapest.wait_seconds / 2
     queue = [
-        Situation(gpus, math.inf, 8, 0, 1, ahead, 3 * ahead, ahead) for gpus in (1, 8) for ahead in range(9)
+        Observation(gpus, math.inf, 8, 0, 1, ahead, 3 * ahead, ahead) for gpus in (1, 8) for ahead in range(9)
     ]
     few, many = (
         sum(policy.patience(job, point.setting, draw) < 3600 for job in queue)

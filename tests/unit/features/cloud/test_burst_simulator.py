@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_node
 from gpudesk.adapters.slurm.snapshot import Snapshot
-from gpudesk.features.cloud.training.observation import situation_of
+from gpudesk.features.cloud.training.observation import observe
 from gpudesk.features.cloud.training.pareto_fronts import hypervolume, non_dominated
 from gpudesk.features.cloud.training.simulator import Cloud, simulate, simulate_together
 from gpudesk.features.cloud.training.workload import TracedJob, Workload
@@ -24,11 +24,11 @@ def replay(jobs, patience=math.inf):
     return simulate(jobs, CLOUD, lambda *_: patience)
 
 
-def situations(jobs):
+def observations(jobs):
     seen = {}
 
-    def stay(number, situation):
-        seen[number] = situation
+    def stay(number, observation):
+        seen[number] = observation
         return math.inf
 
     simulate(jobs, CLOUD, stay)
@@ -65,12 +65,12 @@ def test_a_later_part_starts_on_a_busy_cluster():
 
 def test_a_policy_cannot_tell_a_short_job_from_a_long_one():
     short, long = (workload(1, (0, seconds, 1), (1, seconds, 1), (2, seconds, 1)) for seconds in (10, DAY))
-    assert len(situations(short)) == 2
-    assert situations(short) == situations(long)
+    assert len(observations(short)) == 2
+    assert observations(short) == observations(long)
 
 
 def test_a_snapshot_gives_the_situation_that_the_simulator_gives():
-    simulated = situations(workload(8, (0, 99, 7), (1, 9, 8), (2, 9, 2), (3, 9, 4, 600)))[3]
+    simulated = observations(workload(8, (0, 99, 7), (1, 9, 8), (2, 9, 2), (3, 9, 4, 600)))[3]
     waiting = {"state": "PENDING", "reason": "Priority", "partitions": ("gpu",)}
     jobs = [
         Job("1", 1, "RUNNING", partitions=("gpu",), node="a", gpus=7),
@@ -87,8 +87,8 @@ def test_a_snapshot_gives_the_situation_that_the_simulator_gives():
         read_node("c", ["other"], "idle", "gpu:t4:8", "gpu:t4:0"),
     ]
     snapshot = Snapshot(jobs, nodes, 3)
-    assert situation_of(snapshot, jobs[5]) == simulated
-    assert situation_of(snapshot, jobs[0]) is situation_of(snapshot, jobs[3]) is None
+    assert observe(snapshot, jobs[5]) == simulated
+    assert observe(snapshot, jobs[0]) is observe(snapshot, jobs[3]) is None
 
 
 JOBS = st.tuples(

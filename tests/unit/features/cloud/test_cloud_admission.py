@@ -9,7 +9,7 @@ from gpudesk.adapters.slurm.nodes import read_node
 from gpudesk.app.site import load_site, site_path
 from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.admission import obstacle
-from gpudesk.features.cloud.waiting_rule import FIXED_WAIT, Rule
+from gpudesk.features.cloud.wait_policy import FIXED_WAIT, WaitPolicy
 from gpudesk.policy.choice import choose
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.slurm_conf import slurm_conf
@@ -113,8 +113,8 @@ def test_a_site_without_the_section_has_no_power_saving():
 def test_without_a_readable_policy_the_fixed_wait_holds(tmp_path, content):
     if content:
         (tmp_path / "policy.json").write_text(content)
-    rule = Rule(OSAKA.burst.model_copy(update={"policy": str(tmp_path / "policy.json")}))
-    rule.refresh()
-    assert "gpudesk burst train" in rule.front.problem
-    assert rule.front.in_force("a-point-of-an-older-file") == FIXED_WAIT
-    assert rule.patience(FIXED_WAIT, None, JOB) == 30 * 60
+    policy = WaitPolicy(OSAKA.burst.model_copy(update={"policy": str(tmp_path / "policy.json")}))
+    policy.refresh()
+    assert "gpudesk burst train" in policy.summary.problem
+    assert policy.summary.in_force("a-point-of-an-older-file") == FIXED_WAIT
+    assert policy.patience(FIXED_WAIT, None, JOB) == 30 * 60

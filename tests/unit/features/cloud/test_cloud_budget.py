@@ -12,9 +12,9 @@ from gpudesk.app.site import load_site
 from gpudesk.core import database
 from gpudesk.core.database import engines, events
 from gpudesk.core.errors import NotAllowed, Unavailable
-from gpudesk.features.cloud import admission, bursting, store
-from gpudesk.features.cloud.budget import Rental, month_start, standing
-from gpudesk.features.cloud.provider import ProviderError
+from gpudesk.features.cloud import actions, admission, duties, store
+from gpudesk.features.cloud.budget import Rental, budget_status, month_start
+from gpudesk.features.cloud.providers.base import ProviderError
 from support.fake_cloud import MID_MONTH, World
 
 OSAKA = load_site("osaka")
@@ -30,7 +30,7 @@ def world(tmp_path, monkeypatch):
     with engine.begin() as connection:
         world = World(OSAKA, connection)
         monkeypatch.setattr(time, "time", lambda: world.now)
-        monkeypatch.setattr(bursting, "provider_for", lambda _: world)
+        monkeypatch.setattr(duties, "provider_for", lambda _: world)
         for name in ("demands", "set_partitions", "power_down"):
             monkeypatch.setattr(slurm, name, getattr(world, name))
         for name in ("end_requeue_delay", "move_up", "mark_down"):
@@ -43,7 +43,7 @@ def start_worker(world, budget, **settings):
     waits = {"after_minutes": 0, "boot_minutes": 1, "idle_minutes": 1}
     changes = {"monthly_budget": budget, "partitions": {"cloud": cloud}} | waits | settings
     world.site = OSAKA.model_copy(update={"burst": OSAKA.burst.model_copy(update=changes)})
-    world.bursting = bursting.Bursting(world)
+    world.bursting = duties.Bursting(world)
     return world.bursting
 
 
@@ -55,17 +55,17 @@ def run(world, worker, seconds):
                 await worker.round()
             await worker.instances.stop_overdue()
             await asyncio.gather(*worker.instances.calls.values())
-            await worker.count()
+            await worker.instances.find_strays()
 
     asyncio.run(ticks())
 
 
-def books_of(world):
-    return store.standing(world.connection, world.site, world.now)
+def budget_of(world):
+    return store.budget_status(world.connection, world.site)
 
 
 def reason(world, job_id):
-    return store.cases(world.connection)[job_id].reason
+    return store.candidates(world.connection)[job_id].reason
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -81,8 +81,8 @@ def test_the_bill_stays_within_the_budget_whatever_fails(world, seed):
         if chance.random() < 0.2:
             worker = start_worker(world, budget)
         run(world, worker, 60)
-        assert world.bill <= books_of(world).spent + 1e-6
-        assert books_of(world).left >= -1e-6
+        assert world.bill <= budget_of(world).spent + 1e-6
+        assert budget_of(world).left >= -1e-6
     world.slurm_is_down = True
     run(world, worker, 600)
     assert not world.instances
@@ -98,7 +98,7 @@ def test_a_job_needs_room_for_its_whole_time_limit_and_gives_back_what_it_did_no
     assert (world.jobs[second].partitions, reason(world, second)) == (("v100",), admission.NO_MONEY)
     run(world, worker, 400)
     assert not world.jobs and not world.instances
-    assert books_of(world).promised == 0
+    assert budget_of(world).promised == 0
 
 
 def test_a_job_goes_once_it_has_waited_and_not_while_the_cloud_is_paused(world):
@@ -121,7 +121,7 @@ def test_an_owner_who_takes_their_consent_back_keeps_the_job_on_the_premises(wor
     assert world.jobs[job_id].partitions == ("v100", "cloud")
     world.jobs[job_id] = world.jobs[job_id]._replace(consent="")
     asyncio.run(worker.round())
-    assert (world.jobs[job_id].partitions, books_of(world).promised) == (("v100",), 0)
+    assert (world.jobs[job_id].partitions, budget_of(world).promised) == (("v100",), 0)
 
 
 def test_an_extension_is_cut_to_what_the_budget_covers(world):
@@ -130,7 +130,7 @@ def test_an_extension_is_cut_to_what_the_budget_covers(world):
     run(world, worker, 80)
 
     async def extend():
-        async with bursting.paid_extension(world, world.jobs[job_id], 60) as minutes:
+        async with actions.paid_extension(world, world.jobs[job_id], 60) as minutes:
             job = world.jobs[job_id]
             world.jobs[job_id] = job._replace(end=job.end + minutes * 60)
             return minutes
@@ -138,7 +138,7 @@ def test_an_extension_is_cut_to_what_the_budget_covers(world):
     assert asyncio.run(extend()) == 16
     with pytest.raises(NotAllowed, match="budget has no room"):
         asyncio.run(extend())
-    assert 0 <= books_of(world).left < 1
+    assert 0 <= budget_of(world).left < 1
 
 
 def test_an_instance_that_cannot_be_stopped_is_reported_charged_and_tried_again(world, monkeypatch):
@@ -152,7 +152,7 @@ def test_an_instance_that_cannot_be_stopped_is_reported_charged_and_tried_again(
         run(world, worker, 600)
         (message,) = events.inbox(world.connection, "admin1")
         assert "cannot be stopped" in message.text and "Access denied" in message.text
-        assert books_of(world).spent == pytest.approx(world.bill)
+        assert budget_of(world).spent == pytest.approx(world.bill)
     run(world, worker, TICK)
     assert not world.instances
 
@@ -160,7 +160,7 @@ def test_an_instance_that_cannot_be_stopped_is_reported_charged_and_tried_again(
 def test_an_instance_that_is_no_node_of_the_site_is_reported_and_left_alone(world):
     worker = start_worker(world, 100)
     world.instances["web-server"] = world.now
-    asyncio.run(worker.count())
+    asyncio.run(worker.instances.find_strays())
     asyncio.run(worker.instances.stop_overdue())
     (message,) = events.inbox(world.connection, "admin1")
     assert "web-server" in message.text and "web-server" in world.instances
@@ -171,4 +171,4 @@ def test_a_new_month_counts_only_its_own_part_of_a_rental():
     assert time.strftime("%d %H:%M", time.gmtime(first)) == "30 15:00", "midnight in Osaka"
     ended = Rental(1, "cloud1", 2.0, first - 7200, first + 9000, first + 3600)
     running = Rental(2, "cloud2", 2.0, first - 3600, first + 5 * 3600)
-    assert standing(100, [ended, running], 1.5, first, first + 7200) == (100, 2 + 4, 6 + 1.5)
+    assert budget_status(100, [ended, running], 1.5, first, first + 7200) == (100, 2 + 4, 6 + 1.5)

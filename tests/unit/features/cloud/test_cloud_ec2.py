@@ -8,8 +8,8 @@ import pytest
 from moto import mock_aws
 
 from gpudesk.app.site import load_site
-from gpudesk.features.cloud.ec2 import Ec2
-from gpudesk.features.cloud.provider import ProviderError
+from gpudesk.features.cloud.providers.base import ProviderError
+from gpudesk.features.cloud.providers.ec2 import Ec2Provider
 
 OSAKA = load_site("osaka")
 ADDRESSES = {"cloud1": "10.20.0.11", "cloud2": "10.20.0.12"}
@@ -37,7 +37,7 @@ def burst(aws, tmp_path):
 
 
 def test_an_instance_has_its_nodes_address_and_a_stop_ends_only_that_sites_node(aws, burst):
-    ours, theirs = Ec2("osaka", burst), Ec2("other", burst)
+    ours, theirs = Ec2Provider("osaka", burst), Ec2Provider("other", burst)
     asyncio.run(ours.start("cloud1"))
     asyncio.run(theirs.start("cloud2"))
     assert (asyncio.run(ours.running()), asyncio.run(theirs.running())) == ({"cloud1"}, {"cloud2"})
@@ -52,4 +52,4 @@ def test_an_instance_has_its_nodes_address_and_a_stop_ends_only_that_sites_node(
 def test_a_refusal_by_ec2_is_passed_on_with_its_reason(aws, burst):
     aws.delete_launch_template(LaunchTemplateName="gpudesk-t4")
     with pytest.raises(ProviderError, match="InvalidLaunchTemplateName"):
-        asyncio.run(Ec2("osaka", burst).start("cloud1"))
+        asyncio.run(Ec2Provider("osaka", burst).start("cloud1"))

@@ -9,6 +9,7 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.settings import Burst
+from gpudesk.features.cloud.training.observation import observe
 
 if TYPE_CHECKING:
     from gpudesk.features.cloud.training.policy import Policy
@@ -17,7 +18,7 @@ PAUSE = "pause"
 FIXED_WAIT = "wait"
 
 
-class Front(NamedTuple):
+class PolicySummary(NamedTuple):
     """The policy file, as the portal shows it."""
 
     kind: str = ""
@@ -29,11 +30,11 @@ class Front(NamedTuple):
         return picked if picked and picked in (PAUSE, *self.points) else FIXED_WAIT
 
 
-class Rule:
+class WaitPolicy:
     def __init__(self, burst: Burst) -> None:
-        self.front = Front()
+        self.summary = PolicySummary()
         self._burst = burst
-        self._policy: Policy | None = None
+        self._trained: Policy | None = None
         self._version: object = None
 
     def refresh(self) -> None:
@@ -43,32 +44,30 @@ class Rule:
         path = Path(self._burst.policy)
         try:
             if (version := (path.stat().st_mtime_ns, path.stat().st_size)) != self._version:
-                self.front, self._version = self._read(path), version
+                self.summary, self._version = self._read(path), version
         except OSError as error:
             problem = f"Cannot read the policy {path}: {error.strerror}. Make one with `gpudesk burst train`."
-            self.front, self._version = Front(problem=problem), None
+            self.summary, self._version = PolicySummary(problem=problem), None
         except Refusal as refusal:
-            self.front, self._version = Front(problem=str(refusal)), None
+            self.summary, self._version = PolicySummary(problem=str(refusal)), None
 
-    def _read(self, path: Path) -> Front:
+    def _read(self, path: Path) -> PolicySummary:
         try:
             from gpudesk.features.cloud.training.policy import load_policy
         except ImportError:
             raise Refusal("A trained policy needs NumPy.", "Install it next to gpudesk.") from None
-        self._policy = load_policy(path)
+        self._trained = load_policy(path)
         digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-        points = {f"{digest}-{n}": (p.cost, p.wait_seconds) for n, p in enumerate(self._policy.front)}
-        return Front(self._policy.kind, points)
+        points = {f"{digest}-{n}": (p.cost, p.wait_seconds) for n, p in enumerate(self._trained.front)}
+        return PolicySummary(self._trained.kind, points)
 
     def patience(self, choice: str, snapshot: Snapshot, job: Job) -> float:
         """In seconds from the job's submission. Ask once for each job: a policy may draw its answer."""
-        if choice not in self.front.points:
+        if choice not in self.summary.points:
             return self._burst.after_minutes * 60
         from numpy.random import default_rng
 
-        from gpudesk.features.cloud.training.observation import situation_of
-
-        situation = situation_of(snapshot, job)
-        assert self._policy and situation
-        point = self._policy.front[list(self.front.points).index(choice)]
-        return self._policy.patience(situation, point.setting, default_rng())
+        observation = observe(snapshot, job)
+        assert self._trained and observation
+        point = self._trained.front[list(self.summary.points).index(choice)]
+        return self._trained.patience(observation, point.setting, default_rng())

@@ -11,7 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from gpudesk.core import deployment
-from gpudesk.features.cloud.provider import ProviderError
+from gpudesk.features.cloud.providers.base import ProviderError
 from gpudesk.features.cloud.settings import Burst
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ SITE_TAG, NODE_TAG = "gpudesk:site", "gpudesk:node"
 EXISTING = ["pending", "running", "stopping", "stopped"]
 
 
-class Ec2:
+class Ec2Provider:
     def __init__(self, site_id: str, burst: Burst) -> None:
         assert burst.ec2
         self._site_id, self._settings, self._nodes = site_id, burst.ec2, burst.nodes
