@@ -1,10 +1,11 @@
-"""The pool's real keeper, books and driver, with a clock, a Slurm node and a network that a test controls."""
+"""The pool's real reconciler, store and driver, with a clock, a Slurm node and a network that a test controls."""
 
 import asyncio
 import json
 import sqlite3
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
+from types import SimpleNamespace
 from unittest import mock
 
 import sqlalchemy as sa
@@ -19,10 +20,10 @@ from gpudesk.core.database import events
 from gpudesk.features.courses import store as courses
 from gpudesk.features.pool import borrowing
 from gpudesk.features.pool import store as stored
+from gpudesk.features.pool.duties import PoolReconciler
 from gpudesk.features.pool.expether import ExpEther
 from gpudesk.features.pool.fabric import SETTLE_SECONDS, FabricFailed
-from gpudesk.features.pool.model import Loan
-from gpudesk.features.pool.round import PoolReconciler
+from gpudesk.features.pool.state import Loan
 from gpudesk_trial.guest.fabric import FREE, Manager
 from gpudesk_trial.pool import cards_of
 
@@ -78,7 +79,7 @@ class World(ExitStack):
         self.runner = self.enter_context(asyncio.Runner())
         for name, stand_in in [
             ("time.time", lambda: self.now),
-            ("gpudesk.features.pool.round.node_details", self._node_details),
+            ("gpudesk.features.pool.duties.node_details", self._node_details),
             ("gpudesk.adapters.slurm.control.drain", self._drain),
             ("gpudesk.adapters.slurm.control.undrain", self._drain),
         ]:
@@ -86,24 +87,19 @@ class World(ExitStack):
         self.restart()
 
     def restart(self):
-        async def admins():
+        async def admins(_groups):
             return ["admin"]
 
-        async def labs():
-            return self.db(courses.labs, self.now)
+        async def records():
+            return SimpleNamespace(courses=[SimpleNamespace(labs=self.db(courses.labs, self.now))])
 
-        self.has_crashed = False
-        self.keeper = PoolReconciler(
-            self.site,
-            self.site.pool,
-            ExpEther(self._send),
-            None,
-            SYSTEM_CLOCK,
-            self._db,
-            admins,
-            labs,
-            asyncio.Lock(),
+        people = SimpleNamespace(groups_of_members=admins)
+        worker = SimpleNamespace(
+            site=self.site, slurm=None, clock=SYSTEM_CLOCK, db=self._db, people=people, records=records
         )
+        self.has_crashed = False
+        self.reconciler = PoolReconciler(worker)
+        self.reconciler.fabric = ExpEther(self._send)
 
     def db(self, work, *arguments, **options):
         with self.engine.begin() as connection:
@@ -137,14 +133,18 @@ class World(ExitStack):
         self.db(borrowing.give_back, self.site.pool, number, "admin", True)
 
     def round(self):
+        """Whether another is wanted at once."""
+        self.reconciler.is_wanted.clear()
         try:
-            return self.runner.run(self.keeper.round()).has_progressed
+            with suppress(FabricFailed, NoAnswer):
+                self.runner.run(self.reconciler.run())
         except Crash:
             self.restart()
             return True
+        return self.reconciler.is_wanted.is_set()
 
     def work(self):
-        assert not all(self.round() for _ in range(40)), "the keeper never rests"
+        assert not all(self.round() for _ in range(40)), "the reconciler never rests"
 
     def wait(self, seconds):
         self.now += seconds

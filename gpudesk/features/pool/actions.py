@@ -1,7 +1,5 @@
 """Answers the requests to the GPU pool."""
 
-import contextlib
-from collections.abc import AsyncIterator
 from typing import Annotated
 
 from pydantic import Field
@@ -10,12 +8,12 @@ from gpudesk.core import names
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form, Id, Line
 from gpudesk.features.pool import borrowing, store
-from gpudesk.features.pool.duties import LOCK, Rounds
-from gpudesk.features.pool.model import Loan
+from gpudesk.features.pool.duties import PoolReconciler
 from gpudesk.features.pool.node_warnings import note_on_loan
 from gpudesk.features.pool.overview import overview
 from gpudesk.features.pool.reconcile import is_home
 from gpudesk.features.pool.settings import PoolSite, pool_of
+from gpudesk.features.pool.state import Loan
 from gpudesk.runtime.worker import Action, Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
@@ -37,13 +35,6 @@ class Return(Form):
     loan: Id | None = None
 
 
-@contextlib.asynccontextmanager
-async def _changing(worker: Worker) -> AsyncIterator[None]:
-    async with worker.lock(LOCK):
-        yield
-    worker.state(Rounds).is_wanted.set()
-
-
 async def borrow(worker: Worker, actor: Actor, form: Borrow) -> Answer:
     pool = pool_of(site := PoolSite.of(worker.site))
     name = borrowing.server_for(pool, actor.name, actor.is_admin, form.server)
@@ -55,21 +46,22 @@ async def borrow(worker: Worker, actor: Actor, form: Borrow) -> Answer:
         )
     group = site.group_of(person.groups)
     account = (site.groups[group].account or names.account_of(group)) if group else ""
-    wish = (form.gpus, form.model, max(1, round(form.hours * 3600)), form.reason)
-    loan = Loan(user, account, name, server.device, *wish, "waiting", worker.clock.time())
+    wanted = (form.gpus, form.model, max(1, round(form.hours * 3600)), form.reason)
+    loan = Loan(user, account, name, server.device, *wanted, "waiting", worker.clock.time())
     approvers = await worker.people.groups_of_members(pool.approvers or site.admin_groups)
-    async with _changing(worker):
+    async with worker.state(PoolReconciler).changing_loans():
         await worker.db(borrowing.borrow, pool, loan, actor.name, set(approvers))
         note = note_on_loan(site, await worker.db(store.read), loan)
-    fate = "has gone to the approvers" if loan.state == "asked" else "starts as soon as its GPUs are attached"
-    return Answer(200, f"Loan {loan.id} {fate}. {note}".strip(), loan.id)
+    is_asked = loan.state == "asked"
+    outcome = "has gone to the approvers" if is_asked else "starts as soon as its GPUs are attached"
+    return Answer(200, f"Loan {loan.id} {outcome}. {note}".strip(), loan.id)
 
 
 async def _decide(worker: Worker, actor: Actor, form: Decision, is_yes: bool) -> Loan:
     pool = pool_of(PoolSite.of(worker.site))
     if not (actor.is_admin or pool.is_approver(actor.groups)):
         raise NotAllowed("Only an approver can decide this.", "Wait for one.")
-    async with _changing(worker):
+    async with worker.state(PoolReconciler).changing_loans():
         return await worker.db(borrowing.decide, form.loan, actor.name, is_yes, form.comment)
 
 
@@ -82,20 +74,18 @@ async def deny(worker: Worker, actor: Actor, form: Decision) -> str:
 
 
 async def give_back(worker: Worker, actor: Actor, form: Return) -> Answer:
-    async with _changing(worker):
-        loan = await worker.db(
-            borrowing.give_back, pool_of(PoolSite.of(worker.site)), form.loan, actor.name, actor.is_admin
-        )
+    pool = pool_of(PoolSite.of(worker.site))
+    async with worker.state(PoolReconciler).changing_loans():
+        loan = await worker.db(borrowing.give_back, pool, form.loan, actor.name, actor.is_admin)
     return Answer(200, f"Loan {loan.id} is {loan.state}.", loan.id)
 
 
 async def show(worker: Worker, actor: Actor, form: Form) -> Answer:
     """After a new round, so that it is what the fabric reports now."""
-    pool_of(PoolSite.of(worker.site))
-    await worker.state(Rounds).one_more()
-    pool_state = await worker.db(store.read, with_finished=True)
+    await worker.state(PoolReconciler).wait_for_round()
+    state = await worker.db(store.read, with_finished=True)
     trouble = await worker.db(store.trouble)
-    return Answer(200, "", overview(PoolSite.of(worker.site), pool_state, *actor) | {"trouble": trouble})
+    return Answer(200, "", overview(PoolSite.of(worker.site), state, *actor) | {"trouble": trouble})
 
 
 async def refuse_while_lent(worker: Worker, node: str) -> None:

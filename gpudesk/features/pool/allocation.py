@@ -1,33 +1,32 @@
 """Picks GPUs for the waiting loans, in order. It picks anew each round, as nothing is owed before a loan starts."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection
 from functools import partial
 
-from gpudesk.features.pool.fabric import Survey
-from gpudesk.features.pool.model import Gpu, Loan, PoolState
+from gpudesk.features.pool.fabric import Topology
 from gpudesk.features.pool.reconcile import is_registered
 from gpudesk.features.pool.settings import Pool
+from gpudesk.features.pool.state import Gpu, Loan, PoolState
+from gpudesk.policy.records import Lab
 
 
-def pick_gpus(
-    pool: Pool, pool_state: PoolState, survey: Survey, next_labs: Mapping[str, float], now: float
-) -> None:
-    """`next_labs` says when each node is next booked for a course."""
-    waiting = pool_state.in_state("waiting")
-    for gpu in (gpu for loan in waiting for gpu in pool_state.gpus_of(loan)):
+def pick_gpus(pool: Pool, state: PoolState, topology: Topology, labs: Collection[Lab], now: float) -> None:
+    waiting = state.in_state("waiting")
+    for gpu in (gpu for loan in waiting for gpu in state.gpus_of(loan)):
         gpu.loan = None
-    working = [gpu for gpu in pool_state.gpus.values() if not gpu.problem and is_registered(pool, gpu)]
+    working = [gpu for gpu in state.gpus.values() if not gpu.problem and is_registered(pool, gpu)]
     spare = {gpu.device for gpu in working if not (gpu.loan or gpu.recall_at)}
-    promised = Counter(loan.host for loan in pool_state.in_state("lent") for _ in range(loan.gpus))
+    promised = Counter(loan.host for loan in state.in_state("lent") for _ in range(loan.gpus))
     for loan in waiting:
         fitting = [gpu for gpu in working if loan.model in ("", gpu.model)]
         # A loan that no return could help does not hold the others up.
-        loan.note = _obstacle(pool_state, survey, loan, len(fitting), promised[loan.host])
+        loan.note = _obstacle(state, topology, loan, len(fitting), promised[loan.host])
         if loan.note:
             continue
-        unbooked = [gpu for gpu in fitting if next_labs.get(gpu.node, float("inf")) >= now + loan.seconds]
-        ranking = partial(_rank, loan, pool_state.nodes_out, now)
+        booked = {node for lab in labs if lab.start < now + loan.seconds for node in lab.nodes}
+        unbooked = [gpu for gpu in fitting if gpu.node not in booked]
+        ranking = partial(_rank, loan, state.nodes_out, now)
         picked = sorted((gpu for gpu in unbooked if gpu.device in spare), key=ranking)[: loan.gpus]
         # Also when they are too few, or small loans would overtake a large one for ever.
         spare -= {gpu.device for gpu in picked}
@@ -40,11 +39,11 @@ def pick_gpus(
             gpu.loan, gpu.is_out = loan.id, True
 
 
-def _obstacle(pool_state: PoolState, survey: Survey, loan: Loan, working: int, promised: int) -> str:
-    host = survey.hosts.get(loan.host)
+def _obstacle(state: PoolState, topology: Topology, loan: Loan, working: int, promised: int) -> str:
+    host = topology.hosts.get(loan.host)
     if not host or host.problem:
         return f"{loan.server} is not ready: {host.problem if host else 'the fabric does not list it'}."
-    others = len(survey.devices_of(loan.host) - pool_state.gpus.keys())
+    others = len(topology.devices_of(loan.host) - state.gpus.keys())
     if others + promised + loan.gpus > host.most_devices:
         return f"{loan.server} takes {host.most_devices} devices at most, and has {others + promised}."
     return "Too few of the pool's GPUs are in working order." if working < loan.gpus else ""

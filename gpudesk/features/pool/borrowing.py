@@ -11,9 +11,8 @@ from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.values import suggest
 from gpudesk.core.wording import count
 from gpudesk.features.pool import store
-from gpudesk.features.pool.loan_timers import move_on, people_of
-from gpudesk.features.pool.model import OPEN, Loan, Notice, PoolState
 from gpudesk.features.pool.settings import Pool
+from gpudesk.features.pool.state import OPEN, Loan, PoolState
 
 LOOK = "`gpudesk pool list` and the GPU pool page show where the loans stand."
 LOANS_PER_DAY = 50
@@ -35,9 +34,8 @@ def server_for(pool: Pool, actor: str, is_admin: bool, named: str) -> str:
 
 def borrow(connection: Connection, pool: Pool, loan: Loan, actor: str, approvers: set[str]) -> None:
     """An admin who borrows for someone else has thereby approved it."""
-    own = [
-        each for each in store.read(connection, with_finished=True).loans.values() if each.user == loan.user
-    ]
+    loans = store.read(connection, with_finished=True).loans
+    own = [each for each in loans.values() if each.user == loan.user]
     has = sum(each.gpus for each in own if each.state in OPEN)
     _check_limits(pool, loan, has)
     if sum(each.since > database.now(connection) - 86400 for each in own) >= LOANS_PER_DAY:
@@ -48,7 +46,7 @@ def borrow(connection: Connection, pool: Pool, loan: Loan, actor: str, approvers
         loan.state = "asked"
     store.add(connection, loan)
     text = f"{actor} asks for {loan}, for {in_words(loan.seconds)}. {loan.reason}".strip()
-    tell = {*people_of(pool, loan), *(approvers if loan.state == "asked" else ())}
+    tell = {*loan.people(pool), *(approvers if loan.state == "asked" else ())}
     events.record(connection, actor, "loan asked for", text, tell)
 
 
@@ -69,39 +67,35 @@ def _check_limits(pool: Pool, loan: Loan, has: int) -> None:
 
 
 def decide(connection: Connection, number: int, actor: str, is_yes: bool, comment: str) -> Loan:
-    pool_state = copy.deepcopy(before := store.read(connection))
-    if not (loan := pool_state.loans.get(number)) or loan.state != "asked":
+    state = copy.deepcopy(before := store.read(connection))
+    if not (loan := state.loans.get(number)) or loan.state != "asked":
         raise Refusal(f"Loan {number} does not wait for a decision.", LOOK)
     if loan.user == actor:
         raise NotAllowed(
             "Nobody decides their own request.", "Wait for another approver, or an administrator."
         )
-    move_on(loan, "waiting" if is_yes else "denied", database.now(connection))
+    loan.change_state("waiting" if is_yes else "denied", database.now(connection))
     verb = "approved" if is_yes else "denied"
-    pool_state.notices.append(
-        Notice(f"loan {verb}", f"{actor} {verb} {loan}. {comment}".strip(), [loan.user])
-    )
-    store.save(connection, before, pool_state, actor)
+    state.notify(f"loan {verb}", f"{actor} {verb} {loan}. {comment}".strip(), [loan.user])
+    store.save(connection, before, state, actor)
     return loan
 
 
 def give_back(connection: Connection, pool: Pool, number: int | None, actor: str, is_admin: bool) -> Loan:
-    pool_state = copy.deepcopy(before := store.read(connection))
-    loan = _to_give_back(pool, pool_state, number, actor, is_admin)
-    was_lent = loan.state == "lent"
-    move_on(loan, "returned" if was_lent else "withdrawn", database.now(connection))
-    text = (
-        f"{actor} returned {loan}. Its GPUs are being detached." if was_lent else f"{actor} withdrew {loan}."
-    )
-    pool_state.notices.append(Notice(f"loan {loan.state}", text, people_of(pool, loan)))
-    store.save(connection, before, pool_state, actor)
+    state = copy.deepcopy(before := store.read(connection))
+    loan = _to_give_back(pool, state, number, actor, is_admin)
+    if loan.state == "lent":
+        outcome, text = "returned", f"{actor} returned {loan}. Its GPUs are being detached."
+    else:
+        outcome, text = "withdrawn", f"{actor} withdrew {loan}."
+    loan.change_state(outcome, database.now(connection))
+    state.notify(f"loan {loan.state}", text, loan.people(pool))
+    store.save(connection, before, state, actor)
     return loan
 
 
-def _to_give_back(pool: Pool, pool_state: PoolState, number: int | None, actor: str, is_admin: bool) -> Loan:
-    allowed = {
-        loan.id: loan for loan in pool_state.in_state(*OPEN) if is_admin or actor in people_of(pool, loan)
-    }
+def _to_give_back(pool: Pool, state: PoolState, number: int | None, actor: str, is_admin: bool) -> Loan:
+    allowed = {loan.id: loan for loan in state.in_state(*OPEN) if is_admin or actor in loan.people(pool)}
     if number in allowed:
         return allowed[number]
     if number:

@@ -15,7 +15,7 @@ from gpudesk.runtime.worker_client import ask_worker
 app = typer.Typer(
     help="Borrow GPUs for a server of your own, where the site has a pool.", no_args_is_help=True
 )
-PATIENCE_SECONDS = 60
+WAIT_SECONDS = 60
 
 
 @app.command("list")
@@ -66,8 +66,7 @@ def give_back(
 
 
 def _ask(site: PoolSite, action: str, **fields: object) -> Any:
-
-    pool_of(site)
+    pool_of(site)  # Says that the site has no pool, also where no worker runs.
     answer = asyncio.run(ask_worker(site, action, fields))
     if answer.status != 200:
         sys.exit(answer.message)
@@ -76,7 +75,7 @@ def _ask(site: PoolSite, action: str, **fields: object) -> Any:
 
 def _follow(site: PoolSite, number: int) -> None:
     """Until the fabric has done its part, or the loan waits for something else."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + WAIT_SECONDS
     while True:
         found = _ask(site, "show-pool")
         loan = next(loan for loan in found["loans"] if loan["id"] == number)

@@ -6,13 +6,13 @@ import ssl
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import aiohttp
 from pydantic import BaseModel, ValidationError, field_validator
 
 from gpudesk.core import deployment
-from gpudesk.features.pool.fabric import Device, FabricFailed, Host, Survey
+from gpudesk.features.pool.fabric import Device, FabricFailed, Host, Topology
 from gpudesk.features.pool.settings import Pool
 
 FREE, UNASSIGNED = 4093, 4094
@@ -57,52 +57,51 @@ class DeviceCard(Card):
         return whole >> 16 or whole or None
 
 
-class Hosts(BaseModel):
-    devices: list[HostCard]
-
-
-class Devices(BaseModel):
-    devices: list[DeviceCard]
+class Listing(BaseModel, Generic[Reply]):
+    devices: list[Reply]
 
 
 class ExpEther:
     def __init__(self, send: Send) -> None:
         self._send = send
 
-    async def survey(self) -> Survey:
+    async def topology(self) -> Topology:
         # Devices first: a host gets its group before a device joins it.
-        devices = (await self._list(Devices, "eeio")).devices
-        hosts = (await self._list(Hosts, "eesv")).devices
+        devices = await self._list(Listing[DeviceCard], "eeio")
+        hosts = await self._list(Listing[HostCard], "eesv")
         members = Counter(host.group_id for host in hosts if host.group_id != UNASSIGNED)
-        places = {host.group_id: host.id for host in hosts if members[host.group_id] == 1} | {FREE: None}
-        return Survey(
+        host_of_group = {host.group_id: host.id for host in hosts if members[host.group_id] == 1} | {
+            FREE: None
+        }
+        return Topology(
             {
-                card.id: Device(places.get(card.group_id, f"group {card.group_id}"), _device_problem(card))
+                card.id: Device(
+                    host_of_group.get(card.group_id, f"group {card.group_id}"), _device_problem(card)
+                )
                 for card in devices
             },
             {card.id: Host(card.max_eeio_count, _host_problem(card, members)) for card in hosts},
         )
 
     async def attach(self, device: str, host: str) -> None:
-        groups = {card.id: card.group_id for card in (await self._list(Hosts, "eesv")).devices}
+        groups = {card.id: card.group_id for card in await self._list(Listing[HostCard], "eesv")}
         if (group := groups.get(host)) is None:
             raise FabricFailed(f"The fabric no longer lists the host {host}.", LOOK_THERE)
         if group == UNASSIGNED:
             # With null, the manager picks an unused group.
-            group = (
-                await self._read(Grouped, "PUT", f"devices/{host}/group_id", {"group_id": None})
-            ).group_id
+            answer = await self._read(Grouped, "PUT", f"devices/{host}/group_id", {"group_id": None})
+            group = answer.group_id
         await self._call("PUT", f"devices/{device}/group_id", {"group_id": str(group)})
 
     async def detach(self, device: str) -> None:
         await self._call("DELETE", f"devices/{device}/group_id")
 
-    async def _list(self, shape: type[Reply], status: str) -> Reply:
+    async def _list(self, shape: type[Listing[Reply]], status: str) -> list[Reply]:
         """The detailed list is known to have every field. A manager that lacks it is asked for the plain one."""
         try:
-            return await self._read(shape, "GET", f"devices/detail?status={status}")
+            return (await self._read(shape, "GET", f"devices/detail?status={status}")).devices
         except NotFound:
-            return await self._read(shape, "GET", f"devices?status={status}")
+            return (await self._read(shape, "GET", f"devices?status={status}")).devices
 
     async def _read(self, shape: type[Reply], method: str, path: str, body: Any = None) -> Reply:
         try:

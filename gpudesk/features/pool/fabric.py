@@ -14,7 +14,7 @@ class FabricFailed(Unavailable):
 
 class Device(NamedTuple):
     host: str | None
-    """None if it is free. It may be a host that the survey lacks."""
+    """None if it is free. It may be a host that the fabric does not list."""
     problem: str = ""
 
 
@@ -23,7 +23,9 @@ class Host(NamedTuple):
     problem: str = ""
 
 
-class Survey(NamedTuple):
+class Topology(NamedTuple):
+    """What the fabric has, and which device is attached to which host."""
+
     devices: dict[str, Device]
     hosts: dict[str, Host]
 
@@ -34,7 +36,7 @@ class Survey(NamedTuple):
 class Fabric(Protocol):
     """Each call ends well within SETTLE_SECONDS, or raises FabricFailed."""
 
-    async def survey(self) -> Survey: ...
+    async def topology(self) -> Topology: ...
 
     async def attach(self, device: str, host: str) -> None: ...
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from gpudesk.adapters.slurm.node_details import NodeDetails
 from gpudesk.core.names import DRAIN_REASON
-from gpudesk.features.pool.fabric import SETTLE_SECONDS, Survey
-from gpudesk.features.pool.model import Gpu, Loan, PoolState
+from gpudesk.features.pool.fabric import SETTLE_SECONDS, Topology
 from gpudesk.features.pool.reconcile import home_of, is_home
 from gpudesk.features.pool.settings import Pool
+from gpudesk.features.pool.state import Gpu, Loan, PoolState
 
 Nodes = Mapping[str, NodeDetails]
 
@@ -32,38 +32,34 @@ Step = Move | Drain | Undrain
 
 
 def next_steps(
-    pool: Pool, pool_state: PoolState, survey: Survey, nodes: Nodes | None, now: float
+    pool: Pool, state: PoolState, topology: Topology, nodes: Nodes | None, now: float
 ) -> list[Step]:
     """Marks the GPUs that are to move, so save the records first. `nodes` is None if Slurm has not said."""
-    for gpu in pool_state.gpus.values():
+    for gpu in state.gpus.values():
         if not gpu.node and is_home(pool, gpu):
             gpu.is_out = False
     steps: list[Step] = []
     if nodes is not None:
-        steps += [*_forgotten_drains(pool, pool_state, nodes), *steps_for_slurm(pool, pool_state, nodes)]
+        steps += [*_forgotten_drains(pool, state, nodes), *steps_for_slurm(pool, state, nodes)]
     empty = {name for name, node in (nodes or {}).items() if _is_empty(node)}
-    held_up = {
-        loan.id
-        for loan in pool_state.in_state("waiting")
-        if _is_held_up(pool, pool_state, loan, nodes, empty)
-    }
-    for gpu in pool_state.gpus.values():
-        if move := _move(pool, pool_state, survey, gpu, held_up, empty):
+    waiting = state.in_state("waiting")
+    held_up = {loan.id for loan in waiting if _is_held_up(pool, state, loan, nodes, empty)}
+    for gpu in state.gpus.values():
+        if move := _move(pool, state, topology, gpu, held_up, empty):
             gpu.moving_to, gpu.settles_at = move.host, now + SETTLE_SECONDS
             steps.append(move)
     return steps
 
 
-def steps_for_slurm(pool: Pool, pool_state: PoolState, nodes: Nodes) -> Iterator[Drain | Undrain]:
+def steps_for_slurm(pool: Pool, state: PoolState, nodes: Nodes) -> Iterator[Drain | Undrain]:
     """A node stays drained while a GPU is away, because Slurm would hand the missing one out."""
-    for name in sorted(pool_state.nodes_out):
-        out = [gpu for gpu in pool_state.gpus.values() if gpu.node == name and gpu.is_out]
+    for name in sorted(state.nodes_out):
+        out = [gpu for gpu in state.gpus.values() if gpu.node == name and gpu.is_out]
         details = nodes.get(name)
         if not all(is_home(pool, gpu) for gpu in out):
             if details and "drain" not in details.node.states:
-                yield Drain(
-                    name, f"{DRAIN_REASON}. Before: {details.reason}" if details.reason else DRAIN_REASON
-                )
+                reason = f"{DRAIN_REASON}. Before: {details.reason}" if details.reason else DRAIN_REASON
+                yield Drain(name, reason)
         elif _is_our_drain(details):
             yield Undrain(name)
         else:
@@ -71,10 +67,10 @@ def steps_for_slurm(pool: Pool, pool_state: PoolState, nodes: Nodes) -> Iterator
                 gpu.is_out = False
 
 
-def _forgotten_drains(pool: Pool, pool_state: PoolState, nodes: Nodes) -> Iterator[Undrain]:
+def _forgotten_drains(pool: Pool, state: PoolState, nodes: Nodes) -> Iterator[Undrain]:
     """The records know nothing of a drain that came after their backup."""
-    for name in sorted(pool.nodes.keys() - pool_state.nodes_out):
-        is_complete = all(is_home(pool, gpu) for gpu in pool_state.gpus.values() if gpu.node == name)
+    for name in sorted(pool.nodes.keys() - state.nodes_out):
+        is_complete = all(is_home(pool, gpu) for gpu in state.gpus.values() if gpu.node == name)
         if is_complete and _is_our_drain(nodes.get(name)):
             yield Undrain(name)
 
@@ -93,11 +89,10 @@ def _is_empty(details: NodeDetails) -> bool:
     return "drain" in details.node.states and not _has_jobs(details)
 
 
-def _is_held_up(pool: Pool, pool_state: PoolState, loan: Loan, nodes: Nodes | None, empty: set[str]) -> bool:
+def _is_held_up(pool: Pool, state: PoolState, loan: Loan, nodes: Nodes | None, empty: set[str]) -> bool:
     """A loan gets its GPUs all at once."""
-    needed = {
-        gpu.node for gpu in pool_state.gpus_of(loan) if gpu.host and gpu.host == home_of(pool, gpu)
-    } - empty
+    in_nodes = [gpu for gpu in state.gpus_of(loan) if gpu.host and gpu.host == home_of(pool, gpu)]
+    needed = {gpu.node for gpu in in_nodes} - empty
     if nodes is not None and (unknown := sorted(needed - nodes.keys())):
         loan.note = f"Slurm does not report on {', '.join(unknown)}."
     elif nodes and (working := [name for name in sorted(needed) if _has_jobs(nodes[name])]):
@@ -106,11 +101,11 @@ def _is_held_up(pool: Pool, pool_state: PoolState, loan: Loan, nodes: Nodes | No
 
 
 def _move(
-    pool: Pool, pool_state: PoolState, survey: Survey, gpu: Gpu, held_up: set[int], empty: set[str]
+    pool: Pool, state: PoolState, topology: Topology, gpu: Gpu, held_up: set[int], empty: set[str]
 ) -> Move | None:
-    if not gpu.is_out or gpu.settles_at or gpu.recall_at or gpu.device not in survey.devices:
+    if not gpu.is_out or gpu.settles_at or gpu.recall_at or gpu.device not in topology.devices:
         return None
-    loan, home = pool_state.loan_of(gpu), home_of(pool, gpu)
+    loan, home = state.loan_of(gpu), home_of(pool, gpu)
     if not loan:
         wanted = home
     elif loan.state == "lent" or (loan.state == "waiting" and loan.id not in held_up):
@@ -123,10 +118,10 @@ def _move(
         return Move(gpu.device, None) if gpu.host == home and gpu.node in empty else None
     if gpu.host or not wanted:
         # A borrower's server that has dropped off the list may only be restarting.
-        is_unlisted = loan and wanted == loan.host and wanted not in survey.hosts
+        is_unlisted = loan and wanted == loan.host and wanted not in topology.hosts
         return None if is_unlisted else Move(gpu.device, None)
     # One at a time for each host: the first attach may give it its group.
-    is_busy = any(other.settles_at and other.moving_to == wanted for other in pool_state.gpus.values())
-    host = survey.hosts.get(wanted)
-    has_room = host and len(survey.devices_of(wanted)) < host.most_devices
+    is_busy = any(other.settles_at and other.moving_to == wanted for other in state.gpus.values())
+    host = topology.hosts.get(wanted)
+    has_room = host and len(topology.devices_of(wanted)) < host.most_devices
     return Move(gpu.device, wanted) if has_room and not is_busy else None

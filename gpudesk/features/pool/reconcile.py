@@ -1,9 +1,10 @@
 """Brings the records in line with the site file, and with where the fabric says that each GPU is."""
 
 from gpudesk.core.durations import local
-from gpudesk.features.pool.fabric import Survey
-from gpudesk.features.pool.model import OPEN, Gpu, Notice, PoolState
-from gpudesk.features.pool.settings import Pool, PoolSite
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.features.pool.fabric import Topology
+from gpudesk.features.pool.settings import Pool
+from gpudesk.features.pool.state import OPEN, Gpu, PoolState
 
 UNLISTED = "the fabric does not list it"
 
@@ -23,68 +24,65 @@ def is_registered(pool: Pool, gpu: Gpu) -> bool:
     return any(entry.device == gpu.device for entry in pool.gpus.values())
 
 
-def follow_fabric(site: PoolSite, pool: Pool, pool_state: PoolState, survey: Survey, now: float) -> None:
-    """`now` is from before the survey, so that no request can arrive unseen and yet count as lost."""
-    _follow_site_file(pool, pool_state)
-    for gpu in pool_state.gpus.values():
+def follow_fabric(site: BaseSite, pool: Pool, state: PoolState, topology: Topology, now: float) -> None:
+    """`now` is from before the fabric was asked, so that no request can arrive unseen and yet count as lost."""
+    _follow_site_file(pool, state)
+    for gpu in state.gpus.values():
         problem = UNLISTED
-        if device := survey.devices.get(gpu.device):
-            loan = pool_state.loan_of(gpu)
-            is_surprise = device.host not in (
-                gpu.host,
-                gpu.moving_to,
-                loan and loan.state == "lent" and loan.host,
-            )
+        if device := topology.devices.get(gpu.device):
+            loan = state.loan_of(gpu)
+            borrower_host = loan and loan.state == "lent" and loan.host
+            is_surprise = device.host not in (gpu.host, gpu.moving_to, borrower_host)
             if device.host != gpu.host:
                 gpu.host, gpu.recall_at = device.host, 0
-            _settle(pool, pool_state, gpu, now)
-            _leave_loan(pool_state, gpu)
-            _recall_stray(site, pool, pool_state, gpu, is_surprise, now)
+            _settle(pool, state, gpu, now)
+            _leave_loan(state, gpu)
+            _recall_stray(site, pool, state, gpu, is_surprise, now)
             problem = device.problem or _misplacement(pool, gpu)
         if problem != gpu.problem:
             gpu.problem = problem
             text = f"The pool's GPU {gpu.name} " + (f"cannot be lent: {problem}." if problem else "is back.")
-            borrower = [loan.user] if (loan := pool_state.loan_of(gpu)) and loan.state == "lent" else []
-            pool_state.notices.append(Notice("pool GPU", text, borrower, is_for_admins=bool(problem)))
+            borrower = [loan.user] if (loan := state.loan_of(gpu)) and loan.state == "lent" else []
+            state.notify("pool GPU", text, borrower, is_for_admins=bool(problem))
 
 
-def _follow_site_file(pool: Pool, pool_state: PoolState) -> None:
+def _follow_site_file(pool: Pool, state: PoolState) -> None:
     """A GPU that is out keeps its old entry until it is back, so that its node is not forgotten."""
     for name, entry in pool.gpus.items():
-        gpu = pool_state.gpus.setdefault(entry.device, Gpu(entry.device, name, entry.model, entry.node or ""))
+        gpu = state.gpus.setdefault(entry.device, Gpu(entry.device, name, entry.model, entry.node or ""))
         if not gpu.is_out:
             gpu.name, gpu.model, gpu.node = name, entry.model, entry.node or ""
-    for gpu in list(pool_state.gpus.values()):
+    for gpu in list(state.gpus.values()):
         if not is_registered(pool, gpu) and not gpu.is_out:
-            del pool_state.gpus[gpu.device]
+            del state.gpus[gpu.device]
 
 
-def _settle(pool: Pool, pool_state: PoolState, gpu: Gpu, now: float) -> None:
+def _settle(pool: Pool, state: PoolState, gpu: Gpu, now: float) -> None:
     if not gpu.settles_at:
         return
     if gpu.host == gpu.moving_to:
         where = f"attached to {pool.hosts.get(gpu.host, gpu.host)}" if gpu.host else "detached"
-        pool_state.notices.append(Notice("GPU moved", f"The pool's GPU {gpu.name} is {where}."))
+        state.notify("GPU moved", f"The pool's GPU {gpu.name} is {where}.")
     elif now >= gpu.settles_at:
         if not gpu.has_just_failed(now):
             text = f"The fabric has not moved the pool's GPU {gpu.name} as asked. The worker's log says more."
-            pool_state.notices.append(Notice("GPU stuck", text, is_for_admins=True))
+            state.notify("GPU stuck", text, is_for_admins=True)
         gpu.failed_at = now
-        for loan in pool_state.in_state("waiting"):
+        for loan in state.in_state("waiting"):
             loan.failures += loan.id == gpu.loan or loan.host == gpu.moving_to
     else:
         return
     gpu.moving_to, gpu.settles_at = None, 0
 
 
-def _leave_loan(pool_state: PoolState, gpu: Gpu) -> None:
-    loan = pool_state.loan_of(gpu)
+def _leave_loan(state: PoolState, gpu: Gpu) -> None:
+    loan = state.loan_of(gpu)
     if not loan or (loan.state not in OPEN and not gpu.settles_at and gpu.host != loan.host):
         gpu.loan = None
 
 
 def _recall_stray(
-    site: PoolSite, pool: Pool, pool_state: PoolState, gpu: Gpu, is_surprise: bool, now: float
+    site: BaseSite, pool: Pool, state: PoolState, gpu: Gpu, is_surprise: bool, now: float
 ) -> None:
     """Someone has moved it by hand, or the database has come from a backup."""
     server = next((name for name, each in pool.servers.items() if each.device == gpu.host), None)
@@ -99,7 +97,7 @@ def _recall_stray(
             f"{server} has the pool's GPU {gpu.name} without a loan. "
             f"It is detached at {local(site.zone, gpu.recall_at)}. Stop the programs that use it."
         )
-        pool_state.notices.append(Notice("GPU recalled", text, pool.owners_of(server), is_for_admins=True))
+        state.notify("GPU recalled", text, pool.owners_of(server), is_for_admins=True)
 
 
 def _misplacement(pool: Pool, gpu: Gpu) -> str:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from gpudesk.core import database
 from gpudesk.core.database import events, marks, outside_use
-from gpudesk.features.pool.model import OPEN, Gpu, Loan, PoolState
+from gpudesk.features.pool.state import OPEN, Gpu, Loan, PoolState
 from gpudesk.features.pool.tables import GPUS, LOANS
 
 SOURCE = "pool"
@@ -52,11 +52,11 @@ def save(
         events.record(connection, actor, kind, text, {*tell, *(admins if is_for_admins else ())}, warn)
 
 
-def _count_use(connection: sa.Connection, pool_state: PoolState, earlier: Loan, loan: Loan) -> None:
+def _count_use(connection: sa.Connection, state: PoolState, earlier: Loan, loan: Loan) -> None:
     if earlier.state == "lent":
         outside_use.move_ends(connection, SOURCE, f"{loan.id} ", loan.ends_at)
     elif loan.state == "lent":
-        for model, gpus in Counter(gpu.model for gpu in pool_state.gpus_of(loan)).items():
+        for model, gpus in Counter(gpu.model for gpu in state.gpus_of(loan)).items():
             held = (model, gpus, loan.since, loan.ends_at)
             waited = round(loan.since - earlier.since)
             use = outside_use.Use(SOURCE, f"{loan.id} {model}", loan.user, *held, loan.account, waited)

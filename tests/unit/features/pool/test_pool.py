@@ -20,9 +20,9 @@ from gpudesk.features.pool import store as stored
 from gpudesk.features.pool.checks import differences
 from gpudesk.features.pool.expether import ExpEther, expether_of
 from gpudesk.features.pool.fabric import SETTLE_SECONDS, FabricFailed
-from gpudesk.features.pool.model import Loan
 from gpudesk.features.pool.node_warnings import note_before_borrowing, note_on_loan
 from gpudesk.features.pool.overview import overview
+from gpudesk.features.pool.state import Loan
 from gpudesk.policy.records import NO_RECORDS, Lab
 from gpudesk_trial.guest import fabric
 from gpudesk_trial.pool import cards_of
@@ -274,8 +274,8 @@ def test_a_gpu_on_a_stranger_is_left_alone_and_doctor_names_it(world):
     loan = world.borrow("ada")
     world.work_after(86400)
     assert "working order" in world.loan(loan).note and world.manager.cards["f2"]["group_id"] != fabric.FREE
-    survey = world.runner.run(world.keeper.fabric.survey())
-    assert [verdict.message for verdict in differences(world.site.pool, survey)] == [
+    topology = world.runner.run(world.reconciler.fabric.topology())
+    assert [verdict.message for verdict in differences(world.site.pool, topology)] == [
         "The fabric lacks the GPUs slurm2.",
         "Not ready: free1 (the fabric says that it is not a GPU), slurm1 (its link is down).",
         "On a host that the site file does not give them: free2.",
@@ -314,15 +314,15 @@ def test_the_driver_over_https_with_the_right_and_the_wrong_password_and_authori
     try:
         asyncio.run(driver.attach("f1", "ada-card"))
         asyncio.run(driver.detach("s1"))
-        hosts = {name: device.host for name, device in asyncio.run(driver.survey()).devices.items()}
+        hosts = {name: device.host for name, device in asyncio.run(driver.topology()).devices.items()}
         assert hosts == {"f1": "ada-card", "f2": None, "s1": None, "s2": "c2-card"}
         with pytest.raises(FabricFailed, match=r"No such resource \(code 40400\)"):
             asyncio.run(driver.detach("none"))
         with pytest.raises(FabricFailed, match="certificate"):
-            asyncio.run(expether_of(site_with(**keys).pool).survey())
+            asyncio.run(expether_of(site_with(**keys).pool).topology())
         write(tmp_path / "password", "wrong")
         with pytest.raises(FabricFailed, match="does not accept gpudesk's password"):
-            asyncio.run(driver.survey())
+            asyncio.run(driver.topology())
     finally:
         server.shutdown()
         server.server_close()
@@ -334,7 +334,7 @@ def test_a_manager_that_never_answers_times_out(tmp_path, monkeypatch):
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/eem"
         pool = site_with(url=url, password_file=write(tmp_path / "password", "secret")).pool
         with pytest.raises(FabricFailed, match="no answer in"):
-            asyncio.run(expether_of(pool).survey())
+            asyncio.run(expether_of(pool).topology())
 
 
 def test_a_manager_with_only_the_plain_lists_is_understood_and_another_server_is_not():
@@ -349,6 +349,6 @@ def test_a_manager_with_only_the_plain_lists_is_understood_and_another_server_is
     async def another(method, path, body):
         return 200, b"<html>"
 
-    assert asyncio.run(ExpEther(plain).survey()) == ({"g": ("h", "")}, {"h": (8, "")})
+    assert asyncio.run(ExpEther(plain).topology()) == ({"g": ("h", "")}, {"h": (8, "")})
     with pytest.raises(FabricFailed, match="leads to ExpEther Manager"):
-        asyncio.run(ExpEther(another).survey())
+        asyncio.run(ExpEther(another).topology())

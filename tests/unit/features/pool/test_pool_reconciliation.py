@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from gpudesk.core.database import outside_use
 from gpudesk.core.errors import Refusal
 from gpudesk.features.pool.fabric import SETTLE_SECONDS
-from gpudesk.features.pool.model import OPEN
+from gpudesk.features.pool.state import OPEN
 from support.pool import AT_REST, World
 
 OWNERS = st.sampled_from(["ada", "bob", "cy"])

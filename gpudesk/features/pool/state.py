@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpudesk.core.wording import count
+from gpudesk.features.pool.settings import Pool
 
 OPEN = ("asked", "waiting", "lent")
-SHUN_SECONDS = 3600
+AVOID_AFTER_FAILURE_SECONDS = 3600
 
 
 @dataclass
@@ -36,6 +37,14 @@ class Loan:
     def __str__(self) -> str:
         return f"loan {self.id} ({count(self.gpus, 'GPU')} for {self.user} on {self.server})"
 
+    def people(self, pool: Pool) -> set[str]:
+        return {self.user, *pool.owners_of(self.server)}
+
+    def change_state(self, state: str, now: float) -> None:
+        if self.state == "lent":
+            self.ends_at = min(self.ends_at, now)
+        self.state, self.since, self.note = state, now, ""
+
 
 @dataclass
 class Gpu:
@@ -59,15 +68,15 @@ class Gpu:
     """When it is taken from a server that has it without a loan."""
 
     def has_just_failed(self, now: float) -> bool:
-        return bool(self.failed_at) and now - self.failed_at < SHUN_SECONDS
+        return bool(self.failed_at) and now - self.failed_at < AVOID_AFTER_FAILURE_SECONDS
 
 
 class Notice(NamedTuple):
     kind: str
     text: str
-    tell: Collection[str] = ()
-    warn: str = ""
-    is_for_admins: bool = False
+    tell: Collection[str]
+    warn: str
+    is_for_admins: bool
 
 
 @dataclass
@@ -76,6 +85,11 @@ class PoolState:
     gpus: dict[str, Gpu]
     notices: list[Notice] = field(default_factory=list)
     """They are saved along with the changes that they tell of."""
+
+    def notify(
+        self, kind: str, text: str, tell: Collection[str] = (), warn: str = "", is_for_admins: bool = False
+    ) -> None:
+        self.notices.append(Notice(kind, text, tell, warn, is_for_admins))
 
     def in_state(self, *states: str) -> list[Loan]:
         found = (loan for loan in self.loans.values() if loan.state in states)
