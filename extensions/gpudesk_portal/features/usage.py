@@ -121,12 +121,8 @@ class CostPage(ReportPage):
         else:
             use, days, notice = percent / 100, None, None
         by_formula = self.given("electricity") == "formula"
-        figures = (
-            None
-            if use is None
-            else costs.compare(prices, use, int(months or costs.DEFAULT_MONTHS), by_formula)
-            | costs.basis(days)
-        )
+        months = int(months or costs.DEFAULT_MONTHS)
+        figures = None if use is None else costs.compare(prices, use, months, by_formula, days)
         return {"figures": figures, "notice": notice, "totals": figures and costs.totals(figures)}
 
     def as_csv(self, figures: dict[str, Any]) -> str:

@@ -56,13 +56,25 @@ def values(entry: dict[str, Any], attribute: str) -> list[Any]:
     return found if isinstance(found, list) else [found]
 
 
+def member_of(entry: dict[str, Any]) -> list[str]:
+    """The DNs of what a raw entry belongs to, directly or not."""
+    return [dn.lower() for dn in values(entry, "memberof") + values(entry, "memberofindirect")]
+
+
+def memberships(entry: dict[str, Any], container: str) -> frozenset[str]:
+    return frozenset(dn[3:].partition(",")[0] for dn in member_of(entry) if f",{container}," in dn)
+
+
+def read_time(text: str) -> datetime:
+    return datetime.strptime(text, "%Y%m%d%H%M%S%z")
+
+
 def read_account(entry: dict[str, Any]) -> Account:
     """Takes a raw entry, which spares FreeIPA a search for each account's direct memberships."""
 
     def first(*attributes: str) -> Any:
         return next((value for attribute in attributes for value in values(entry, attribute)), None)
 
-    member_of = [dn.lower() for dn in values(entry, "memberof") + values(entry, "memberofindirect")]
     classes = values(entry, "userclass")
     courses = [name.removeprefix(COURSE_CLASS) for name in classes if name.startswith(COURSE_CLASS)]
     expiry, set_at = first("krbprincipalexpiration"), first("krblastpwdchange")
@@ -73,11 +85,11 @@ def read_account(entry: dict[str, Any]) -> Account:
         email=first("mail"),
         phone=first("telephonenumber", "mobile"),
         full_name=first("cn"),
-        groups=frozenset(dn[3:].partition(",")[0] for dn in member_of if ",cn=groups,cn=accounts," in dn),
-        expires=datetime.strptime(expiry, "%Y%m%d%H%M%S%z") if expiry else None,
+        groups=memberships(entry, "cn=groups,cn=accounts"),
+        expires=read_time(expiry) if expiry else None,
         disabled=str(first("nsaccountlock")).lower() == "true",
         made_for=courses[0] if courses and ACCOUNT_MARK in classes else None,
-        has_other_rights=any(place in dn for dn in member_of for place in PLACES_OF_RIGHTS),
+        has_other_rights=any(place in dn for dn in member_of(entry) for place in PLACES_OF_RIGHTS),
         # FreeIPA lets a password that someone else has set expire at that very moment.
         has_one_time_password=bool(set_at and first("krbpasswordexpiration") == set_at),
     )

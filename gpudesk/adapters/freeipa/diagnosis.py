@@ -5,13 +5,12 @@ import socket
 import ssl
 import time
 from contextlib import closing
-from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from python_freeipa import exceptions
 
-from gpudesk.adapters.freeipa.accounts import values
+from gpudesk.adapters.freeipa.accounts import memberships, read_time, values
 from gpudesk.adapters.freeipa.connection import (
     ANSWER_SECONDS,
     CONNECT_SECONDS,
@@ -112,17 +111,12 @@ def rights_of(settings: FreeIpa, account: str, password_file: str) -> Rights:
                 "missing, disabled or locked, and `ipactl status` whether the server's KDC runs.",
             ) from None
         entry = connection.call("user_show", account, all=True, raw=True)["result"]
-    member_of = [dn.lower() for dn in values(entry, "memberof") + values(entry, "memberofindirect")]
-
-    def names_in(place: str) -> frozenset[str]:
-        return frozenset(dn[3:].partition(",")[0] for dn in member_of if f",{place}," in dn)
-
-    ends = [datetime.strptime(end, "%Y%m%d%H%M%S%z") for end in values(entry, "krbpasswordexpiration")]
+    ends = values(entry, "krbpasswordexpiration")
     return Rights(
-        names_in("cn=groups,cn=accounts"),
-        names_in("cn=roles,cn=accounts"),
-        names_in("cn=permissions,cn=pbac"),
-        ends[0].timestamp() if ends else None,
+        memberships(entry, "cn=groups,cn=accounts"),
+        memberships(entry, "cn=roles,cn=accounts"),
+        memberships(entry, "cn=permissions,cn=pbac"),
+        read_time(ends[0]).timestamp() if ends else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""Whether FreeIPA answers the services that use it. The portal has no account there, so they leave word for it."""
+"""Whether FreeIPA answers the services that use it. The portal has no account there, so they write a file for it."""
 
 import contextlib
 import time
@@ -11,11 +11,11 @@ from gpudesk.core.settings.site import BaseSite
 
 SECONDS = 10
 SERVICES = ("hub", "worker")
-# A service that has stopped cannot take its word back.
-HOLDS_SECONDS = 120
+# A service that has stopped cannot remove its file.
+STALE_SECONDS = 120
 
 
-def _mark_of(site: BaseSite, service: str) -> Path:
+def _failure_file(site: BaseSite, service: str) -> Path:
     return deployment.folder_of(site, "worker") / f"freeipa-fails-{service}"
 
 
@@ -24,14 +24,14 @@ async def check(site: BaseSite, service: str, people: People) -> None:
     try:
         await people.get(site.freeipa.account)
     except Unreachable:
-        _mark_of(site, service).touch()
+        _failure_file(site, service).touch()
     else:
-        _mark_of(site, service).unlink(missing_ok=True)
+        _failure_file(site, service).unlink(missing_ok=True)
 
 
 def is_well(site: BaseSite) -> bool:
     for service in SERVICES:
         with contextlib.suppress(OSError):
-            if time.time() - _mark_of(site, service).stat().st_mtime < HOLDS_SECONDS:
+            if time.time() - _failure_file(site, service).stat().st_mtime < STALE_SECONDS:
                 return False
     return True

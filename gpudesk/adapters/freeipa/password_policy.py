@@ -41,7 +41,7 @@ def _next_step(why: str, length: int, policy: Mapping[str, Any]) -> str:
     return "Choose another."
 
 
-def ensure_policy_reader(connection_as_admin: Connection, account: str) -> list[str]:
+def ensure_policy_reader(admin: Connection, account: str) -> list[str]:
     """Lets the account read the policies, and which one is whose. Returns what it changed. Blocks."""
     calls = [
         command(
@@ -58,7 +58,7 @@ def ensure_policy_reader(connection_as_admin: Connection, account: str) -> list[
         command("role_add_member", ROLE, user=[account]),
     ]
     with failures_as_unreachable():
-        replies = connection_as_admin.call("batch", *calls)["results"]
+        replies = admin.call("batch", *calls)["results"]
     changes = []
     for call, reply in zip(calls, replies, strict=True):
         if reply.get("error") and reply["error_code"] != ALREADY_EXISTS:

@@ -82,17 +82,10 @@ class Passwords:
     def _change(self, name: str, old: str, new: str, code: str) -> None:
         with failures_as_unreachable():
             try:
-                self._servers.connect(
-                    lambda connection: connection.change_password(name, new, old, code)
-                ).close()
+                self._servers.connect(lambda server: server.change_password(name, new, old, code)).close()
             except exceptions.PWChangePolicyError as error:
-                why = (
-                    html.unescape(error.policy_error)
-                    .removeprefix("Constraint violation: ")
-                    .strip()
-                    .rstrip(".")
-                )
-                raise AgainstPolicy(why, len(new)) from None
+                why = html.unescape(error.policy_error).removeprefix("Constraint violation: ")
+                raise AgainstPolicy(why.strip().rstrip("."), len(new)) from None
             except exceptions.FreeIPAError:
                 raise WrongLogin from None
 
@@ -102,11 +95,6 @@ def _check_form(name: str, password: str, code: str) -> None:
         raise NotACode
     # FreeIPA hands these to kinit, which would read a name with a dash as an option and stop at a line break.
     fields = name + password + code
-    if (
-        not name
-        or not password
-        or name.startswith("-")
-        or len(fields) > MAX_LENGTH
-        or set(fields) & set("\0\r\n")
-    ):
+    is_unsafe = name.startswith("-") or len(fields) > MAX_LENGTH or set(fields) & set("\0\r\n")
+    if not name or not password or is_unsafe:
         raise WrongLogin

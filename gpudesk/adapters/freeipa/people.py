@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from gpudesk.adapters.freeipa.connection import Connect, Connection, Unreachable
-from gpudesk.adapters.freeipa.session import BATCH, INVALID_VALUE, NOT_FOUND, Session, command
+from gpudesk.adapters.freeipa.accounts import read_time
+from gpudesk.adapters.freeipa.connection import Connect, Connection
+from gpudesk.adapters.freeipa.session import BATCH, NOT_FOUND, Session, command, result_of
 from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.settings.access import FreeIpa
 
@@ -38,7 +39,7 @@ def read_person(entry: dict[str, Any], clock: Clock) -> Person:
         uid=int(entry["uidnumber"][0]),
         groups=frozenset([*entry.get("memberof_group", []), *entry.get("memberofindirect_group", [])]),
         disabled=bool(entry.get("nsaccountlock") or entry.get("preserved")),
-        expires=datetime.strptime(expiry[0]["__datetime__"], "%Y%m%d%H%M%S%z") if expiry else None,
+        expires=read_time(expiry[0]["__datetime__"]) if expiry else None,
         email=entry.get("mail", [None])[0],
         phone=(entry.get("telephonenumber") or entry.get("mobile") or [None])[0],
         full_name=entry.get("cn", [""])[0],
@@ -70,12 +71,8 @@ class People:
             batch = stale[start : start + BATCH]
             calls = [command("user_show", name, all=True) for name in batch]
             for name, reply in zip(batch, await self._session.batch(calls), strict=True):
-                if reply.get("error") and reply["error_code"] not in (NOT_FOUND, INVALID_VALUE):
-                    raise Unreachable(f"user_show {name}: {reply['error']}")
-                self._seen[name] = (
-                    now,
-                    None if reply.get("error") else read_person(reply["result"], self._clock),
-                )
+                entry = result_of(reply, f"user_show {name}")
+                self._seen[name] = (now, None if entry is None else read_person(entry, self._clock))
         return {name: self._seen[name][1] for name in names}
 
     async def true_name(self, spelling: str) -> str:
@@ -94,9 +91,7 @@ class People:
         calls = [command("group_show", group) for group in groups]
         found: dict[str, set[str]] = {}
         for group, reply in zip(groups, await self._session.batch(calls), strict=True):
-            if reply.get("error") and reply["error_code"] != NOT_FOUND:
-                raise Unreachable(f"group_show {group}: {reply['error']}")
-            entry = reply.get("result", {})
+            entry = result_of(reply, f"group_show {group}", none_for=[NOT_FOUND]) or {}
             for user in [*entry.get("member_user", []), *entry.get("memberindirect_user", [])]:
                 found.setdefault(user, set()).add(group)
         return found

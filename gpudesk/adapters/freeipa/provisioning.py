@@ -4,16 +4,10 @@ import asyncio
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import cast
 
-from gpudesk.adapters.freeipa.accounts import (
-    COURSE_CLASS,
-    Account,
-    NewAccount,
-    new_password,
-    read_account,
-    values,
-)
-from gpudesk.adapters.freeipa.connection import Connect, Connection, Unreachable
+from gpudesk.adapters.freeipa.accounts import COURSE_CLASS, Account, NewAccount, read_account, values
+from gpudesk.adapters.freeipa.connection import Connect, Connection
 from gpudesk.adapters.freeipa.session import (
     ALREADY_EXISTS,
     BATCH,
@@ -24,13 +18,12 @@ from gpudesk.adapters.freeipa.session import (
     Reply,
     Session,
     command,
+    result_of,
 )
 from gpudesk.adapters.freeipa.worker_role import ACCOUNT_MARK, GROUP_MARK, GROUP_PREFIXES
 from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.access import FreeIpa
-
-__all__ = ["Account", "NewAccount", "Provisioning", "new_password"]
 
 ANSWER_SECONDS = 300
 FEW_MEMBERS = 5
@@ -45,17 +38,10 @@ ASK_FOR_ROLE = "Ask the administrator to run `gpudesk policy worker-role`."
 class Provisioning:
     """Keep one for the process: it sends one request at a time, as FreeIPA fails to add two users at once."""
 
-    new_password = staticmethod(new_password)
-
     def __init__(self, settings: FreeIpa, connect: Connect = Connection, clock: Clock = SYSTEM_CLOCK) -> None:
+        account, password_file = settings.worker_account, settings.worker_password_file
         self._session = Session(
-            settings,
-            settings.worker_account,
-            settings.worker_password_file,
-            connect,
-            clock,
-            threads=1,
-            seconds=ANSWER_SECONDS,
+            settings, account, password_file, connect, clock, threads=1, seconds=ANSWER_SECONDS
         )
 
     async def ensure_group(self, name: str) -> int:
@@ -178,15 +164,10 @@ class Provisioning:
         what = f"The password of {login} was not reset"
         if account is None or not account.made_for:
             raise NotAllowed(f"{what}. {NOT_OURS if account else NO_ACCOUNT}", "Ask the administrator.")
-        reset, unlock = await self._session.batch(
-            [
-                command("user_mod", login, userpassword=password, no_members=True),
-                command("user_unlock", login),
-            ]
-        )
-        if reset.get("error_code") == NO_PERMISSION and (
-            account.has_other_rights or "admins" in account.groups
-        ):
+        change = command("user_mod", login, userpassword=password, no_members=True)
+        reset, unlock = await self._session.batch([change, command("user_unlock", login)])
+        is_privileged = account.has_other_rights or "admins" in account.groups
+        if reset.get("error_code") == NO_PERMISSION and is_privileged:
             raise NotAllowed(f"{what}, because the account holds other rights.", "Ask the administrator.")
         _check(reset, what)
         _check(unlock, f"The password of {login} was reset, but the account may still be locked")
@@ -203,9 +184,7 @@ class Provisioning:
 
     async def _group(self, name: str, no_members: bool = False) -> Reply | None:
         reply = await self._session.one("group_show", name, no_members=no_members)
-        if reply.get("error") and reply["error_code"] not in (NOT_FOUND, INVALID_VALUE):
-            raise Unreachable(f"group_show {name}: {reply['error']}")
-        return reply.get("result")
+        return cast(Reply | None, result_of(reply, f"group_show {name}"))
 
     async def _own_group(self, name: str, no_members: bool = False) -> Reply | None:
         group = await self._group(name, no_members)
@@ -260,12 +239,8 @@ class Provisioning:
 
     async def _search(self, attribute: str, keys: list[str]) -> list[Reply]:
         calls = [command("user_find", all=True, raw=True, timelimit=0, **{attribute: key}) for key in keys]
-        entries = []
-        for reply in await self._session.in_batches(calls):
-            if reply.get("error") and reply["error_code"] != INVALID_VALUE:
-                raise Unreachable(f"user_find: {reply['error']}")
-            entries += reply.get("result", [])
-        return entries
+        replies = await self._session.in_batches(calls)
+        return [entry for reply in replies for entry in result_of(reply, "user_find", [INVALID_VALUE]) or []]
 
 
 def _local_names() -> set[str]:

@@ -11,16 +11,14 @@ from gpudesk.core.settings.access import FreeIpa
 from gpudesk.core.settings.site import BaseSite
 
 # A person waits for these, and a server that has just started is slow.
-PATIENCE_SECONDS = 120
+WAIT_SECONDS = 120
 NEVER = {"__datetime__": "20991231000000Z"}
 
 
 def log_in(settings: FreeIpa, name: str, password: str) -> Connection | None:
     """None if FreeIPA does not accept the password."""
     try:
-        return Servers(settings, PATIENCE_SECONDS).connect(
-            lambda connection: connection.login(name, password)
-        )
+        return Servers(settings, WAIT_SECONDS).connect(lambda connection: connection.login(name, password))
     except FreeIPAError:
         return None
     except OSError as error:
@@ -46,11 +44,9 @@ def ensure_account(admin: Connection, name: str, password: str) -> None:
     ]
     with failures_as_unreachable():
         replies = admin.call("batch", *calls)["results"]
-    if any(
-        reply.get("error") and reply["error_code"] not in (ALREADY_EXISTS, NOTHING_TO_CHANGE)
-        for reply in replies
-    ):
-        first = next(reply["error"] for reply in replies if reply.get("error"))
+    errors = [reply for reply in replies if reply.get("error")]
+    if any(reply["error_code"] not in (ALREADY_EXISTS, NOTHING_TO_CHANGE) for reply in errors):
+        first = errors[0]["error"]
         raise Refusal(
             f"FreeIPA did not make the account {name}: {first.rstrip('.')}.",
             "Use a member of FreeIPA's group admins, or choose another name under [freeipa] in the site file.",

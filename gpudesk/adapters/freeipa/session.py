@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,15 @@ Reply = dict[str, Any]
 def command(method: str, *arguments: object, **options: object) -> Call:
     """One item of a batch."""
     return {"method": method, "params": [arguments, options]}
+
+
+def result_of(reply: Reply, what: str, none_for: Collection[int] = (NOT_FOUND, INVALID_VALUE)) -> Any:
+    """Of a look-up. None if its error means that there is no such entry. Any other error is no answer."""
+    if not reply.get("error"):
+        return reply["result"]
+    if reply["error_code"] not in none_for:
+        raise Unreachable(f"{what}: {reply['error']}")
+    return None
 
 
 class Session:
@@ -97,9 +106,9 @@ class Session:
                         self._servers.put_last(connection.server)
                         # A server that is only slow may yet make the changes, so they are not sent twice.
                         if isinstance(error, ReadTimeout):
-                            self._hang_up()
+                            self._disconnect()
                             raise
-                    self._hang_up()
+                    self._disconnect()
                 password = self._password()
                 self._local.connection = self._servers.connect(lambda new: new.login(self._account, password))
                 return self._local.connection.call("batch", *calls)
@@ -113,6 +122,6 @@ class Session:
         except Refusal as refusal:
             raise Unreachable(str(refusal)) from None
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         self._local.connection.close()
         self._local.connection = None

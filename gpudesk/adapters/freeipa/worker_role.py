@@ -46,45 +46,28 @@ def permissions(base_dn: str, students_group: str | None, new_accounts: bool) ->
         Permission("Change members of own groups", "write", "group", own_group, ["member"]),
     ]
     if students_group:
+        students = [f"(cn={students_group})"]
         wanted.append(
-            Permission(
-                "Change members of the students group",
-                "write",
-                "group",
-                [f"(cn={students_group})"],
-                ["member"],
-            )
+            Permission("Change members of the students group", "write", "group", students, ["member"])
         )
     if new_accounts:
+        not_admin = [*own_account, no_admin]
+        unprivileged = [*not_admin, *no_role_or_sudo]
+        password = ["userpassword", "krblastadminunlock", "krbloginfailedcount"]
+        name_and_mail = ["mail", "givenname", "sn", "cn", "displayname", "gecos"]
         wanted += [
             Permission("Add course accounts", "add", "user", [*own_account, *new_account]),
             Permission(
-                "Change expiry of course accounts",
-                "write",
-                "user",
-                [*own_account, no_admin],
-                ["krbprincipalexpiration"],
+                "Change expiry of course accounts", "write", "user", not_admin, ["krbprincipalexpiration"]
             ),
-            Permission(
-                "Reset passwords of course accounts",
-                "write",
-                "user",
-                [*own_account, no_admin, *no_role_or_sudo],
-                ["userpassword", "krblastadminunlock", "krbloginfailedcount"],
-            ),
-            Permission(
-                "Correct course accounts",
-                "write",
-                "user",
-                [*own_account, no_admin, *no_role_or_sudo],
-                ["mail", "givenname", "sn", "cn", "displayname", "gecos"],
-            ),
+            Permission("Reset passwords of course accounts", "write", "user", unprivileged, password),
+            Permission("Correct course accounts", "write", "user", unprivileged, name_and_mail),
         ]
     return wanted
 
 
 def ensure_role(
-    connection_as_admin: Connection, worker_account: str, students_group: str | None, new_accounts: bool
+    admin: Connection, worker_account: str, students_group: str | None, new_accounts: bool
 ) -> list[str]:
     """Gives the worker these permissions and takes away the role's others. Returns what it changed. Blocks."""
     if students_group == "admins":
@@ -93,7 +76,7 @@ def ensure_role(
             "Name another group in the site file.",
         )
     worker, role, privilege, found = _run(
-        connection_as_admin,
+        admin,
         [
             command("user_show", worker_account, no_members=True),
             command("role_show", ROLE),
@@ -127,7 +110,7 @@ def ensure_role(
     calls += _link("privilege_{}_permission", "permission", held, {*wanted, *stock})
     calls += _link("role_{}_privilege", "privilege", set(role.get("memberof_privilege", [])), {ROLE})
     calls += _link("role_{}_member", "user", set(role.get("member_user", [])), {worker["uid"][0]})
-    _run(connection_as_admin, calls)
+    _run(admin, calls)
     return [f"{call['method']} {call['params'][0][0]}" for call in calls]
 
 

@@ -26,7 +26,7 @@ def for_users(uids: Iterable[int], rights: int) -> Acl:
     return {(USER, uid): rights for uid in uids}
 
 
-def closed_but_for(entries: Acl) -> Acl:
+def allowing_only(entries: Acl) -> Acl:
     mask = max(entries.values(), default=0)
     return {
         (OWNER, NO_ID): WRITE,
@@ -41,11 +41,11 @@ def of_mode(mode: int) -> Acl:
     return {(OWNER, NO_ID): mode >> 6 & 7, (OWNING_GROUP, NO_ID): mode >> 3 & 7, (OTHERS, NO_ID): mode & 7}
 
 
-def read_only_but_for(keeper: int, acl: Acl) -> Acl:
-    """Nobody gains anything, and only the file's owner and the keeper can still write."""
+def read_only_except(writer: int, acl: Acl) -> Acl:
+    """Nobody gains anything, and only the file's owner and `writer` can still write."""
     mask = acl.get((MASK, NO_ID), WRITE)
     masked = {
-        key: rights & mask & (WRITE if key == (USER, keeper) else READ)
+        key: rights & mask & (WRITE if key == (USER, writer) else READ)
         for key, rights in acl.items()
         if key[0] in (USER, OWNING_GROUP, GROUP)
     }

@@ -5,15 +5,15 @@ import os
 
 from gpudesk.adapters.storage import acl
 from gpudesk.adapters.storage.folders import Folder, TooManyFilesError, by_descriptor, walk
-from gpudesk.adapters.storage.permissions import (
-    MOST_FORMER,
-    ahead_of_the_group,
-    is_only_here,
-    share_with,
-    shut_out,
-)
 from gpudesk.adapters.storage.requests import HAND_IN, MATERIAL, CourseFolder
-from gpudesk.adapters.storage.valid_requests import check_ids, check_name
+from gpudesk.adapters.storage.sharing import (
+    MOST_FORMER,
+    former_member_entries,
+    has_no_other_link,
+    member_entries,
+    share_with,
+)
+from gpudesk.adapters.storage.validation import check_ids, check_name
 from gpudesk.core.errors import Refusal
 
 MAX_PROBLEMS_NAMED = 5
@@ -25,7 +25,7 @@ def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
         course.students_gid, *course.staff_uids, *course.dropped_uids, *filter(None, [course.dropped_gid])
     )
     staff_read = acl.for_users(course.staff_uids, acl.READ)
-    students = ahead_of_the_group((uid for _, uid in course.students), acl.READ)
+    students = member_entries((uid for _, uid in course.students), acl.READ)
     students[acl.GROUP, course.students_gid] = acl.READ
 
     def claim(draft: Folder) -> None:
@@ -34,12 +34,14 @@ def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
     with courses.ensure(course.name, claim) as folder:
         folder.require_owner(0, course.students_gid)
         present = [*course.staff_uids, *(uid for _, uid in course.students), *course.dropped_uids]
-        way_in = shut_out(folder, present) | _for_dropped(course, acl.ENTER) | students | staff_read
-        acl.write(folder.descriptor, acl.closed_but_for(way_in))
+        entries = (
+            former_member_entries(folder, present) | _for_dropped(course, acl.ENTER) | students | staff_read
+        )
+        acl.write(folder.descriptor, acl.allowing_only(entries))
         with folder.ensure(HAND_IN, claim) as hand_ins, folder.ensure(MATERIAL, claim) as material:
             hand_ins.require_owner(0)
             material.require_owner(0)
-            acl.write(hand_ins.descriptor, acl.closed_but_for(staff_read | _for_class(course, acl.ENTER)))
+            acl.write(hand_ins.descriptor, acl.allowing_only(staff_read | _for_class(course, acl.ENTER)))
             _share_material(material, course)
             _ensure_hand_ins(hand_ins, course)
 
@@ -73,10 +75,10 @@ def _share_material(material: Folder, course: CourseFolder) -> None:
     if former:
         with contextlib.suppress(TooManyFilesError):
             for _, descriptor, status in walk(material.descriptor, is_material):
-                if status.st_uid in former and is_only_here(status):
+                if status.st_uid in former and has_no_other_link(status):
                     os.chown(by_descriptor(descriptor), *the_course)
     wanted = acl.for_users(staff, acl.WRITE) | _for_class(course, acl.READ)
-    share_with(material, wanted, is_material, kept_out=_for_dropped(course, 0))
+    share_with(material, wanted, is_material, denied=_for_dropped(course, 0))
 
 
 def _ensure_hand_ins(hand_ins: Folder, course: CourseFolder) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from gpudesk.adapters.storage import acl
 from gpudesk.adapters.storage.folders import Folder, TooManyFilesError, shared_area
-from gpudesk.adapters.storage.permissions import DATA_SET_DEFAULT, ahead_of_the_group, make_read_only
 from gpudesk.adapters.storage.requests import PROJECTS, PUBLISHED, DataFolder, Publication
-from gpudesk.adapters.storage.valid_requests import check_ids, check_name
+from gpudesk.adapters.storage.sharing import DATA_SET_DEFAULT, make_read_only, member_entries
+from gpudesk.adapters.storage.validation import check_ids, check_name
 from gpudesk.core.data_sets import RESERVED_NAMES, steps_to
 from gpudesk.core.errors import NotAllowed, Refusal
 
@@ -24,21 +24,19 @@ def ensure_data_folder(wanted: DataFolder, shared: str, site_folders: Mapping[st
                 os.unlink(wanted.name, dir_fd=top.descriptor)
             # A folder that is gone, or has changed hands, needs no closing.
             with contextlib.suppress(Refusal), _opened(wanted, shared, {}) as folder:
-                acl.write(folder.descriptor, acl.closed_but_for({}))
+                acl.write(folder.descriptor, acl.allowing_only({}))
             return
         needs_link = not is_linked and Path(wanted.path) != top.path / wanted.name
         if wanted.name in RESERVED_NAMES or (needs_link and top.has(wanted.name)):
             raise Refusal(f"{top.path / wanted.name} is taken.", "Choose another name.")
         with _opened(wanted, shared, site_folders) as folder:
             if wanted.gids is None:
-                _require_way_in(folder, None)
+                _require_traversable(folder, None)
             else:
                 check_ids(*wanted.gids, *wanted.reader_uids)
                 groups = {(acl.GROUP, gid): acl.READ for gid in wanted.gids}
-                acl.write(
-                    folder.descriptor,
-                    acl.closed_but_for(groups | ahead_of_the_group(wanted.reader_uids, acl.READ)),
-                )
+                readers = groups | member_entries(wanted.reader_uids, acl.READ)
+                acl.write(folder.descriptor, acl.allowing_only(readers))
                 if wanted.owner_uid or Path(wanted.path).is_relative_to(Path(shared, PROJECTS)):
                     _keep_readers_from_writing(folder)
         if needs_link:
@@ -80,7 +78,7 @@ def _opened(wanted: DataFolder, shared: str, site_folders: Mapping[str, str]) ->
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(Folder.root(start))
         for step in steps:
-            _require_way_in(folder, wanted.gids)
+            _require_traversable(folder, wanted.gids)
             if not folder.has(step):
                 raise Refusal(f"There is no folder {folder.path / step}.", "Check the spelling.")
             try:
@@ -92,7 +90,7 @@ def _opened(wanted: DataFolder, shared: str, site_folders: Mapping[str, str]) ->
         yield folder
 
 
-def _require_way_in(folder: Folder, gids: list[int] | None) -> None:
+def _require_traversable(folder: Folder, gids: list[int] | None) -> None:
     status = folder.status
     if status.st_mode & stat.S_IXOTH:
         return
@@ -110,8 +108,7 @@ def _require_way_in(folder: Folder, gids: list[int] | None) -> None:
 def publish(publication: Publication, shared: str) -> None:
     with shared_area(shared, PUBLISHED.parent.name) as area:
         flags = os.O_CREAT | os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW
-        with os.fdopen(
-            os.open("draft", flags, 0o644, dir_fd=area.descriptor), "w", encoding="utf-8"
-        ) as draft:
+        descriptor = os.open("draft", flags, 0o644, dir_fd=area.descriptor)
+        with os.fdopen(descriptor, "w", encoding="utf-8") as draft:
             draft.write(publication.text)
         os.rename("draft", PUBLISHED.name, src_dir_fd=area.descriptor, dst_dir_fd=area.descriptor)

@@ -18,7 +18,7 @@ from typing import BinaryIO
 from gpudesk.adapters.storage.course_folders import student_of
 from gpudesk.adapters.storage.folders import MAX_DEPTH, Entry, Folder, by_descriptor, names_in, opened
 from gpudesk.adapters.storage.requests import COURSES, GB, HAND_IN
-from gpudesk.adapters.storage.valid_requests import check_name
+from gpudesk.adapters.storage.validation import check_name
 from gpudesk.core.errors import Refusal
 
 MAX_BYTES = GB
@@ -59,7 +59,7 @@ def pack(shared: str, course: str, output: BinaryIO) -> None:
     with hand_ins:
         logins = [name for name in hand_ins.names() if not name.startswith(".")]
         most_entries = max(FEWEST_ENTRIES_EACH, MAX_ENTRIES // max(len(logins), 1))
-        found = [_survey(hand_ins, login, most_entries) for login in logins]
+        found = [_scan(hand_ins, login, most_entries) for login in logins]
         share = fair_share([sum(each.sizes.values()) for each in found], MAX_BYTES)
         with zipfile.ZipFile(output, "w") as archive:
             for each in found:
@@ -79,7 +79,7 @@ def fair_share(needs: Collection[int], room: int) -> int:
     return max(needs, default=0)
 
 
-def _survey(hand_ins: Folder, login: str, most_entries: int) -> HandIn:
+def _scan(hand_ins: Folder, login: str, most_entries: int) -> HandIn:
     """Level by level, so that an environment or a data set does not crowd out the work that lies beside it."""
     with opened(hand_ins.descriptor, (login,)) as top:
         student = student_of(Folder(top.descriptor, hand_ins.path / login)) if top and top.is_folder else None
@@ -87,7 +87,7 @@ def _survey(hand_ins: Folder, login: str, most_entries: int) -> HandIn:
         return HandIn(login, None, left_out={(login,): "not a student's folder"})
     found, folders, room = HandIn(login, student), deque[Parts]([(login,)]), most_entries
     while folders:
-        with _reached(hand_ins, folders.popleft(), student) as folder:
+        with _reopened(hand_ins, folders.popleft(), student) as folder:
             if not (folder and folder.is_folder):
                 continue
             most = min(room, most_entries // 2)
@@ -117,8 +117,8 @@ def _obstacle(entry: Entry, student: int | None) -> str | None:
 
 
 @contextlib.contextmanager
-def _reached(hand_ins: Folder, parts: Parts, student: int | None) -> Iterator[Entry | None]:
-    """Each step is checked again, as the student may have swapped it since the survey."""
+def _reopened(hand_ins: Folder, parts: Parts, student: int | None) -> Iterator[Entry | None]:
+    """Each step is checked again, as the student may have swapped it since the scan."""
     with contextlib.ExitStack() as stack:
         entry = stack.enter_context(opened(hand_ins.descriptor, parts[:1]))
         for depth in range(2, len(parts) + 1):
@@ -149,7 +149,7 @@ def _add_folder(archive: zipfile.ZipFile, hand_ins: Folder, hand_in: HandIn) -> 
             taken[name] += 1
             name = f"{name}_{taken[name]}"
         taken[name] = 1
-        with _reached(hand_ins, parts, hand_in.student) as entry:
+        with _reopened(hand_ins, parts, hand_in.student) as entry:
             if not entry or entry.is_folder:
                 hand_in.left_out[parts] = "changed while the zip was made"
                 continue

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpudesk.adapters.storage.folders import Folder, by_descriptor
 from gpudesk.adapters.storage.quotas import Quotas
 from gpudesk.adapters.storage.requests import Home
-from gpudesk.adapters.storage.valid_requests import check_ids, check_name, check_quota
+from gpudesk.adapters.storage.validation import check_ids, check_name, check_quota
 
 SKELETON = Path("/etc/skel")
 

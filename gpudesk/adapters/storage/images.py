@@ -10,12 +10,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gpudesk.core.errors import Refusal
-
-if TYPE_CHECKING:
-    from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.settings.site import BaseSite
 
 OWNER = 0
 CURRENT = "current.json"
@@ -30,7 +28,7 @@ class Image(NamedTuple):
     """The current version's file."""
 
 
-def folder_of(site: "BaseSite") -> Path:
+def folder_of(site: BaseSite) -> Path:
     return Path(site.storage.shared, "images")
 
 
@@ -40,7 +38,7 @@ def is_trusted(folder: Path) -> bool:
     return stat.S_ISDIR(status.st_mode) and status.st_uid == OWNER and not status.st_mode & 0o022
 
 
-def installed(site: "BaseSite") -> dict[str, Image]:
+def installed(site: BaseSite) -> dict[str, Image]:
     """By name. Reads shared storage, so it blocks."""
     images, top = {}, folder_of(site)
     try:
@@ -59,7 +57,7 @@ def installed(site: "BaseSite") -> dict[str, Image]:
 
 
 @contextlib.contextmanager
-def new_version(site: "BaseSite", name: str, title: str, description: str) -> Iterator[Path]:
+def new_version(site: BaseSite, name: str, title: str, description: str) -> Iterator[Path]:
     """A path to write an image to. It becomes the current version if the block ends without an error."""
     if not NAME.fullmatch(name):
         raise Refusal(

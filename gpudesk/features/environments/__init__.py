@@ -4,5 +4,5 @@ from gpudesk.core.feature import Feature
 
 FEATURE = Feature(
     __name__,
-    commands={"kernel": ".kernel_cli:app", "packages": ".packages_cli:app"},
+    commands={"kernel": ".cli:kernel", "packages": ".cli:packages"},
 )

@@ -15,11 +15,11 @@ from gpudesk.adapters.slurm import home_files
 from gpudesk.core.errors import Refusal
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,39}")
-MARK = "gpudesk_environment"
+METADATA_KEY = "gpudesk_environment"
 NEEDED = {"ipykernel": "ipykernel", "ipywidgets": "ipywidgets>=8,<9"}
 LARGEST_FILE = 100_000
 OLDEST_PYTHON = (3, 10)
-SURVEY = f"""
+VERSION_AND_MISSING = f"""
 import importlib.util, json, sys
 print(json.dumps([sys.version_info[:2], [name for name in {list(NEEDED)} if not importlib.util.find_spec(name)]]))
 """
@@ -64,11 +64,10 @@ def find(folder_or_name: str) -> Environment:
 
 def added() -> dict[str, Environment]:
     found = {}
-    for file in sorted(_kernels().glob("*/kernel.json")):
+    for file in sorted(_kernels_folder().glob("*/kernel.json")):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            found[file.parent.name] = Environment(
-                Path(json.loads(home_files.head(file, LARGEST_FILE))["metadata"][MARK])
-            )
+            spec = json.loads(home_files.head(file, LARGEST_FILE))
+            found[file.parent.name] = Environment(Path(spec["metadata"][METADATA_KEY]))
     return found
 
 
@@ -79,12 +78,12 @@ def add(environment: Environment, name: str) -> None:
             f"{name!r} cannot be this kernel's name.",
             'Give another with --name: up to 40 small letters, digits, "_", "." and "-", and not python3.',
         )
-    file = _kernels() / name / "kernel.json"
+    file = _kernels_folder() / name / "kernel.json"
     if file.exists() and added().get(name) != environment:
         raise Refusal(
             f"You already have a kernel {name}, in {file.parent}.", "Give another name with --name."
         )
-    _complete(environment)
+    _install_missing(environment)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.with_suffix(".new").write_text(json.dumps(_spec(environment, name), indent=1))
@@ -96,22 +95,24 @@ def add(environment: Environment, name: str) -> None:
 def remove(name: str) -> None:
     if name not in added():
         raise Refusal(f"You have added no kernel {name}.", "`gpudesk kernel list` shows yours.")
-    shutil.rmtree(_kernels() / name)
+    shutil.rmtree(_kernels_folder() / name)
 
 
-def _kernels() -> Path:
+def _kernels_folder() -> Path:
     return Path(jupyter_data_dir(), "kernels")
 
 
-def _complete(environment: Environment) -> None:
+def _install_missing(environment: Environment) -> None:
     try:
-        survey = subprocess.check_output([environment.python, "-I", "-c", SURVEY], text=True, timeout=120)
+        output = subprocess.check_output(
+            [environment.python, "-I", "-c", VERSION_AND_MISSING], text=True, timeout=120
+        )
     except (OSError, subprocess.SubprocessError):
         raise Refusal(
             f"{environment.python} does not run on this machine.",
             "Install Python in it, or make it again here. One that was made in an image works only there.",
         ) from None
-    version, missing = json.loads(survey.splitlines()[-1])
+    version, missing = json.loads(output.splitlines()[-1])
     if tuple(version) < OLDEST_PYTHON:
         raise Refusal(
             f"{environment.folder} has Python {version[0]}.{version[1]}, and the panel needs 3.10 or later.",
@@ -119,16 +120,8 @@ def _complete(environment: Environment) -> None:
         )
     if missing:
         print(f"Installing {' and '.join(missing)} in {environment.folder}.", flush=True)
-        install = [
-            str(environment.python),
-            "-I",
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            *map(NEEDED.__getitem__, missing),
-        ]
-        if subprocess.run(install).returncode:
+        pip = [str(environment.python), "-I", "-m", "pip", "install", "--quiet"]
+        if subprocess.run([*pip, *(NEEDED[name] for name in missing)]).returncode:
             raise Refusal(
                 f"pip could not install {' and '.join(missing)}.",
                 "Install that in the environment as you do its other packages, and run this again.",
@@ -147,5 +140,5 @@ def _spec(environment: Environment, name: str) -> dict[str, Any]:
             "PATH": f"{folder}/bin:${{PATH}}",
             "CONDA_PREFIX" if environment.is_conda else "VIRTUAL_ENV": folder,
         },
-        "metadata": {MARK: str(environment.folder), "debugger": True},
+        "metadata": {METADATA_KEY: str(environment.folder), "debugger": True},
     }

@@ -10,7 +10,7 @@ from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.settings.values import suggest
-from gpudesk.features.images import adding
+from gpudesk.features.images import install
 from gpudesk.features.images.catalogue import recipes
 
 app = typer.Typer(help="Container images for notebooks' kernels.", no_args_is_help=True)
@@ -29,7 +29,7 @@ def build(
     site: SiteOption = None,
 ) -> None:
     """Build an image, and make it the current version."""
-    _announce(adding.build(site_of(context, site, BaseSite), recipe, title, description))
+    _announce(install.build(site_of(context, site, BaseSite), recipe, title, description))
 
 
 @app.command("import")
@@ -42,7 +42,7 @@ def import_image(
     site: SiteOption = None,
 ) -> None:
     """Take in an image that was built elsewhere, and make it the current version."""
-    _announce(adding.import_image(site_of(context, site, BaseSite), name, source, title, description))
+    _announce(install.import_image(site_of(context, site, BaseSite), name, source, title, description))
 
 
 @app.command("list")
@@ -60,7 +60,7 @@ def list_images(context: typer.Context, site: SiteOption = None) -> None:
 def check(context: typer.Context, name: str, site: SiteOption = None) -> None:
     """Start a kernel in an image, on this machine."""
     # Jupyter's client is slow to import.
-    from gpudesk.features.images import kernel_test
+    from gpudesk.features.images import kernel_check
 
     images = installed(site_of(context, site, BaseSite))
     if name not in images:
@@ -68,7 +68,7 @@ def check(context: typer.Context, name: str, site: SiteOption = None) -> None:
             f"There is no image {name}.",
             suggest(name, images) if images else "Add one with `gpudesk image build`.",
         )
-    versions = ", ".join(" ".join(pair) for pair in kernel_test.check(images[name]).items())
+    versions = ", ".join(" ".join(pair) for pair in kernel_check.check(images[name]).items())
     print(f"{name}: a kernel starts, with {versions}.")
 
 

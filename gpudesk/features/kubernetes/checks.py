@@ -22,7 +22,7 @@ def mend(cluster: str) -> str:
 
 
 @contextlib.asynccontextmanager
-async def _looking(
+async def _connected(
     site: KubernetesSite, cluster: str, service: str
 ) -> AsyncIterator[tuple["Client", Snapshot]]:
     client = client_for(site, cluster, service, logging.Logger("unheard", logging.ERROR))
@@ -38,13 +38,13 @@ async def _looking(
 
 
 async def for_portal(site: KubernetesSite, cluster: str, _: Evidence) -> Verdict:
-    async with _looking(site, cluster, "portal"):
+    async with _connected(site, cluster, "portal"):
         return ok("The portal sees its pods and nodes.")
 
 
 async def for_hub(site: KubernetesSite, cluster: str, _: Evidence) -> Verdict:
-    async with _looking(site, cluster, "hub") as (client, snapshot):
-        await client.create(_plain_pod(next(iter(site.kubernetes[cluster].images.values()))), dry_run=True)
+    async with _connected(site, cluster, "hub") as (client, snapshot):
+        await client.create(_test_pod(next(iter(site.kubernetes[cluster].images.values()))), dry_run=True)
         await client.pod_behind("no-token")
         unbound = claims(site).keys() - await client.bound_claims()
     problems = (
@@ -68,8 +68,8 @@ def _without_nodes(site: KubernetesSite, cluster: str, snapshot: Snapshot) -> It
             )
 
 
-def _plain_pod(image: str) -> dict[str, Any]:
-    powerless = {
+def _test_pod(image: str) -> dict[str, Any]:
+    unprivileged = {
         "runAsNonRoot": True,
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"]},
@@ -79,7 +79,7 @@ def _plain_pod(image: str) -> dict[str, Any]:
     container = {
         "name": "test",
         "image": image,
-        "securityContext": powerless,
+        "securityContext": unprivileged,
         "resources": {"limits": limits},
     }
     return {

@@ -20,6 +20,7 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.errors import NotAllowed, Refusal, Unavailable
 from gpudesk.core.periods import DAY, Period, day_of, read_period
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.features.usage import costs
 from gpudesk.features.usage.report import (
     EVERYONE,
@@ -34,7 +35,7 @@ from gpudesk.features.usage.settings import UsageSite
 from gpudesk.runtime.worker_client import ask_worker
 
 app = typer.Typer()
-PATIENCE_SECONDS = 30
+WAIT_SECONDS = 30
 REREAD_SECONDS = 3600
 AsJson = Annotated[bool, typer.Option("--json", help="Every figure, as JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="As CSV.")]
@@ -75,7 +76,7 @@ def usage(
 ) -> None:
     """Show GPU hours and waiting times: everyone's for root and admins, else your own."""
     _one_format(as_json, as_csv)
-    loaded = site_of(context, site, UsageSite)
+    loaded = site_of(context, site, BaseSite)
     period = read_period(first, last, day_of(time.time(), loaded.zone))
     if reread:
         if os.geteuid() or not first:
@@ -86,7 +87,7 @@ def usage(
         if user not in (None, me):
             raise NotAllowed("You may see only your own use here.", "Your courses are on the Usage page.")
         user = me
-    figures = _report(loaded, period, Scope(user and user.lower(), course and course.lower()))
+    figures = asyncio.run(_report(loaded, period, Scope(user and user.lower(), course and course.lower())))
     if as_json:
         print(json.dumps(figures, indent=2))
     elif as_csv:
@@ -114,7 +115,7 @@ def cost(
     loaded = site_of(context, site, UsageSite)
     prices = costs.costs_of(loaded)
     share, days = _measured_use(loaded) if use is None else (use, None)
-    figures = costs.compare(prices, share, months, by_formula) | costs.basis(days)
+    figures = costs.compare(prices, share, months, by_formula, days)
     if figures["caveat"]:
         print(figures["caveat"], file=sys.stderr)
     if as_json:
@@ -149,7 +150,7 @@ def _one_format(as_json: bool, as_csv: bool) -> None:
         raise Refusal("--json and --csv do not go together.", "Leave one out.")
 
 
-def _sees_everyone(site: UsageSite) -> bool:
+def _sees_everyone(site: BaseSite) -> bool:
     own = set()
     for gid in os.getgroups():
         with contextlib.suppress(KeyError):
@@ -157,14 +158,14 @@ def _sees_everyone(site: UsageSite) -> bool:
     return os.geteuid() == 0 or site.is_admin(own)
 
 
-def _measured_use(site: UsageSite) -> tuple[float, int]:
+def _measured_use(site: BaseSite) -> tuple[float, int]:
     """And on how many days it was measured."""
     instead = "Give the use yourself, like --usage 0.32."
     if not _sees_everyone(site):
         raise NotAllowed("The measured use is for admins.", instead)
     today = day_of(time.time(), site.zone)
     try:
-        figures = _report(site, Period(today - (costs.MEASURED_DAYS - 1) * DAY, today), EVERYONE)
+        figures = asyncio.run(_report(site, Period(today - (costs.MEASURED_DAYS - 1) * DAY, today), EVERYONE))
     except Unavailable as problem:
         raise Unavailable(f"The use cannot be measured here. {problem.cause}", instead) from None
     if (use := costs.measured_use(figures)) is None:
@@ -174,46 +175,19 @@ def _measured_use(site: UsageSite) -> tuple[float, int]:
     return use, figures["capacity_days"]
 
 
-def _report(site: UsageSite, period: Period, scope: Scope) -> dict[str, Any]:
+async def _report(site: BaseSite, period: Period, scope: Scope) -> dict[str, Any]:
     """Only root can read gpudesk's database. Others ask Slurm, with their own rights."""
-    return asyncio.run((_from_slurm if os.geteuid() else _from_database)(site, period, scope))
-
-
-async def _from_slurm(site: UsageSite, period: Period, scope: Scope) -> dict[str, Any]:
-    from gpudesk.adapters.slurm.command import NoAnswer
-    from gpudesk.features.usage.accounting_days import no_answer, report_from_slurm
-
-    try:
-        return await report_from_slurm(
-            site, Slurm(), period, scope, await _use_outside_slurm(site, period, scope)
-        )
-    except NoAnswer as failure:
-        raise Unavailable(no_answer(failure.detail), failure.next_step) from None
-
-
-async def _use_outside_slurm(site: UsageSite, period: Period, scope: Scope) -> list[Any]:
-    from gpudesk.core.database.outside_use import Use
-    from gpudesk.features.usage.outside_slurm import edges_of
-
-    if not site.has_gpus_outside_slurm:
-        return []
-    start, end = edges_of(site, period)
-    answer = await ask_worker(site, "outside-use", {"start": start, "end": end, "user": scope.user})
-    if answer.status != 200:
-        print(f"The use outside Slurm is left out. {answer.message}", file=sys.stderr)
-    return [Use(*row) for row in answer.result or ()]
-
-
-async def _from_database(site: UsageSite, period: Period, scope: Scope) -> dict[str, Any]:
     from gpudesk.core import database
-    from gpudesk.features.usage import stored_report
+    from gpudesk.features.usage import live_report, stored_report
 
+    if os.geteuid():
+        return await live_report.live_report(site, Slurm(), period, scope)
     engine = database.connect(site)
-    await stored_report.bring_up_to_date(site, engine, "", 0, PATIENCE_SECONDS)
+    await stored_report.bring_up_to_date(site, engine, "", 0, WAIT_SECONDS)
     return await database.transact(engine, stored_report.stored_report, site, period, scope)
 
 
-async def _reread(site: UsageSite, period: Period) -> None:
+async def _reread(site: BaseSite, period: Period) -> None:
     from gpudesk.core import database
     from gpudesk.features.usage import stored_report
 
@@ -249,30 +223,20 @@ def _print_usage(figures: dict[str, Any], by: By) -> None:
             ["Hour", *WEEKDAYS], ([f"{hour:02}:00", *map(hours_in_words, row)] for hour, row in by_hour)
         )
         return
-    _print_table(
-        [
-            "GPU" if by == By.gpu else by.title(),
-            "GPU hours",
-            "Capacity",
-            "Jobs",
-            "Median wait",
-            "p95 wait",
-            "Busy",
-        ],
-        (
-            [
-                row["name"],
-                hours_in_words(row["gpu_hours"]),
-                "-" if row["capacity_used"] is None else f"{row['capacity_used']:.1%}",
-                row["jobs"],
-                *(wait_in_words(row[f"wait_{which}_seconds"]) for which in ("median", "p95")),
-                f"{row['busy_gpu_hours'] / row['measured_gpu_hours']:.0%}"
-                if row["measured_gpu_hours"]
-                else "-",
-            ]
-            for row in [*figures["by"][by], {**figures, "name": "(total)"}]
-        ),
-    )
+    labels = ["GPU hours", "Capacity", "Jobs", "Median wait", "p95 wait", "Busy"]
+    rows = [*figures["by"][by], {**figures, "name": "(total)"}]
+    _print_table(["GPU" if by == By.gpu else by.title(), *labels], map(_cells, rows))
+
+
+def _cells(row: dict[str, Any]) -> list[Any]:
+    return [
+        row["name"],
+        hours_in_words(row["gpu_hours"]),
+        "-" if row["capacity_used"] is None else f"{row['capacity_used']:.1%}",
+        row["jobs"],
+        *(wait_in_words(row[f"wait_{which}_seconds"]) for which in ("median", "p95")),
+        f"{row['busy_gpu_hours'] / row['measured_gpu_hours']:.0%}" if row["measured_gpu_hours"] else "-",
+    ]
 
 
 def _print_table(labels: list[str], rows: Iterable[list[Any]]) -> None:

@@ -79,8 +79,13 @@ def costs_of(site: UsageSite) -> Costs:
 
 
 def compare(
-    costs: Costs, use: float, months: int = DEFAULT_MONTHS, by_formula: bool = False
+    costs: Costs,
+    use: float,
+    months: int = DEFAULT_MONTHS,
+    by_formula: bool = False,
+    measured_days: int | None = None,
 ) -> dict[str, Any]:
+    """`measured_days` is None for a use that was given, and not measured."""
     if not 0 <= use <= 1:
         raise Refusal(f"A use of {use:g} is not a share of the GPUs' time.", "Give 0 to 1: 0.32 is 32%.")
     if not 1 <= months <= MOST_MONTHS:
@@ -95,6 +100,7 @@ def compare(
         "electricity": "formula" if by_formula else "fixed",
         **Comparison(costs, use, by_formula).figures(months),
         "band": [Comparison(costs, edge, by_formula).figures(months) for edge in BAND],
+        **_reliability(measured_days),
     }
 
 
@@ -113,19 +119,17 @@ def costs_csv(costs: Costs, figures: Mapping[str, Any]) -> str:
 
 def measured_use(usage: Mapping[str, Any]) -> float | None:
     """From a usage report. None while no GPU job has run."""
-    return (
-        min(1, usage["capacity_used"]) if usage["gpu_hours"] and usage["capacity_used"] is not None else None
-    )
+    share = usage["capacity_used"]
+    return min(1, share) if usage["gpu_hours"] and share is not None else None
 
 
-def basis(days: int | None) -> dict[str, Any]:
-    """How far a comparison can be trusted whose use was measured on so many days, or else given."""
+def _reliability(days: int | None) -> dict[str, Any]:
     is_too_early, caveat = days is not None and days < DAYS_FOR_A_VERDICT, None
     if days is not None and days < MEASURED_DAYS:
         caveat = f"The use has been measured on only {count(days, 'day')}. " + (
             f"That is too early for a verdict, which needs {DAYS_FOR_A_VERDICT}. Give the use that you expect."
             if is_too_early
-            else "JobLimits and holidays differ, so the verdict holds only if the use stays the same."
+            else "Terms and holidays differ, so the verdict holds only if the use stays the same."
         )
     return {
         "usage_is_measured": days is not None,

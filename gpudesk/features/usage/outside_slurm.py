@@ -2,34 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
-
-from sqlalchemy import Connection
 
 from gpudesk.adapters.slurm.gres import Gres
 from gpudesk.adapters.slurm.history import Run
-from gpudesk.core.database import outside_use
-from gpudesk.core.periods import DAY, Period, day_of, start_of
+from gpudesk.core.database.outside_use import Use
+from gpudesk.core.periods import Period, day_of
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.features.usage.report import Report, Scope
-from gpudesk.features.usage.tally import first_personal_day, tally_day, without_people
+from gpudesk.features.usage.report import Report
+from gpudesk.features.usage.tally import edges_of, first_personal_day, tally_day, without_people
 
 
-def edges_of(site: BaseSite, period: Period) -> tuple[int, int]:
-    return start_of(period.first, site.zone), start_of(period.last + DAY, site.zone)
-
-
-def add_outside_use(
-    connection: Connection, report: Report, site: BaseSite, period: Period, scope: Scope, now: float
-) -> None:
-    uses = outside_use.between(connection, *edges_of(site, period), scope.user)
-    add_uses(uses, report, site, period, scope, now)
-
-
-def add_uses(
-    uses: Iterable[outside_use.Use], report: Report, site: BaseSite, period: Period, scope: Scope, now: float
-) -> None:
-    start, end = edges_of(site, period)
+def add_uses(report: Report, site: BaseSite, uses: Iterable[Use], now: float) -> None:
+    scope, (start, end) = report.scope, edges_of(site, report.period)
     runs: dict[tuple[str, date], list[Run]] = defaultdict(list)
     for use in uses:
         if scope.account not in (None, use.account):
@@ -45,4 +31,4 @@ def add_uses(
         if day < personal_from:
             tallies = without_people(tallies.items()) if scope.user is None else {}
         for key, tally in tallies.items():
-            report.add_outside(source, day, key, tally)
+            report.add(day, key, replace(tally, outside=tally.held), source)

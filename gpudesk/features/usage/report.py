@@ -1,8 +1,7 @@
 """The usage report: the same figures for the page, the table, CSV and JSON."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -10,11 +9,12 @@ from gpudesk.core import names
 from gpudesk.core.durations import in_words
 from gpudesk.core.periods import Period
 from gpudesk.core.spreadsheet import as_csv
-from gpudesk.features.usage.tally import Key, Tally
+from gpudesk.features.usage.tally import Tally, TallyKey
 
 FORGOTTEN = "(no longer recorded)"
 UNNAMED_GPU = "(no model named)"
 SLURM = "slurm"
+KINDS = ("user", "group", "course", "project", "gpu")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 FIGURES = [
     *("gpu_hours", "capacity_used", "jobs", "wait_median_seconds", "wait_p95_seconds"),
@@ -38,19 +38,16 @@ class Report:
     """Takes tallies one by one, so its memory follows the number of people and not of jobs."""
 
     def __init__(self, period: Period, scope: Scope) -> None:
-        self._period, self._scope = period, scope
-        self._keys, self._times = defaultdict[Key, Tally](Tally), defaultdict[str, Tally](Tally)
+        self.period, self.scope = period, scope
+        self._keys, self._times = defaultdict[TallyKey, Tally](Tally), defaultdict[str, Tally](Tally)
         self._capacity_of_gpus, self._capacity_of_times = (defaultdict[str, float](float) for _ in range(2))
         self._sources = defaultdict[str, Tally](Tally)
         self._days_with_gpus: set[date] = set()
 
-    def add(self, day: date, key: Key, tally: Tally, source: str = SLURM) -> None:
+    def add(self, day: date, key: TallyKey, tally: Tally, source: str = SLURM) -> None:
         self._sources[source].add(tally, with_hours=False)
         self._keys[key].add(tally, with_hours=False)
         self._times[self._time(day)].add(tally)
-
-    def add_outside(self, source: str, day: date, key: Key, tally: Tally) -> None:
-        self.add(day, key, replace(tally, outside=tally.held), source)
 
     def add_capacity(self, day: date, by_gpu: Mapping[str, float]) -> None:
         if any(by_gpu.values()):
@@ -60,49 +57,41 @@ class Report:
             self._capacity_of_times[self._time(day)] += seconds
 
     def figures(self) -> dict[str, Any]:
-        period, capacity = self._period, sum(self._capacity_of_gpus.values())
+        period, capacity = self.period, sum(self._capacity_of_gpus.values())
         total = Tally()
         for tally in self._times.values():
             total.add(tally)
-        parts = {
-            kind: defaultdict[str, Tally](Tally) for kind in ("user", "group", "course", "project", "gpu")
-        }
+        parts = {kind: defaultdict[str, Tally](Tally) for kind in KINDS}
         parts["source"] = self._sources if self._sources.keys() - {SLURM} else defaultdict(Tally)
         parts["gpu"].update((gpu, Tally()) for gpu in self._capacity_of_gpus)
         for key, tally in self._keys.items():
             for kind, name in _names_of(key).items():
                 parts[kind][name].add(tally)
-        times = period.days() if period.is_by_day else (month.first for month in period.months())
+        by: dict[str, list[dict[str, Any]]] = {}
+        for kind, tallies in parts.items():
+            capacities = self._capacity_of_gpus if kind == "gpu" else dict.fromkeys(tallies, capacity)
+            rows = ({"name": name, **_figures(tally, capacities[name])} for name, tally in tallies.items())
+            by[kind] = sorted(rows, key=lambda row: (-row["gpu_hours"], row["name"]))
+        days = period.days() if period.is_by_day else (month.first for month in period.months())
+        by["time"] = [
+            {"name": time, **_figures(self._times[time], self._capacity_of_times[time])}
+            for time in map(self._time, days)
+        ]
         return {
             "from": str(period.first),
             "to": str(period.last),
-            **self._scope._asdict(),
+            **self.scope._asdict(),
             "capacity_gpu_hours": _hours(capacity),
             "capacity_days": len(self._days_with_gpus),
             **_figures(total, capacity),
-            "by": {
-                **{
-                    kind: _ranked(
-                        {
-                            "name": name,
-                            **_figures(tally, self._capacity_of_gpus[name] if kind == "gpu" else capacity),
-                        }
-                        for name, tally in named.items()
-                    )
-                    for kind, named in parts.items()
-                },
-                "time": [
-                    {"name": time, **_figures(self._times[time], self._capacity_of_times[time])}
-                    for time in map(self._time, times)
-                ],
-            },
+            "by": by,
             "week_by_hour": [
                 [_hours(total.hours[day * 24 + hour]) for hour in range(24)] for day in range(7)
             ],
         }
 
     def _time(self, day: date) -> str:
-        return str(day) if self._period.is_by_day else str(day)[:7]
+        return str(day) if self.period.is_by_day else str(day)[:7]
 
 
 def usage_csv(figures: Mapping[str, Any]) -> str:
@@ -132,7 +121,7 @@ def wait_in_words(seconds: int | None) -> str:
     return f"{seconds} s" if seconds < 100 else in_words(seconds)
 
 
-def _names_of(key: Key) -> dict[str, str]:
+def _names_of(key: TallyKey) -> dict[str, str]:
     """Courses and projects are a group each, so that the groups add up to the total."""
     found = {"user": key.user or FORGOTTEN, "gpu": key.gpu or UNNAMED_GPU}
     parent, _, name = key.account.rpartition(".")
@@ -151,10 +140,6 @@ def _figures(tally: Tally, capacity: float) -> dict[str, Any]:
         *(_hours(tally.measured), _hours(tally.busy), _hours(tally.won_back)),
     ]
     return dict(zip(FIGURES, values, strict=True))
-
-
-def _ranked(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    return sorted(rows, key=lambda row: (-row["gpu_hours"], row["name"]))
 
 
 def _hours(seconds: float) -> float:

@@ -11,7 +11,7 @@ from gpudesk.core import database
 from gpudesk.core.database import marks, outside_use, transact
 from gpudesk.core.periods import DAY, EARLIEST, Period, day_of, start_of
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.features.usage import store as usage
+from gpudesk.features.usage import store
 from gpudesk.features.usage.accounting_days import read_days
 from gpudesk.features.usage.tally import NOBODY, first_personal_day, without_people
 
@@ -46,12 +46,14 @@ async def roll_up(site: BaseSite, slurm: Slurm, engine: Engine, again_from: date
     async def save() -> None:
         await transact(engine, marks.write, "roll-up", progress.model_dump(mode="json"))
 
+    async def busy_shares(day: date) -> dict[tuple[str, str], float]:
+        return await transact(engine, store.busy_shares, day)
+
     # First, as it must not depend on Slurm.
-    for day in await transact(
-        engine, usage.personal_days, Period(progress.personal_from, personal_from - DAY)
-    ):
-        await transact(engine, usage.forget_people, day)
-    await transact(engine, usage.forget_samples, personal_from)
+    expired = Period(progress.personal_from, personal_from - DAY)
+    for day in await transact(engine, store.personal_days, expired):
+        await transact(engine, store.forget_people, day)
+    await transact(engine, store.forget_samples, personal_from)
     await transact(engine, outside_use.forget_people, start_of(personal_from, site.zone), NOBODY)
     progress.personal_from = personal_from
     is_catching_up = bool(progress.problem) or now - progress.failed_at < LATE_SECONDS
@@ -62,18 +64,10 @@ async def roll_up(site: BaseSite, slurm: Slurm, engine: Engine, again_from: date
         first = min(today, progress.next_day or (day_of(sizes[0].start, site.zone) if sizes else today))
         progress.next_day, progress.lacks_gpus = first, bool(sizes) and not sizes[-1].gres
         unsettled = day_of((progress.silent_since if is_catching_up else now) - LATE_SECONDS, site.zone)
-        days = read_days(
-            site,
-            slurm,
-            Period(first, today),
-            sizes,
-            now,
-            None,
-            lambda day: transact(engine, usage.busy_shares, day),
-        )
+        days = read_days(site, slurm, Period(first, today), sizes, now, busy_shares=busy_shares)
         async for day, tallies, capacity in days:
             kept = tallies if day >= personal_from else without_people(tallies.items())
-            await transact(engine, usage.replace_day, day, kept, capacity)
+            await transact(engine, store.replace_day, day, kept, capacity)
             if day < unsettled:
                 progress.next_day = day + DAY
                 await save()
@@ -82,7 +76,7 @@ async def roll_up(site: BaseSite, slurm: Slurm, engine: Engine, again_from: date
         if not is_catching_up:
             progress.silent_since = progress.read_at or now
         progress.failed_at, progress.problem = now, failure.detail
-    for month in await transact(engine, usage.months_to_sum, progress.next_day or EARLIEST):
-        await transact(engine, usage.sum_month, month)
+    for month in await transact(engine, store.months_to_sum, progress.next_day or EARLIEST):
+        await transact(engine, store.sum_month, month)
     progress.tried_at = now
     await save()

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from gpudesk.core.periods import Period, month_of
 from gpudesk.features.usage.report import EVERYONE, Scope
 from gpudesk.features.usage.tables import CAPACITY, SAMPLES, USAGE_DAYS, USAGE_MONTHS
-from gpudesk.features.usage.tally import NOBODY, Key, Tally, merged, without_people
+from gpudesk.features.usage.tally import NOBODY, Tally, TallyKey, merged, without_people
 
 
 def add_samples(
@@ -28,7 +28,7 @@ def busy_shares(connection: sa.Connection, day: date) -> dict[tuple[str, str], f
 
 
 def replace_day(
-    connection: sa.Connection, day: date, tallies: Mapping[Key, Tally], capacity: Mapping[str, float]
+    connection: sa.Connection, day: date, tallies: Mapping[TallyKey, Tally], capacity: Mapping[str, float]
 ) -> None:
     _replace(connection, USAGE_DAYS, day, tallies)
     _replace(connection, USAGE_MONTHS, day.replace(day=1), {})
@@ -64,7 +64,9 @@ def forget_samples(connection: sa.Connection, before: date) -> None:
     connection.execute(SAMPLES.delete().where(SAMPLES.c.day < before))
 
 
-def tallies(connection: sa.Connection, period: Period, scope: Scope) -> Iterator[tuple[date, Key, Tally]]:
+def tallies(
+    connection: sa.Connection, period: Period, scope: Scope
+) -> Iterator[tuple[date, TallyKey, Tally]]:
     summed = set() if period.is_by_day else _summed_months(connection)
     for part in period.months():
         is_whole = part == month_of(part.first) and part.first in summed
@@ -82,21 +84,22 @@ def _summed_months(connection: sa.Connection) -> set[date]:
 
 def _read(
     connection: sa.Connection, table: sa.Table, period: Period, scope: Scope
-) -> Iterator[tuple[date, Key, Tally]]:
+) -> Iterator[tuple[date, TallyKey, Tally]]:
     query = table.select().where(table.c.day.between(*period))
     if scope.user is not None:
         query = query.where(table.c.user == scope.user)
     if scope.account:
         query = query.where(table.c.account == scope.account)
     # Fetched at once, because SQLite lets nobody write while a query is open.
-    for day, _, user, account, gpu, held, measured, busy, won_back, waits, hours in connection.execute(
-        query
-    ).all():
+    rows = connection.execute(query).all()
+    for day, _, user, account, gpu, held, measured, busy, won_back, waits, hours in rows:
         tally = Tally(held, measured, busy, won_back, defaultdict(int, waits), defaultdict(float, hours))
-        yield day, Key(user, account, gpu), tally
+        yield day, TallyKey(user, account, gpu), tally
 
 
-def _replace(connection: sa.Connection, table: sa.Table, day: date, tallies: Mapping[Key, Tally]) -> None:
+def _replace(
+    connection: sa.Connection, table: sa.Table, day: date, tallies: Mapping[TallyKey, Tally]
+) -> None:
     rows = [
         {
             "day": day,

@@ -7,15 +7,16 @@ from typing import Any
 from sqlalchemy import Connection, Engine
 
 from gpudesk.core import database
-from gpudesk.core.database import transact
+from gpudesk.core.database import outside_use, transact
 from gpudesk.core.durations import local
 from gpudesk.core.periods import Period
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.features.usage import store as usage
+from gpudesk.features.usage import store
 from gpudesk.features.usage.accounting_days import no_answer
-from gpudesk.features.usage.outside_slurm import add_outside_use
+from gpudesk.features.usage.outside_slurm import add_uses
 from gpudesk.features.usage.report import Report, Scope
 from gpudesk.features.usage.rollup import Progress, progress_of
+from gpudesk.features.usage.tally import edges_of
 from gpudesk.policy.status import timestamp
 from gpudesk.runtime.worker_client import ask_worker
 
@@ -24,13 +25,13 @@ STALE_SECONDS = 900
 
 
 async def bring_up_to_date(
-    site: BaseSite, engine: Engine, user: str, max_age: float, patience: float
+    site: BaseSite, engine: Engine, user: str, max_age: float, wait_seconds: float
 ) -> None:
-    """Has the worker read today's jobs, unless it just did. After `patience` the old tallies have to do."""
+    """Has the worker read today's jobs, unless it just did. After `wait_seconds` the old tallies have to do."""
     since = await transact(engine, database.now) - max_age
     if (await transact(engine, progress_of)).tried_at < since:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(wait_seconds):
                 if (await ask_worker(site, "update-usage", {}, user)).status == 200:
                     await _until_read(engine, since)
 
@@ -42,19 +43,16 @@ async def _until_read(engine: Engine, since: float) -> None:
 
 def stored_report(connection: Connection, site: BaseSite, period: Period, scope: Scope) -> dict[str, Any]:
     report, progress = Report(period, scope), progress_of(connection)
-    for day, by_gpu in usage.capacity(connection, period).items():
+    for day, by_gpu in store.capacity(connection, period).items():
         report.add_capacity(day, by_gpu)
-    for day, key, tally in usage.tallies(connection, period, scope):
+    for day, key, tally in store.tallies(connection, period, scope):
         report.add(day, key, tally)
-    add_outside_use(connection, report, site, period, scope, now := database.now(connection))
-    return {
-        **report.figures(),
-        "as_of": timestamp(progress.read_at),
-        "notice": notice_of(site, progress, now),
-    }
+    now = database.now(connection)
+    add_uses(report, site, outside_use.between(connection, *edges_of(site, period), scope.user), now)
+    return {**report.figures(), "as_of": timestamp(progress.read_at), "notice": _notice(site, progress, now)}
 
 
-def notice_of(site: BaseSite, progress: Progress, now: float) -> str | None:
+def _notice(site: BaseSite, progress: Progress, now: float) -> str | None:
     age = f"The figures are those of {local(site.zone, progress.read_at)}." if progress.read_at else ""
     if progress.problem:
         return f"{no_answer(progress.problem)} {age or 'Nothing has been read from it yet.'}"

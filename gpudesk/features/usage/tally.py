@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from gpudesk.adapters.slurm.gres import Gres, total
 from gpudesk.adapters.slurm.history import Run, Size
-from gpudesk.core.periods import DAY, EARLIEST, day_of, start_of
+from gpudesk.core.periods import DAY, EARLIEST, Period, day_of, start_of
 from gpudesk.core.settings.site import BaseSite
 
 NOBODY = ""
 """The user of records that are no longer personal."""
 
 
-class Key(NamedTuple):
+class TallyKey(NamedTuple):
     user: str
     account: str
     gpu: str
@@ -64,6 +64,10 @@ class Tally:
         return None
 
 
+def edges_of(site: BaseSite, period: Period) -> tuple[int, int]:
+    return start_of(period.first, site.zone), start_of(period.last + DAY, site.zone)
+
+
 def in_gpus(
     site: BaseSite, gres: tuple[Gres, ...], kinds: Sequence[str] = ("gpu", "shard")
 ) -> dict[str, float]:
@@ -86,13 +90,13 @@ def _shares_of(site: BaseSite, model: str) -> int:
 
 def tally_day(
     site: BaseSite, day: date, runs: Iterable[Run], busy_shares: Mapping[tuple[str, str], float], now: float
-) -> dict[Key, Tally]:
+) -> dict[TallyKey, Tally]:
     """Only what lies within the day counts. `busy_shares` is by user and job."""
-    midnight, next_midnight = start_of(day, site.zone), start_of(day + DAY, site.zone)
+    midnight, next_midnight = edges_of(site, Period(day, day))
     # A day has 23 or 25 hours when the clocks change.
     edges = [*range(midnight, next_midnight, 3600), next_midnight]
     hours = [day.weekday() * 24 + datetime.fromtimestamp(edge, site.zone).hour for edge in edges]
-    tallies: dict[Key, Tally] = defaultdict(Tally)
+    tallies: dict[TallyKey, Tally] = defaultdict(Tally)
     for run in runs:
         ended = now if run.end is None else run.end
         start, end = max(run.start, midnight), min(ended, next_midnight, now)
@@ -103,7 +107,7 @@ def tally_day(
         awake = max(0, 1 - run.suspended / max(1, ended - run.start))
         busy_share = busy_shares.get((run.user, run.job_id))
         for number, (model, gpus) in enumerate(in_gpus(site, run.gres).items()):
-            tally = tallies[Key(run.user, run.account, model)]
+            tally = tallies[TallyKey(run.user, run.account, model)]
             held = max(0, end - start) * gpus * awake
             tally.held += held
             if busy_share is not None:
@@ -120,8 +124,8 @@ def tally_day(
     return tallies
 
 
-def merged(tallies: Iterable[tuple[Key, Tally]]) -> dict[Key, Tally]:
-    found: dict[Key, Tally] = defaultdict(Tally)
+def merged(tallies: Iterable[tuple[TallyKey, Tally]]) -> dict[TallyKey, Tally]:
+    found: dict[TallyKey, Tally] = defaultdict(Tally)
     for key, tally in tallies:
         found[key].add(tally)
     return found
@@ -131,7 +135,7 @@ def first_personal_day(site: BaseSite, now: float) -> date:
     return max(EARLIEST, day_of(now, site.zone) - (site.usage.keep_personal_days - 1) * DAY)
 
 
-def without_people(tallies: Iterable[tuple[Key, Tally]]) -> dict[Key, Tally]:
+def without_people(tallies: Iterable[tuple[TallyKey, Tally]]) -> dict[TallyKey, Tally]:
     return merged((key._replace(user=NOBODY), tally) for key, tally in tallies)
 
 

@@ -18,7 +18,7 @@ from types import SimpleNamespace
 from gpudesk.adapters.freeipa import worker_role as role
 from gpudesk.adapters.freeipa.connection import Connection
 from gpudesk.adapters.freeipa.passwords import Passwords
-from gpudesk.adapters.freeipa.provisioning import NewAccount, Provisioning
+from gpudesk.adapters.freeipa.provisioning import Provisioning
 from gpudesk.core.errors import Refusal
 from gpudesk.app.site import load_site
 

@@ -11,8 +11,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from typer.testing import CliRunner
 
 from gpudesk.core.errors import Refusal
-from gpudesk.features.environments import kernels
-from gpudesk.features.environments.kernel_cli import app
+from gpudesk.features.environments import cli, kernels
 
 PIP = "import sys, pathlib; pathlib.Path(sys.prefix, 'pip-got').write_text(' '.join(sys.argv[1:]))"
 
@@ -33,7 +32,7 @@ def make(folder, **modules):
 
 
 def kernel(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+    return CliRunner().invoke(cli.kernel, list(map(str, arguments)), catch_exceptions=False).output
 
 
 def test_the_active_venv_is_added_listed_and_removed(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from gpudesk.adapters.storage import images
 from gpudesk.adapters.storage.images import installed
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
-from gpudesk.features.images import adding, kernel_command, kernel_test
+from gpudesk.features.images import install, kernel_check, kernel_command
 from gpudesk.features.images.catalogue import recipes
 from gpudesk_notebook import default_python
 from gpudesk_notebook import image as in_image
@@ -41,23 +41,23 @@ def program(folder, name, script):
 
 
 def sif(data=b"data"):
-    return adding.SIF_HEADER.pack(b"SIF_MAGIC", adding.SIF_HEADER.size, len(data)) + data
+    return install.SIF_HEADER.pack(b"SIF_MAGIC", install.SIF_HEADER.size, len(data)) + data
 
 
 def test_a_new_version_leaves_the_old_file_and_keeps_the_title(site, tmp_path):
     assert installed(site) == {}
     (tmp_path / "first.sif").write_bytes(sif())
-    first = adding.import_image(site, "course", str(tmp_path / "first.sif"), "Vision", "For the course.")
-    second = adding.import_image(site, "course", "oci-archive:second.tar")
+    first = install.import_image(site, "course", str(tmp_path / "first.sif"), "Vision", "For the course.")
+    second = install.import_image(site, "course", "oci-archive:second.tar")
     assert installed(site) == {"course": first._replace(path=second.path)}
     assert Path(first.path).read_bytes() == sif() != Path(second.path).read_bytes()
 
 
 def test_a_failed_build_changes_nothing(site):
-    image = adding.build(site, "base")
+    image = install.build(site, "base")
     assert image.title == recipes()["base"].title
     with pytest.raises(Refusal, match="nothing has changed"):
-        adding.import_image(site, "base", "bad:")
+        install.import_image(site, "base", "bad:")
     assert installed(site) == {"base": image}
     assert len(list(Path(image.path).parent.iterdir())) == 2
 
@@ -75,12 +75,12 @@ def test_a_bad_import_is_refused(site, tmp_path, name, content, cause):
     if content:
         (tmp_path / "source").write_bytes(content)
     with pytest.raises(Refusal, match=cause):
-        adding.import_image(site, name, str(tmp_path / "source"))
+        install.import_image(site, name, str(tmp_path / "source"))
     assert installed(site) == {}
 
 
 def test_a_folder_that_others_could_have_filled_is_not_trusted(site, tmp_path, monkeypatch):
-    adding.build(site, "base")
+    install.build(site, "base")
     folder = images.folder_of(site)
     with monkeypatch.context() as patch:
         patch.setattr(images, "OWNER", os.geteuid() + 1)
@@ -88,7 +88,7 @@ def test_a_folder_that_others_could_have_filled_is_not_trusted(site, tmp_path, m
     folder.chmod(0o777)
     assert installed(site) == {}
     with pytest.raises(Refusal, match="only root may change"):
-        adding.build(site, "base")
+        install.build(site, "base")
     folder.chmod(0o755)
     folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
     assert installed(site) == {}
@@ -99,13 +99,13 @@ def test_every_catalogue_entry_has_a_recipe():
 
 
 def test_check_asks_a_real_kernel_and_says_why_none_starts(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(kernel_test, "_without_root", lambda *_: {})
-    image = adding.build(site, "base")
+    monkeypatch.setattr(kernel_check, "_without_root", lambda *_: {})
+    image = install.build(site, "base")
     program(tmp_path, "python3", f'#!/bin/sh\nexec {sys.executable} "$@"')
-    assert kernel_test.check(image)["Python"] == sys.version.split()[0]
+    assert kernel_check.check(image)["Python"] == sys.version.split()[0]
     program(tmp_path, "python3", "#!/bin/sh\necho No module named ipykernel; exit 1")
     with pytest.raises(Refusal, match="No module named ipykernel"):
-        kernel_test.check(image)
+        kernel_check.check(image)
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def job(tmp_path):
 
 
 def test_a_command_gets_the_jobs_folders_python_path_and_driver(site, tmp_path, job, monkeypatch):
-    image, extra = adding.build(site, "base"), tmp_path / "extra"
+    image, extra = install.build(site, "base"), tmp_path / "extra"
     extra.mkdir()
     os.environ["PYTHONPATH"] = f"{extra}:/missing"
     monkeypatch.setattr(kernel_command, "NVIDIA_DRIVER", extra)
@@ -129,7 +129,7 @@ def test_a_command_gets_the_jobs_folders_python_path_and_driver(site, tmp_path, 
 
 
 def test_the_images_other_kernels_run_in_it_and_a_faulty_one_is_left_out(site, tmp_path, job):
-    image, prefix = adding.build(site, "r"), tmp_path / "prefix"
+    image, prefix = install.build(site, "r"), tmp_path / "prefix"
     r = {"argv": ["R", "--args", "{connection_file}"], "display_name": "R", "env": {"R_LIBS": "/r"}}
     for name, content in {"ir": json.dumps(r), "faulty": "{"}.items():
         (prefix / "share/jupyter/kernels" / name).mkdir(parents=True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gpudesk.app.site import load_site, site_path
 from gpudesk.core.errors import Refusal
-from gpudesk.features.usage.costs import basis, compare, costs_csv
+from gpudesk.features.usage.costs import compare, costs_csv
 from gpudesk.features.usage.settings import CloudOffer
 
 COSTS = load_site("salzburg").costs
@@ -92,7 +92,7 @@ def test_a_site_without_costs_or_electricity_is_told_what_to_add(tmp_path):
     ],
 )
 def test_a_verdict_says_how_much_history_it_rests_on(days, is_too_early, said):
-    found = basis(days)
+    found = compare(COSTS, 0.32, measured_days=days)
     assert (found["is_too_early"], found["usage_is_measured"]) == (is_too_early, days is not None)
     assert said in found["caveat"] if said else found["caveat"] is None
 

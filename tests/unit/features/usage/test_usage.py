@@ -19,7 +19,7 @@ from gpudesk.core.periods import Period, read_period, start_of
 from gpudesk.core.settings.site import Usage
 from gpudesk.features.cluster.overview import nodes_now
 from gpudesk.features.usage import store as usage
-from gpudesk.features.usage.accounting_days import report_from_slurm
+from gpudesk.features.usage.live_report import live_report
 from gpudesk.features.usage.report import EVERYONE, Scope, usage_csv
 from gpudesk.features.usage.rollup import roll_up
 from gpudesk.features.usage.stored_report import stored_report
@@ -42,7 +42,7 @@ def hours_by(figures, kind):
     return {row["name"]: row["gpu_hours"] for row in figures["by"][kind] if row["gpu_hours"]}
 
 
-class PoolState:
+class UsageRecords:
     def __init__(self, engine):
         self.engine, self.slurm, self.site, self.now = engine, Accounting(at("03-27")), SITE, 0
 
@@ -58,7 +58,7 @@ class PoolState:
 
 @pytest.fixture
 def books(engine, monkeypatch):
-    books = PoolState(engine)
+    books = UsageRecords(engine)
     monkeypatch.setattr(command, "run", books.slurm.run)
     monkeypatch.setattr(time, "time", lambda: books.now)
     return books
@@ -145,7 +145,7 @@ def test_a_long_period_comes_from_months_and_agrees_with_its_jobs(books):
     days = period("03-27", "07-04").days()
     rows = [row for day in days for row in working_day(start_of(day, SITE.zone), 2, people, SITE.zone)]
     books.read("07-06 12:00", *rows)
-    straight = asyncio.run(report_from_slurm(SITE, command.Slurm(), period("03-29", "07-03"), EVERYONE))
+    straight = asyncio.run(live_report(SITE, command.Slurm(), period("03-29", "07-03"), EVERYONE))
     with books.engine.begin() as connection:
         connection.execute(USAGE_DAYS.delete().where(USAGE_DAYS.c.day.between(*period("04-01", "06-30"))))
     figures = books.report("03-29", "07-03")

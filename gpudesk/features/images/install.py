@@ -1,4 +1,4 @@
-"""Makes a new version of an image: from a recipe, a .sif file or an OCI reference."""
+"""Installs a new version of an image: from a recipe, a .sif file or an OCI reference."""
 
 import shutil
 import struct

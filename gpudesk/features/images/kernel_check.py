@@ -17,7 +17,7 @@ from jupyter_client.connect import write_connection_file
 
 from gpudesk.adapters.storage.images import Image
 from gpudesk.core.errors import Refusal
-from gpudesk.features.images.adding import require_apptainer
+from gpudesk.features.images.install import require_apptainer
 from gpudesk.features.images.kernel_command import PYTHON_KERNEL, in_image
 
 START_SECONDS = 60
