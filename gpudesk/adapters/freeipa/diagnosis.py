@@ -39,8 +39,7 @@ class Rights(NamedTuple):
     password_ends: float | None
 
 
-def only(settings: FreeIpa, server: str) -> FreeIpa:
-    """Settings under which no replica steps in."""
+def without_replicas(settings: FreeIpa, server: str) -> FreeIpa:
     return settings.model_copy(update={"server": server, "replicas": []})
 
 
@@ -98,7 +97,9 @@ def rights_of(settings: FreeIpa, account: str, password_file: str) -> Rights:
         try:
             connection.login(account, password)
         except exceptions.PasswordExpired:
-            raise Refusal(f"The password of {account} has expired.", extend_password(account)) from None
+            raise Refusal(
+                f"The password of {account} has expired.", how_to_extend_password(account)
+            ) from None
         except exceptions.KrbPrincipalExpired:
             raise Refusal(
                 f"The account {account} has expired.",
@@ -120,11 +121,11 @@ def rights_of(settings: FreeIpa, account: str, password_file: str) -> Rights:
     )
 
 
-def extend_password(account: str) -> str:
+def how_to_extend_password(account: str) -> str:
     return f"Run `ipa user-mod {account} --password-expiration=20991231000000Z`."
 
 
-def lacking(rights: Rights, students_group: str | None, new_accounts: bool) -> list[str]:
+def missing_permissions(rights: Rights, students_group: str | None, new_accounts: bool) -> list[str]:
     """Of the permissions that `gpudesk policy worker-role` gives. Only an administrator may read their content."""
     wanted = [PERMISSION_PREFIX + each.name for each in permissions("", students_group, new_accounts)]
     wanted += STOCK_FOR_NEW_ACCOUNTS if new_accounts else ()

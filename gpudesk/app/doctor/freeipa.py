@@ -24,11 +24,12 @@ def servers(site: Site) -> list[str]:
 
 def working_server(site: Site, evidence: Evidence, check: str = "hub-account") -> FreeIpa:
     """The first server that has passed that check."""
-    return diagnosis.only(site.freeipa, next(each for each in servers(site) if f"{check} {each}" in evidence))
+    name = next(each for each in servers(site) if f"{check} {each}" in evidence)
+    return diagnosis.without_replicas(site.freeipa, name)
 
 
 def server(site: Site, name: str, _: Evidence) -> Iterator[Verdict]:
-    greeting = diagnosis.greet(diagnosis.only(site.freeipa, name))
+    greeting = diagnosis.greet(diagnosis.without_replicas(site.freeipa, name))
     ends = greeting.certificate_ends
     yield from expiry("Its certificate", ends, f"Run `getcert list` on {name} to see why it is not renewed.")
     yield ok(f"It answers, with a certificate that is trusted and lasts until {day(ends)}.", greeting)
@@ -40,7 +41,8 @@ def clock(name: str, evidence: Evidence) -> Verdict:
 
 def hub_account(site: Site, name: str, _: Evidence) -> Iterator[Verdict]:
     account = site.freeipa.account
-    rights = diagnosis.rights_of(diagnosis.only(site.freeipa, name), account, site.freeipa.password_file)
+    settings = diagnosis.without_replicas(site.freeipa, name)
+    rights = diagnosis.rights_of(settings, account, settings.password_file)
     yield from _common_problems(account, rights)
     if roles := set(rights.roles) - {password_policy.ROLE}:
         yield warning(
@@ -55,7 +57,7 @@ def worker_account(site: Site, evidence: Evidence) -> Iterator[Verdict]:
     account = settings.worker_account
     rights = diagnosis.rights_of(settings, account, settings.worker_password_file)
     yield from _common_problems(account, rights)
-    lacking = diagnosis.lacking(
+    lacking = diagnosis.missing_permissions(
         rights, courses.students_group if courses else None, bool(courses and courses.new_accounts)
     )
     if lacking and (courses or site.projects) and "admins" not in rights.groups:
@@ -69,7 +71,7 @@ def worker_account(site: Site, evidence: Evidence) -> Iterator[Verdict]:
 def _common_problems(account: str, rights: Rights) -> Iterator[Verdict]:
     if rights.password_ends:
         yield from expiry(
-            f"The password of {account}", rights.password_ends, diagnosis.extend_password(account)
+            f"The password of {account}", rights.password_ends, diagnosis.how_to_extend_password(account)
         )
     if "admins" in rights.groups:
         yield warning(
