@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypedDict
 
 from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.jobs import Job
@@ -147,6 +148,11 @@ def _reserved(reservation: Reservation | None, now: float, open_seconds: float, 
     return f"A reservation begins in {begins}. A longer run waits until that ends, in {ends}."
 
 
+class SoonerChoice(TypedDict):
+    label: str
+    options: dict[str, object]
+
+
 def sooner_choices(
     offers: Iterable[Offer],
     snapshot: Snapshot,
@@ -154,9 +160,9 @@ def sooner_choices(
     gpu_minutes_left: Mapping[str, int | None],
     image: str = "",
     data: Iterable[str] = (),
-) -> list[dict[str, object]]:
+) -> list[SoonerChoice]:
     """For someone who waits: from each GPU profile, the closest thing to their request that starts now."""
-    choices: list[dict[str, object]] = []
+    choices: list[SoonerChoice] = []
     kept = {name: value for name, value in {"image": image, "data": list(data)}.items() if value}
     for offer in (offer for offer in offers if not image or image in offer.images):
         if not (offer.profile.gpu and asked.gpus) or offer.profile.share or offer.account != asked.account:

@@ -9,6 +9,7 @@ from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.run_request import Run
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.adapters.storage.images import Image
+from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.durations import in_words
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.site import BaseSite
@@ -35,6 +36,7 @@ def plan_run(
     command: Sequence[str],
     folder: str,
     nodes: int = 1,
+    clock: Clock = SYSTEM_CLOCK,
 ) -> RunRequest:
     """`options` are a notebook's, and count for each node."""
     if sum(len(word) + 1 for word in command) > MAX_COMMAND_CHARACTERS:
@@ -44,7 +46,7 @@ def plan_run(
     if "profile" not in options and offers:
         options = {**options, "profile": _profile_for(offers, options)}
     each = {account: left and left // nodes for account, left in gpu_minutes_left.items()}
-    choice = choose(site, offers, {**options, "data": list(data)}, each)
+    choice = choose(site, offers, {**options, "data": list(data)}, each, clock)
     profile, image = choice.offer.profile, installed_image(images, choice.image)
     fitting = [n for n in site.nodes_of(profile.partition) if n.gpus.get(profile.gpu or "", 0) >= choice.gpus]
     if nodes > (most := 1 if profile.share else len(fitting)):

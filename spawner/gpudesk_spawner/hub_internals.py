@@ -12,9 +12,7 @@ from typing import Any
 
 import jupyterhub.user
 from jupyterhub import apihandlers, orm
-from jupyterhub.app import JupyterHub
-
-from gpudesk_spawner import endings
+from jupyterhub.utils import make_ssl_context
 
 
 def remove_batchspawner_route() -> None:
@@ -24,7 +22,7 @@ def remove_batchspawner_route() -> None:
 
 def reuse_tls_context() -> None:
     """The hub would load every public authority's certificate for each server that starts, on its event loop."""
-    jupyterhub.user.make_ssl_context = functools.cache(jupyterhub.user.make_ssl_context)
+    jupyterhub.user.make_ssl_context = functools.cache(make_ssl_context)
 
 
 def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:
@@ -32,7 +30,6 @@ def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:
 
     async def init_spawners() -> int:
         revoke_replaced_tokens(app)
-        save_before_route_goes(app.proxy)
         saved = app.db.query(orm.Spawner).filter(orm.Spawner.server != None).all()  # noqa: E711
         for row in saved:
             await app.users[row.user].spawners[row.name].restore()
@@ -45,21 +42,29 @@ def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:
     app.start_service = lambda name, service, ssl_context=None: start_service(name, service)
 
 
-def save_before_route_goes(proxy: Any) -> None:
-    """On Stop, the hub removes the route first, and open tabs could no longer save."""
+def before_route_goes_on_stop(proxy: Any, step: Callable[[Any], Awaitable[None]]) -> None:
+    """On Stop, the hub removes the route first, and open tabs could no longer save. `step` gets the spawner."""
     delete_user = proxy.delete_user
 
-    async def after_saving(user: Any, server_name: str = "") -> None:
-        spawner = user.spawners[server_name]
-        if spawner._stop_pending and spawner.notebook:
-            await spawner.notebook.announce_end(endings.stopped())
+    async def after_step(user: Any, server_name: str = "") -> None:
+        if (spawner := user.spawners[server_name])._stop_pending:
+            await step(spawner)
         await delete_user(user, server_name)
 
-    proxy.delete_user = after_saving
+    proxy.delete_user = after_step
 
 
-def hub_tls() -> Any:
-    app = JupyterHub.instance()
+def before_cleanup(app: Any, step: Callable[[], Awaitable[None]]) -> None:
+    cleanup = app.cleanup
+
+    async def after_step() -> None:
+        await step()
+        await cleanup()
+
+    app.cleanup = after_step
+
+
+def hub_tls(app: Any) -> Any:
     return jupyterhub.user.make_ssl_context(
         app.internal_ssl_key, app.internal_ssl_cert, cafile=app.internal_ssl_ca
     )

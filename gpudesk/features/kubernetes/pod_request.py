@@ -1,7 +1,5 @@
 """A notebook's pod, as settings for kubespawner. Nothing in it is secret: the pod enrols to get its token."""
 
-import grp
-import pwd
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -11,6 +9,7 @@ from gpudesk.adapters.kubernetes.snapshot import ACCOUNT, AUDIENCE, GPU, MODEL, 
 from gpudesk.adapters.slurm.job_request import Resources, Startup
 from gpudesk.adapters.slurm.launcher import FIRST_PERSONAL_UID
 from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.core.errors import Refusal
 from gpudesk.features.kubernetes.manifest import NOTEBOOK_ACCOUNT, claims
 from gpudesk.features.kubernetes.settings import KubernetesSite
@@ -40,20 +39,22 @@ def pod_name(tag: Tag) -> str:
     return f"notebook-{tag.launch}"
 
 
-def identity_of(person: Person) -> Identity:
+def identity_of(person: Person, accounts: UnixAccounts) -> Identity:
     """Blocks. The groups are FreeIPA's word of just now, and only their numbers are SSSD's."""
     try:
-        account = pwd.getpwnam(person.name)
+        account = accounts.by_name(person.name)
     except KeyError:
         raise Refusal("The hub's machine cannot look your account up.", "Tell the administrator.") from None
     # One that is not POSIX has no number. A low number is a local group's that has the same name.
-    numbers = {name: gid for name in sorted(person.groups) if (gid := _gid(name)) >= FIRST_PERSONAL_UID}
+    numbers = {
+        name: gid for name in sorted(person.groups) if (gid := _gid(accounts, name)) >= FIRST_PERSONAL_UID
+    }
     return Identity(person.name, person.uid, account.pw_gid, account.pw_dir, numbers)
 
 
-def _gid(group: str) -> int:
+def _gid(accounts: UnixAccounts, group: str) -> int:
     try:
-        return grp.getgrnam(group).gr_gid
+        return accounts.gid_of(group)
     except KeyError:
         return -1
 

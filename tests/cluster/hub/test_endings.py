@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from gpudesk_spawner.desk import ORPHAN_GRACE_SECONDS
+from gpudesk_spawner.backends.slurm.orphans import ORPHAN_GRACE_SECONDS
 from gpudesk_trial import cgroups
 from gpudesk_trial.machines import INTERFACE
 from support.waiting import holds, until

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from gpudesk_spawner.throttle import FAILURES_PER_NAME
+from gpudesk_spawner.auth.login_throttle import FAILURES_PER_NAME
 from gpudesk_trial.layout import DOMAIN
 from support.hub import new_session
 from support.paths import CHECKOUT

@@ -38,7 +38,7 @@ with socket.create_server(("", int(sys.argv[2]))) as server:
 """
 ISSUE = """
 import pathlib, sys, tempfile
-from gpudesk_spawner.certificates import Authority
+from gpudesk_spawner.launch.certificates import Authority
 print(folder := tempfile.mkdtemp(dir="/home"))
 authority = Authority(pathlib.Path("/var/lib/gpudesk/hub/internal-ssl"), "notebooks-ca")
 for name, text in authority.issue(*sys.argv[1:]).items():

@@ -1,14 +1,16 @@
 import time
-from types import SimpleNamespace
 
-from prometheus_client import REGISTRY
+from prometheus_client import CollectorRegistry
 
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_node
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk_portal.monitoring import metrics_of
-from gpudesk_spawner import metrics
-from gpudesk_spawner.life import Queued, Running, Starting, Submitting
+from gpudesk_spawner.backends.slurm.backend import SlurmBackend
+from gpudesk_spawner.backends.slurm.notebook import SlurmNotebook
+from gpudesk_spawner.launch.notebook import Launch, new_tag
+from gpudesk_spawner.launch.states import Queued, Running, Starting, Submitting
+from support.idle_manager import idle_manager
 
 NODES = [
     read_node(
@@ -52,26 +54,24 @@ def test_a_queue_that_slurm_hides_has_no_length():
     assert {key[0] for key in samples([])} == {"node_in_service", "gpus", "gpus_allocated"}
 
 
-def test_wait_and_start_are_timed_apart_and_not_across_a_restart_of_the_hub(monkeypatch):
-    class Notebook:
-        launch = SimpleNamespace(profile="timed")
-
-        def __init__(self, life):
-            self.life = life
-
-        def move(self, life, at):
-            before, self.life = self.life, life
-            monkeypatch.setattr(metrics, "time", SimpleNamespace(time=lambda: at))
-            metrics.note_change(self, before)
-
-    monkeypatch.setattr(metrics.Notebooks, "collect", lambda self: [])
-    fresh, restored = Notebook(Submitting()), Notebook(Queued("2"))
-    fresh.move(Queued("1"), at=100)
-    fresh.move(Starting("1", 0, "c1"), at=160)
-    fresh.move(Starting("1", 0, "c1", "enrolled"), at=161)
-    fresh.move(Running("1", 0, "c1", "enrolled", 8888), at=163)
-    restored.move(Starting("2", 0, "c1"), at=200)
+def test_wait_and_start_are_timed_apart_and_not_across_a_restart_of_the_hub():
+    manager, registry = idle_manager(), CollectorRegistry()
+    registry.register(manager.metrics)
+    backend, launch = SlurmBackend(manager), Launch(new_tag("smart"), "ada", profile="timed")
+    fresh, restored = (
+        SlurmNotebook(backend, launch, state, manager.metrics.note_change)
+        for state in (Submitting(), Queued("2"))
+    )
+    for seconds, notebook, state in [
+        (0, fresh, Queued("1")),
+        (60, fresh, Starting("1", 0, "c1")),
+        (1, fresh, Starting("1", 0, "c1", "enrolled")),
+        (2, fresh, Running("1", 0, "c1", "enrolled", 8888)),
+        (40, restored, Starting("2", 0, "c1")),
+    ]:
+        manager.clock.now += seconds
+        notebook.move_to(state)
     names = [
         f"gpudesk_notebook_{what}_seconds_{part}" for what in ("wait", "start") for part in ("count", "sum")
     ]
-    assert [REGISTRY.get_sample_value(name, {"profile": "timed"}) for name in names] == [1, 60, 1, 3]
+    assert [registry.get_sample_value(name, {"profile": "timed"}) for name in names] == [1, 60, 1, 3]

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import subprocess
 import sys
-import time
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -24,12 +23,14 @@ from gpudesk.features.kubernetes.offers import availability, over_limit, pod_off
 from gpudesk.features.kubernetes.pod_request import Identity, PodRequest, environment_for, settings_for
 from gpudesk.features.kubernetes.status import reason_for
 from gpudesk.policy.choice import choose
-from gpudesk_spawner.kubernetes import desk as pod_desk
-from gpudesk_spawner.kubernetes.endings import ending
-from gpudesk_spawner.kubernetes.notebook import PodNotebook
-from gpudesk_spawner.kubernetes.spawner import PodMaker
-from gpudesk_spawner.life import Queued, Starting
-from gpudesk_spawner.notebook import Cluster, Launch
+from gpudesk_spawner.backends.kubernetes import quota
+from gpudesk_spawner.backends.kubernetes.backend import KubernetesBackend
+from gpudesk_spawner.backends.kubernetes.endings import ending_of_pod
+from gpudesk_spawner.backends.kubernetes.notebook import PodNotebook
+from gpudesk_spawner.backends.kubernetes.spawner import PodMaker
+from gpudesk_spawner.launch.notebook import Launch
+from gpudesk_spawner.launch.states import Queued, Starting
+from support.idle_manager import idle_manager
 
 SITE = load_site("smart")
 PROFILE = SITE.kubernetes["smart"].profiles["rtx6000"]
@@ -93,11 +94,10 @@ def test_offers_follow_the_groups_rules():
     assert "may have 2 GPU notebooks" in str(over_limit(rules, [1, 1], 1))
 
 
-def test_gpu_hours_that_a_waiting_notebook_may_take_are_not_offered_again(monkeypatch):
-    waiting = PodNotebook(None, None, LAUNCH, Queued(NAME), None, None)
-    monkeypatch.setattr(pod_desk, "the_desk", lambda: SimpleNamespace(notebooks={waiting}))
-    offer = OFFERS["rtx6000"]
-    assert [pod_desk.gpu_minutes_left(user, offer, 37 * 60) for user in ("ada", "bob")] == [60, 180]
+def test_gpu_hours_that_a_waiting_notebook_may_take_are_not_offered_again():
+    manager, offer = idle_manager(), OFFERS["rtx6000"]
+    manager.track(PodNotebook(KubernetesBackend(manager, "smart"), LAUNCH, Queued(NAME), None, None))
+    assert [quota.minutes_left(manager, user, offer, 37 * 60) for user in ("ada", "bob")] == [60, 180]
     with pytest.raises(Refusal, match="more than you have left"):
         choose(SITE, OFFERS, {"profile": "rtx6000", "hours": 2}, {offer.account: 60})
 
@@ -152,31 +152,30 @@ def test_an_end_is_given_its_cause(status, terminated, kind):
         "spec": {"containers": [{"name": "notebook"}, {"name": "a-sidecar"}]},
         "status": {"phase": "Failed", "containerStatuses": states, **status},
     }
-    assert ending(read_pod(entry), had_answered=True).kind == kind
+    assert ending_of_pod(read_pod(entry), had_answered=True).kind == kind
 
 
-def follow(monkeypatch, *sightings):
-    """Each sighting is (seconds since the last, the pod). Returns the notebook's state and what it deleted."""
-    now, deleted = [time.time()], []
-    monkeypatch.setattr(time, "time", lambda: now[0])
+def follow(*steps):
+    """Each step is (seconds since the last, the pod). Returns the notebook's state and what it deleted."""
+    manager, deleted = idle_manager(), []
 
     async def delete(name):
         deleted.append(name)
 
     async def run():
-        client = SimpleNamespace(snapshot=SimpleNamespace(answering_since=now[0]), delete=delete)
-        cluster = Cluster(None, None, logging.getLogger())
-        notebook = PodNotebook(cluster, client, LAUNCH, Queued(NAME), lambda *_: None, None)
-        for seconds, pod in sightings:
-            now[0] += seconds
-            client.snapshot.value = Snapshot({NAME: pod} if pod else {}, [], [], now[0])
+        backend = KubernetesBackend(manager, "smart")
+        backend.client.delete = delete
+        notebook = PodNotebook(backend, LAUNCH, Queued(NAME), lambda *_: None, None)
+        for seconds, pod in steps:
+            manager.clock.now += seconds
+            backend.client.snapshot.value = Snapshot({NAME: pod} if pod else {}, [], [], manager.clock.now)
             await notebook.check()
-        return notebook.life
+        return notebook.state
 
     return asyncio.run(run()), deleted
 
 
-def test_a_long_wait_and_a_long_download_do_not_count_against_the_start(monkeypatch):
+def test_a_long_wait_and_a_long_download_do_not_count_against_the_start():
     pulling = Pod(NAME, node="k1")
     running = pulling._replace(phase="Running", address="10.0.0.9")
     start = [
@@ -188,15 +187,13 @@ def test_a_long_wait_and_a_long_download_do_not_count_against_the_start(monkeypa
         (1, running),
         (200, running),
     ]
-    assert follow(monkeypatch, *start) == (Starting(NAME, 0, "10.0.0.9"), [])
-    ended, deleted = follow(monkeypatch, *start, (200, running))
+    assert follow(*start) == (Starting(NAME, 0, "10.0.0.9"), [])
+    ended, deleted = follow(*start, (200, running))
     assert ("never reached the hub" in ended.cause, deleted) == (True, [NAME])
 
 
-def test_an_image_that_cannot_be_fetched_gives_the_gpu_back(monkeypatch):
-    ended, deleted = follow(
-        monkeypatch, (1, Pod(NAME, node="k1", reason="ImagePullBackOff", message="denied"))
-    )
+def test_an_image_that_cannot_be_fetched_gives_the_gpu_back():
+    ended, deleted = follow((1, Pod(NAME, node="k1", reason="ImagePullBackOff", message="denied")))
     assert (ended.cause, ended.log, deleted) == (
         "The node k1 cannot fetch your notebook's image.",
         "denied",

@@ -1,0 +1,42 @@
+"""What the hub answers a notebook's job that has enrolled."""
+
+from typing import NotRequired, TypedDict
+
+
+class ImageConfig(TypedDict):
+    name: str
+    title: str
+    description: str
+    path: str
+
+
+class ShareConfig(TypedDict):
+    share_gb: float
+    shares: int
+    """How many the whole GPU has."""
+
+
+class IdleConfig(TypedDict):
+    minutes: float
+    minutes_while_others_wait: float
+    warning_minutes: float
+
+
+class JobConfig(TypedDict):
+    environment: dict[str, str]
+    arguments: list[str]
+    files: dict[str, str]
+    """The TLS key and certificates, by their names in the job's folder."""
+    portal_url: str
+    welcome: str | None
+    """The site's own welcome notebook."""
+    image: ImageConfig | None
+    data: dict[str, str]
+    """The data sets' folders, by name."""
+    share: ShareConfig | None
+    course_folder: str | None
+    idle: IdleConfig | None
+    waits_for: str | None
+    """In a notebook to work in while waiting: the name of the server that is waited for."""
+    ends_at: NotRequired[float | None]
+    """Only a pod has it. A job asks Slurm."""

@@ -1,0 +1,1 @@
+"""Who may sign in: FreeIPA's passwords, single sign-on, and the limit on wrong passwords."""

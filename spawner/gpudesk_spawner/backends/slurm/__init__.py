@@ -1,0 +1,1 @@
+"""Notebooks as Slurm jobs."""

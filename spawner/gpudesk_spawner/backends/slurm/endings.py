@@ -1,0 +1,43 @@
+"""Why a job's notebook ended, in its owner's words."""
+
+from gpudesk.adapters.slurm import exit_codes
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.tag import JOB_NAME
+from gpudesk_spawner.launch import endings
+from gpudesk_spawner.launch.endings import FILES_ARE_SAFE
+from gpudesk_spawner.launch.states import Ended
+
+BY_STATE = {
+    "TIMEOUT": endings.TIME_LIMIT,
+    "OUT_OF_MEMORY": endings.OUT_OF_MEMORY,
+    "NODE_FAIL": endings.NODE_FAILURE,
+    "PREEMPTED": endings.PREEMPTED,
+    "CANCELLED": Ended(
+        "cancelled",
+        "Your notebook's job was cancelled from outside the hub, with scancel or in a panel.",
+        FILES_ARE_SAFE,
+    ),
+    "BOOT_FAIL": Ended("node-failure", "The node for your notebook failed to boot.", "Try again."),
+    "DEADLINE": Ended(
+        "deadline", "Your notebook could not finish before its deadline.", "Try again with fewer hours."
+    ),
+}
+
+
+def ending_of_job(job: Job | None, had_answered: bool, log: str, name: str = "") -> Ended:
+    # Before the state: Slurm says OUT_OF_MEMORY of any job in which a kernel was ever killed.
+    if job and had_answered and (reason := exit_codes.own_reason(name or JOB_NAME, job.exit_code)):
+        return endings.BY_EXIT_CODE[reason]
+    if job is None or not job.has_ended:
+        cause = "Slurm no longer has your notebook's job, and keeps no record of why."
+        return Ended("gone", cause, FILES_ARE_SAFE, log)
+    if job.state in BY_STATE:
+        return BY_STATE[job.state]
+    how = f"signal {job.signal}" if job.signal else f"exit code {job.exit_code}"
+    if not had_answered:
+        hint = "The end of its log may say why." if log else "It left no log."
+        cause = f"Your job ended with {how} before Jupyter answered."
+        return endings.failed_to_start(cause, log, f"{hint} You can try again.")
+    if job.state == "COMPLETED":
+        return endings.SHUT_DOWN
+    return endings.crashed(f"Jupyter crashed with {how}.", log)

@@ -1,0 +1,1 @@
+"""What root does on the hub's machine before the services start."""

@@ -1,0 +1,1 @@
+"""A notebook from its request to its end, whichever back end runs it."""

@@ -1,0 +1,32 @@
+"""Tells a running notebook that the hub is about to end it, so that it can save what is open."""
+
+import logging
+from ssl import SSLContext
+
+import aiohttp
+from jupyterhub.httpclient import fetch
+
+from gpudesk_spawner.launch.states import Ended, Running
+
+ANNOUNCED_ENDINGS = ("stopped", "access-lost")
+CONNECT_SECONDS = 3
+# gpudesk_notebook.ending takes less.
+SECONDS = 26
+
+
+async def send_end_notice(run: Running, ending: Ended, tls: SSLContext | None, log: logging.Logger) -> None:
+    """A notebook that does not answer still gets Slurm's or Kubernetes' SIGTERM."""
+    host = f"[{run.node}]" if ":" in run.node else run.node
+    try:
+        # A suspended job takes the connection, but not the handshake.
+        limits = aiohttp.ClientTimeout(total=SECONDS, connect=CONNECT_SECONDS)
+        await fetch(
+            f"https://{host}:{run.port}/gpudesk/ending",
+            method="POST",
+            # Notebooks that were started before an upgrade read these keys too.
+            json={"farewell": ending.cause, "job_id": run.job_id},
+            ssl=tls,
+            timeout=limits,
+        )
+    except (aiohttp.ClientError, OSError) as error:
+        log.warning("Job %s was not told of its end: %r", run.job_id, error)

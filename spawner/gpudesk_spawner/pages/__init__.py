@@ -1,0 +1,1 @@
+"""The hub's pages that gpudesk adds or changes."""

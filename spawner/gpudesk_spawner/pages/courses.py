@@ -1,0 +1,51 @@
+"""A student's side of a course: its link, and the invitation to its staff."""
+
+from jupyterhub import orm
+from tornado import web
+from tornado.httputil import url_concat
+
+from gpudesk_spawner.error_page import as_error_page
+from gpudesk_spawner.launch.invitations import end_invitations, present_staff
+from gpudesk_spawner.launch.manager import GROUPS_SECONDS
+from gpudesk_spawner.pages.base import HubPage
+
+
+class CourseLink(HubPage):
+    """Leads to the course's cards and, once the notebook runs, to its material."""
+
+    @web.authenticated
+    async def get(self, name: str) -> None:
+        manager, base = self.manager, self.hub.base_url
+        await manager.read_records()
+        with as_error_page():
+            person = await manager.people.get(self.current_user.name, max_age=GROUPS_SECONDS)
+        course = next(
+            (c for c in manager.records.courses_of(person.groups if person else ()) if c.name == name), None
+        )
+        if not course:
+            raise web.HTTPError(403, "You are not in this course, or it has ended. Ask its instructor.")
+        folder = course.material.rstrip("/").rpartition("/")[2].removesuffix(".git")
+        pull = {"repo": course.material, "targetpath": folder, "urlpath": f"lab/tree/{folder}"}
+        onward = {"next": url_concat(f"{base}user-redirect/git-pull", pull)} if course.material else {}
+        self.redirect(f"{url_concat(f'{base}spawn', onward)}#course-{name}")
+
+
+class Invitation(HubPage):
+    """Shares a running notebook with its course's staff, until it ends or its owner takes that back."""
+
+    @web.authenticated
+    async def post(self) -> None:
+        await self.manager.read_records()
+        spawner = self.current_user.spawners.get(self.get_body_argument("server", ""))
+        if self.get_body_argument("invite", ""):
+            course = spawner and self.manager.course_of(spawner.notebook)
+            staff = await present_staff(self.manager, course) if course else set()
+            if not course or not spawner.ready:
+                raise web.HTTPError(400, "Only a running notebook of a course can be shared. Start it first.")
+            if not course.is_open:
+                raise web.HTTPError(400, "The course has ended, so its staff can no longer be invited.")
+            for name in staff - {self.current_user.name}:
+                orm.Share.grant(self.db, spawner.orm_spawner, self.user_from_username(name).orm_user)
+        elif spawner:
+            end_invitations(spawner)
+        self.redirect(f"{self.hub.base_url}home")

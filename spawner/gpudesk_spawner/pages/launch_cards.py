@@ -1,0 +1,141 @@
+"""The launch page: one card for each profile that the user may use."""
+
+import asyncio
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.adapters.slurm.staleness import staleness
+from gpudesk.adapters.storage.images import Image
+from gpudesk.app.site import Site
+from gpudesk.core import names
+from gpudesk.core.data_sets import DataSet, usable
+from gpudesk.core.database import transact
+from gpudesk.core.durations import local
+from gpudesk.core.errors import Unavailable
+from gpudesk.core.settings.site import GpuModel
+from gpudesk.features.pool import store as pool
+from gpudesk.features.pool.settings import PoolSite
+from gpudesk.policy.availability import Availability, availability
+from gpudesk.policy.choice import clouds_for, gpu_minutes_left, hours_used_up, lab_now
+from gpudesk.policy.offers import Offer
+from gpudesk_spawner.launch.manager import GROUPS_SECONDS, LIMITS_SECONDS, SNAPSHOT_SECONDS, NotebookManager
+
+LONGER_HOURS = (16, 20, 24, 36, 48, 72, 96, 120, 168)
+NO_CARDS = {
+    "existing": "Neither your groups nor your Slurm accounts let you start a notebook. Ask the administrator.",
+    "gpudesk": "None of your groups may start a notebook.",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    offer: Offer
+    gpu: GpuModel | None
+    now: Availability
+    hours: list[float]
+    chosen_gpus: int
+    chosen_hours: float
+    remembered: Mapping[str, str]
+    was_last: bool
+    closed: str
+    lab: str
+    clouds: Sequence[str] = ()
+    pod_images: Mapping[str, str] | None = None
+    """Their titles by name, on a card for Kubernetes."""
+
+
+@dataclass(frozen=True)
+class LaunchForm:
+    cards: list[Card]
+    notes: list[str]
+    images: Mapping[str, Image]
+    data_sets: Sequence[DataSet] = ()
+    chosen_data: Sequence[object] = ()
+
+
+def card_for(
+    manager: NotebookManager,
+    offer: Offer,
+    snapshot: Snapshot | None,
+    uid: int,
+    minutes_left: Mapping[str, int | None],
+    last: Mapping[str, object],
+    nodes_lent: Collection[str] = (),
+) -> Card:
+    site, profile, time_now = manager.site, offer.profile, manager.clock.time()
+    accounts = [offer.account, *(names.project_account(project.name) for project in offer.projects)]
+    most = max(offer.most_hours(offer.gpus[0], minutes_left.get(account)) for account in accounts)
+    most = int(most) if most == int(most) else most  # The page shows 8, and not 8.0.
+    hours = sorted({h for h in (*range(1, 13), *LONGER_HOURS, profile.default_hours, most) if 0 < h <= most})
+    was_last = last.get("profile") == offer.name
+    remembered = {name: str(value) for name, value in last.items()} if was_last else {}
+    chosen_gpus = next((n for n in offer.gpus if str(n) == remembered.get("gpus")), offer.gpus[0])
+    chosen_hours = next(
+        (h for h in hours if str(h) == remembered.get("hours")), min(profile.default_hours, most)
+    )
+    now = availability(site, offer, snapshot, uid, chosen_gpus, round(chosen_hours * 60), nodes_lent)
+    if lab_now(offer, time_now):
+        # The reservation that is in everyone else's way is this class's own.
+        now = Availability(now.free, now.total, wait_seconds=0 if now.free else None)
+    elif (now.minutes_that_start_now or 0) >= most * 60:
+        now = replace(now, minutes_that_start_now=None)
+    closed = "" if most else str(hours_used_up(site, minutes_left.get(offer.account)))
+    return Card(
+        offer,
+        site.gpus.get(profile.gpu or ""),
+        now,
+        hours,
+        chosen_gpus,
+        chosen_hours,
+        remembered,
+        was_last,
+        closed,
+        _lab_note(site, offer, time_now),
+        [cloud.title for cloud in clouds_for(site, profile)],
+    )
+
+
+def _lab_note(site: Site, offer: Offer, now: float) -> str:
+    if lab := lab_now(offer, now):
+        start, end = (local(site.zone, moment)[-5:] for moment in (lab.start, lab.end))
+        return f"Lab from {start} to {end}. Your notebook ends with it."
+    coming = (lab for lab in (offer.course.labs if offer.course else ()) if lab.profile == offer.profile_name)
+    return next((f"Next lab: {local(site.zone, lab.start)}." for lab in coming if lab.start > now), "")
+
+
+async def _nodes_lent(manager: NotebookManager) -> set[str]:
+    """Those that the GPU pool keeps out of service."""
+    if PoolSite.of(manager.site).pool:
+        with contextlib.suppress(Unavailable):
+            return (await transact(manager.engine, pool.read)).nodes_out
+    return set()
+
+
+async def launch_form(manager: NotebookManager, user: str, last: Mapping[str, object]) -> LaunchForm:
+    watcher = manager.watcher
+    try:
+        person, snapshot, limits, lent, _ = await asyncio.gather(
+            manager.people.get(user, max_age=GROUPS_SECONDS),
+            watcher.snapshot.recent(SNAPSHOT_SECONDS, patience=2),
+            watcher.limits.recent(LIMITS_SECONDS, patience=1),
+            _nodes_lent(manager),
+            manager.read_records(),
+        )
+    except Unreachable as failure:
+        return LaunchForm([], [str(failure)], {})
+    left = gpu_minutes_left(limits, user)
+    offers = manager.offers_for(person)
+    cards = [
+        card_for(manager, offer, snapshot, person.uid if person else -1, left, last, lent)
+        for offer in sorted(offers.values(), key=lambda offer: not offer.course)
+    ]
+    no_cards = NO_CARDS[manager.site.slurm.accounts]
+    notes = [note for note in (staleness(watcher.snapshot), "" if cards else no_cards) if note]
+    catalogue, chosen = await manager.storage_catalogue(), last.get("data")
+    data_sets = usable(catalogue.data_sets, user, person.groups if person else ())
+    return LaunchForm(
+        cards, notes, catalogue.images, data_sets, chosen if isinstance(chosen, list) else [chosen]
+    )

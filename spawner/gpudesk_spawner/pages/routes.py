@@ -1,0 +1,19 @@
+"""The pages' addresses, below /hub."""
+
+from gpudesk_spawner.pages.applications import ApplicationsPage
+from gpudesk_spawner.pages.courses import CourseLink, Invitation
+from gpudesk_spawner.pages.launch import LaunchPage
+from gpudesk_spawner.pages.login import ChangePasswordPage, LoginPage
+from gpudesk_spawner.pages.rules import RulesPage
+
+ROUTES: list[tuple[str, type]] = [
+    ("/login", LoginPage),
+    ("/change-password", ChangePasswordPage),
+    ("/rules", RulesPage),
+    ("/course/([a-z0-9-]+)", CourseLink),
+    ("/invite", Invitation),
+    ("/applications", ApplicationsPage),
+    ("/spawn", LaunchPage),
+    ("/spawn/([^/]+)", LaunchPage),
+    ("/spawn/([^/]+)/([^/]+)", LaunchPage),
+]
