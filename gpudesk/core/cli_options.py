@@ -19,6 +19,7 @@ SiteOption = Annotated[
         "--site", help="A bundled site's name or a site file. Default: $GPUDESK_SITE, /etc/gpudesk/site.toml."
     ),
 ]
+SiteArgument = Annotated[str | None, typer.Argument(help="A bundled site's name or a site file.")]
 AdminOption = Annotated[str, typer.Option(help="A FreeIPA administrator, whose password is asked for.")]
 
 

@@ -26,6 +26,10 @@ class Feature:
     """For `gpudesk doctor`."""
     commands: Mapping[str, str] = field(default_factory=dict)
     """Typer apps by their name after `gpudesk`. The commands of the one named "" come right after it."""
+    site_commands: str = ""
+    """A Typer app whose commands come after `gpudesk site`."""
+    service_files: str = ""
+    """Given the site and the folder of gpudesk's programs: its files for the hub's machine."""
     links: str = ""
     """Its pages in the menu, and who may open them."""
     routes: str = ""

@@ -6,21 +6,24 @@ from typing import Annotated
 
 import typer
 
+from gpudesk.app.features import FEATURES
 from gpudesk.app.machines import ansible_inventory as ansible
 from gpudesk.app.machines.network_files import network_files
 from gpudesk.app.machines.slurm_files import slurm_files
 from gpudesk.app.machines.systemd_units import service_files
 from gpudesk.app.site import load_site
 from gpudesk.app.site.load import DEFAULT, site_path
+from gpudesk.core.cli_options import SiteArgument
 from gpudesk.core.errors import Refusal
-from gpudesk.core.settings.values import suggest
-from gpudesk.features.kubernetes.manifest import manifest
-from gpudesk.features.kubernetes.settings import KubernetesSite
+from gpudesk.core.feature import parts
 from gpudesk.policy import slurm_conf as generate
 from gpudesk.policy.job_submit import job_submit_lua
 
 app = typer.Typer(help="Check a site file, and see what follows from it.", no_args_is_help=True)
-SiteArgument = Annotated[str | None, typer.Argument(help="A bundled site's name or a site file.")]
+# An app of their own, so that the help lists them after the features' commands.
+machine_commands = typer.Typer()
+for commands in [*parts(FEATURES, "site_commands"), machine_commands]:
+    app.add_typer(commands)
 
 
 @app.command()
@@ -29,13 +32,7 @@ def check(site: SiteArgument = None) -> None:
     checked = load_site(site)
     print(f"{checked.name}: no mistakes found.")
     for name, rules in checked.groups.items():
-        in_pods = [
-            p
-            for c in KubernetesSite.of(checked).kubernetes.values()
-            for p, one in c.profiles.items()
-            if name in one.groups
-        ]
-        print(f"  {name}: {', '.join([*rules.profiles, *in_pods])}; up to {rules.max_hours} hours")
+        print(f"  {name}: {', '.join(checked.profiles_of(name))}; up to {rules.max_hours} hours")
 
 
 @app.command()
@@ -56,19 +53,7 @@ def job_submit(site: SiteArgument = None) -> None:
     print(job_submit_lua(load_site(site)), end="")
 
 
-@app.command()
-def kubernetes(
-    cluster: Annotated[str, typer.Argument(help="The cluster's name in the site file.")],
-    site: SiteArgument = None,
-) -> None:
-    """Print what a Kubernetes cluster needs, for `kubectl apply -f -`."""
-    loaded = KubernetesSite.of(load_site(site))
-    if cluster not in loaded.kubernetes:
-        raise Refusal(f"There is no [kubernetes.{cluster}].", suggest(cluster, loaded.kubernetes))
-    print(json.dumps(manifest(loaded, cluster), indent=2))
-
-
-@app.command()
+@machine_commands.command()
 def files(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder, which stands for /.")],
     site: SiteArgument = None,
@@ -95,7 +80,7 @@ def files(
         raise Refusal(f"Cannot write to {folder}: {error.strerror}.", "Name another folder.") from None
 
 
-@app.command()
+@machine_commands.command()
 def inventory(site: SiteArgument = None) -> None:
     """Print the site's machines as an inventory for Ansible."""
     print(json.dumps(ansible.inventory(load_site(site), site_path(site)), indent=2))

@@ -6,7 +6,8 @@ from pathlib import Path
 from gpudesk.app.site import Site
 from gpudesk.app.site.load import DEFAULT
 from gpudesk.core.config_files import HEADER, File, Files, assignments
-from gpudesk.core.deployment import CLOUD_STOP, DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
+from gpudesk.core.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
+from gpudesk.core.feature import parts
 
 HUB_CONFIG = "/etc/gpudesk/jupyterhub_config.py"
 HUB_CONFIG_TEXT = '''\
@@ -34,22 +35,11 @@ def unit_of(service: str) -> str:
 
 def service_files(site: Site, environment: str = sys.prefix) -> Files:
     """`environment` is the virtual environment that holds gpudesk on the hub's machine."""
-    files = {
-        f"/etc/systemd/system/{unit_of(service)}": File(_unit(site, service, Path(environment, "bin")))
-        for service in SERVICES
-    }
-    files |= _cloud_stop(Path(environment, "bin")) if site.cloud_partitions() else {}
+    programs = Path(environment, "bin")
+    files = {f"/etc/systemd/system/{unit_of(name)}": File(_unit(site, name, programs)) for name in SERVICES}
+    for files_of_feature in parts(site.features, "service_files"):
+        files |= files_of_feature(site, programs)
     return files | {HUB_CONFIG: File(HUB_CONFIG_TEXT, editable=True)}
-
-
-def _cloud_stop(programs: Path) -> Files:
-    """Slurm's SuspendProgram, which stops idle instances while the worker is down too."""
-    stop, worker = f"{programs}/gpudesk burst stop", account_of("worker")
-    rule = f"Defaults>{worker} !use_pty, !pam_session, !pam_acct_mgmt\nslurm ALL=({worker}) NOPASSWD: {stop} -- *\n"
-    return {
-        CLOUD_STOP: File(f'#!/bin/sh\n{HEADER}exec /usr/bin/sudo -n -u {worker} {stop} -- "$1"\n', 0o755),
-        "/etc/sudoers.d/gpudesk-cloud": File(HEADER + rule, 0o440),
-    }
 
 
 def _unit(site: Site, service: str, programs: Path) -> str:

@@ -312,6 +312,9 @@ class BaseSite(Section):
     def profile_names(self) -> list[str]:
         return list(self.profiles)
 
+    def profiles_of(self, group: str) -> list[str]:
+        return list(self.groups[group].profiles)
+
     def data_sets(self) -> list[DataSet]:
         """Those that the site file lists."""
         return []

@@ -9,6 +9,7 @@ FEATURE = Feature(
     actions=".actions:ACTIONS",
     duties=".duties:duties",
     checks=".checks:checks",
+    service_files=".suspend_program:files",
     links=".links:links",
     routes="gpudesk_portal.features.cloud:routes",
     commands={"burst": ".cli:app"},

@@ -5,5 +5,6 @@ from gpudesk.core.feature import Feature
 FEATURE = Feature(
     __name__,
     settings=".settings:KubernetesSite",
+    site_commands=".cli:app",
     checks=".checks:checks",
 )

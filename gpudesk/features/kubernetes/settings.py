@@ -76,6 +76,10 @@ class KubernetesSite(BaseSite):
     def profile_names(self) -> list[str]:
         return [*super().profile_names(), *(name for c in self.kubernetes.values() for name in c.profiles)]
 
+    def profiles_of(self, group: str) -> list[str]:
+        in_pods = (item for cluster in self.kubernetes.values() for item in cluster.profiles.items())
+        return [*super().profiles_of(group), *(name for name, profile in in_pods if group in profile.groups)]
+
     def mistakes(self) -> Iterator[Mistake]:
         yield from super().mistakes()
         yield from _mistakes(self)

@@ -154,3 +154,9 @@ def test_ansible_reads_the_inventory_from_the_site_file():
 def test_the_roles_pass_ansible_lint_and_its_syntax_check():
     done = run("ansible-lint", "--nocolor", "--project-dir=.", "site.yml")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_only_a_site_with_cloud_nodes_gets_their_suspend_program():
+    program = service_files(load_site("osaka"), "/opt/own")["/etc/gpudesk/cloud-stop"]
+    assert "/opt/own/bin/gpudesk burst stop" in program.content and program.mode == 0o755
+    assert not [path for path in service_files(load_site("salzburg")) if "cloud" in path]
