@@ -6,7 +6,6 @@ import json
 import lzma
 import os
 import re
-import tempfile
 import zipfile
 import zlib
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import BaseModel, ValidationError
 
 from gpudesk.core.errors import Refusal
+from gpudesk.core.files import replacing
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -51,18 +51,14 @@ def pack(folder: Path, site_id: str, target: Path) -> None:
         versions={name: version(name) for name in PROGRAMS},
         files={name: _digest(path) for name, path in files.items()},
     )
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".gpudesk-backup-") as drafts:
-        draft = Path(drafts, target.name)
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
-                for name, path in files.items():
-                    path.chmod(0o600)
-                    archive.write(path, name)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.rename(target)
+    with replacing(target, 0o600) as draft, draft.open("wb") as file:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+            for name, path in files.items():
+                path.chmod(0o600)
+                archive.write(path, name)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def unpack(source: Path, folder: Path) -> Manifest:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import secrets
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from gpudesk.app.site import Site
 from gpudesk.core import database, deployment
 from gpudesk.core.deployment import SERVICES, acting_as, database_file, folder_of
 from gpudesk.core.errors import Refusal
+from gpudesk.core.files import replacing
 from gpudesk_spawner.launch.certificates import Authority, certificate_store, internal_tls
 
 
@@ -110,6 +110,5 @@ def _hand_over(site: Site, service: str, files: Mapping[str, str]) -> None:
     """In one step each, as the service may be reading."""
     with acting_as(service):
         for name, content in files.items():
-            with tempfile.NamedTemporaryFile("w", dir=folder_of(site, service), delete=False) as draft:
-                draft.write(content)
-            Path(draft.name).replace(folder_of(site, service) / name)
+            with replacing(folder_of(site, service) / name, 0o600) as draft:
+                draft.write_text(content)

@@ -19,6 +19,7 @@ from gpudesk.app.site.load import DEFAULT
 from gpudesk.core import deployment
 from gpudesk.core.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
 from gpudesk.core.errors import Refusal
+from gpudesk.core.files import replacing
 from gpudesk_spawner.install import batchspawner_database
 from gpudesk_spawner.install.credentials import prepare
 
@@ -102,10 +103,9 @@ def _hand_secrets_over(site: Site) -> None:
 
 def _write_sudo_rules() -> None:
     # sudo skips a name with a dot, and a rule that it cannot parse could lock the administrator out.
-    draft = SUDOERS.with_suffix(".new")
-    _write(draft, sudo_rules(), 0o440)
-    _run("visudo", "--check", "--quiet", f"--file={draft}")
-    draft.rename(SUDOERS)
+    with replacing(SUDOERS, mode=None) as draft:
+        _write(draft, sudo_rules(), 0o440)
+        _run("visudo", "--check", "--quiet", f"--file={draft}")
 
 
 def _write(path: Path, content: str, mode: int) -> None:
