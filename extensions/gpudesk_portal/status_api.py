@@ -12,6 +12,7 @@ from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.app.pages import PORTAL
 from gpudesk.core.database import events, transact
 from gpudesk.core.errors import Unavailable
+from gpudesk.core.status import ClusterStatus, WarningMessage
 from gpudesk.features.kubernetes.clients import client_for
 from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk.features.kubernetes.status import status_of as pod_status_of
@@ -64,11 +65,13 @@ class MeHandler(ApiHandler):
         is_new = not watcher.limits.value or self.name not in watcher.limits.value.gpu_time
         limits = await watcher.limits.recent(SNAPSHOT_SECONDS if is_new else LIMITS_SECONDS, patience=1)
         status = status_of(self.site, self.name, account.pw_uid, self.groups, snapshot, limits)
-        notice = staleness(watcher.snapshot) or status["notice"]
-        in_pods = {"kubernetes": await self._on_kubernetes()} if self.portal.state(kubernetes_clients) else {}
-        self.write({**status, "notice": notice, "warnings": await self._warnings(), **in_pods})
+        status["notice"] = staleness(watcher.snapshot) or status["notice"]
+        if self.portal.state(kubernetes_clients):
+            status["kubernetes"] = await self._on_kubernetes()
+        status["warnings"] = await self._warnings()
+        self.write(dict(status))
 
-    async def _on_kubernetes(self) -> dict[str, Any]:
+    async def _on_kubernetes(self) -> ClusterStatus:
         site = KubernetesSite.of(self.site)
         clients, used = self.portal.state(kubernetes_clients), None
         seen = await asyncio.gather(
@@ -79,7 +82,7 @@ class MeHandler(ApiHandler):
         status = pod_status_of(site, self.name, self.groups, dict(zip(clients, seen, strict=True)), used)
         return {**status, "notice": max(client.staleness() for client in clients.values()) or None}
 
-    async def _warnings(self) -> list[dict[str, Any]]:
+    async def _warnings(self) -> list[WarningMessage]:
         everyones = await self.portal.state(Warnings).recent()
         return [
             {"id": message.id, "text": message.text}

@@ -1,12 +1,12 @@
 """With `slurm.accounts = "existing"`: the site file's profiles, cut to what the site's own Slurm allows."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from gpudesk.adapters.slurm.association_limits import Cap, JobLimits
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.core.settings.site import BaseSite, Profile
+from gpudesk.core.status import Quota, unknown_quota
 
 
 def terms_for(
@@ -48,9 +48,9 @@ def held_under(cap: Cap | None, jobs: Sequence[Job]) -> list[Job]:
 
 def existing_quota(
     site: BaseSite, user: str, groups: Collection[str], jobs: Sequence[Job] | None, limits: Limits
-) -> dict[str, Any]:
+) -> Quota:
     """For the newest GPU job, or else for the first profile with a GPU that is open to the user."""
-    quota: dict[str, Any] = dict.fromkeys(["gpus", "gpu_jobs", "gpu_hours", "max_hours"])
+    quota = unknown_quota()
     group = site.group_of(groups)
     profiles = [site.profiles[name] for name in site.groups[group].profiles] if group else []
     newest_first = sorted(jobs or (), key=lambda job: (len(job.id), job.id), reverse=True)
@@ -63,10 +63,13 @@ def existing_quota(
         return quota
     if jobs is not None:
         gpus, count = terms.gpus_at_once, terms.jobs_at_once
-        quota["gpus"] = {"used": sum(j.gpus for j in held_under(gpus, jobs)), "limit": gpus and gpus.most}
+        quota["gpus"] = {
+            "used": sum(j.gpus for j in held_under(gpus, jobs)),
+            "limit": gpus.most if gpus else None,
+        }
         quota["gpu_jobs"] = {
             "used": sum(bool(count or job.gpus or job.shards) for job in held_under(count, jobs)),
-            "limit": count and count.most,
+            "limit": count.most if count else None,
         }
     quota["max_hours"] = terms.minutes and round(terms.minutes / 60, 1)
     if time := limits.gpu_time.get(user, {}).get(terms.account):

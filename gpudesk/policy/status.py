@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.limits import Limits
@@ -10,6 +9,7 @@ from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.status import JobStatus, Quota, Status, unknown_quota
 from gpudesk.policy.qos import gpu_qos
 from gpudesk.policy.site_accounts import existing_quota
 
@@ -23,7 +23,7 @@ def status_of(
     groups: Collection[str],
     snapshot: Snapshot | None,
     limits: Limits | None,
-) -> dict[str, Any]:
+) -> Status:
     jobs = (
         [job for job in snapshot.jobs_of(uid) if not job.has_ended]
         if snapshot and not snapshot.hides_jobs
@@ -34,14 +34,14 @@ def status_of(
         "period": site.scheduling.period,
         "jobs": [_job(job, snapshot) for job in jobs] if snapshot and jobs else [],
         "warnings": [],
-        "as_of": snapshot and timestamp(snapshot.asked_at),
+        "as_of": timestamp(snapshot.asked_at) if snapshot else None,
         "notice": HIDDEN if snapshot and snapshot.hides_jobs else None,
     }
 
 
 def _quota(
     site: BaseSite, user: str, groups: Collection[str], jobs: Sequence[Job] | None, limits: Limits
-) -> dict[str, Any]:
+) -> Quota:
     """The limits that Slurm holds for the newest GPU job, or else for the group. Null while it has not told them."""
     if site.slurm.has_own_accounts:
         return existing_quota(site, user, groups, jobs, limits)
@@ -58,7 +58,7 @@ def _quota(
     )
     account = newest.account if newest else names.account_of(group) if has_own_gpus else next(courses, "")
     qos, gpu_time = limits.qos.get(name), times.get(account)
-    quota: dict[str, Any] = dict.fromkeys(["gpus", "gpu_jobs", "gpu_hours", "max_hours"])
+    quota = unknown_quota()
     if qos and jobs is not None:
         holding = [job for job in jobs if job.qos == name and not job.is_waiting]
         quota["gpus"] = {
@@ -68,11 +68,14 @@ def _quota(
         quota["gpu_jobs"] = {"used": len(holding), "limit": qos.jobs}
         quota["max_hours"] = _hours(qos.minutes)
     if gpu_time:
-        quota["gpu_hours"] = {"used": _hours(gpu_time.used_minutes), "limit": _hours(gpu_time.limit_minutes)}
+        quota["gpu_hours"] = {
+            "used": round(gpu_time.used_minutes / 60, 1),
+            "limit": _hours(gpu_time.limit_minutes),
+        }
     return quota
 
 
-def _job(job: Job, snapshot: Snapshot) -> dict[str, Any]:
+def _job(job: Job, snapshot: Snapshot) -> JobStatus:
     return {
         "id": job.id,
         "state": job.state,

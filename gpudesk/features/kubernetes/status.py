@@ -1,9 +1,9 @@
 """One person's quota and pods, in the shape that the status API gives Slurm's."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from gpudesk.adapters.kubernetes.snapshot import GPU, USER, Pod, Snapshot
+from gpudesk.core.status import ClusterStatus, JobStatus, unknown_quota
 from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk.policy.status import timestamp
 
@@ -34,7 +34,7 @@ def status_of(
     groups: Collection[str],
     snapshots: Mapping[str, Snapshot | None],
     minutes_used: int | None,
-) -> dict[str, Any]:
+) -> ClusterStatus:
     seen = {cluster: snapshot for cluster, snapshot in snapshots.items() if snapshot}
     jobs = [
         _job(cluster, pod, snapshot)
@@ -42,7 +42,7 @@ def status_of(
         for pod in snapshot.own.values()
         if pod.notes.get(USER) == user and not (pod.has_ended or pod.is_deleted)
     ]
-    quota: dict[str, Any] = dict.fromkeys(["gpus", "gpu_jobs", "gpu_hours", "max_hours"])
+    quota = unknown_quota()
     if rules := site.groups.get(site.group_of(groups) or ""):
         quota["max_hours"] = rules.max_hours
         if len(seen) == len(snapshots):
@@ -51,10 +51,10 @@ def status_of(
         if minutes_used is not None:
             quota["gpu_hours"] = {"used": round(minutes_used / 60, 1), "limit": rules.gpu_hours}
     as_of = timestamp(min((snapshot.asked_at for snapshot in seen.values()), default=None))
-    return {"quota": quota, "jobs": jobs, "as_of": as_of}
+    return {"quota": quota, "jobs": jobs, "as_of": as_of, "notice": None}
 
 
-def _job(cluster: str, pod: Pod, snapshot: Snapshot) -> dict[str, Any]:
+def _job(cluster: str, pod: Pod, snapshot: Snapshot) -> JobStatus:
     return {
         "id": pod.name,
         "state": "PENDING" if pod.is_waiting else "RUNNING",

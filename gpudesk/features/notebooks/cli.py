@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from gpudesk.adapters.unix_accounts import me_and_my_groups
 from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.quota_text import quota_labels, quota_text
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.status import Status
 from gpudesk.policy.status import status_of
 
 app = typer.Typer()
@@ -32,8 +34,9 @@ def status(
     if as_json:
         print(json.dumps(found, indent=2))
         return
+    quota: Mapping[str, Any] = found["quota"]
     for key, label in quota_labels(found).items():
-        print(f"{label}: {quota_text(found['quota'][key])}")
+        print(f"{label}: {quota_text(quota[key])}")
     if not found["jobs"]:
         print("You have no jobs.")
         return
@@ -54,7 +57,7 @@ def status(
     Console(markup=False).print(table)
 
 
-async def _ask_slurm(site: BaseSite) -> dict[str, Any]:
+async def _ask_slurm(site: BaseSite) -> Status:
     watcher = watcher_for(site, Slurm(), logging.Logger("unheard", logging.ERROR))
     snapshot, limits = await asyncio.gather(watcher.snapshot.recent(0), watcher.limits.recent(0))
     if watcher.snapshot.problem:
