@@ -21,7 +21,6 @@ from gpudesk_trial import (
     cloud,
     configuration,
     containers,
-    doorway,
     example_data,
     freeipa,
     gpus,
@@ -30,6 +29,7 @@ from gpudesk_trial import (
     machines,
     people,
     pool,
+    port_forward,
     product,
     services,
     volume,
@@ -47,7 +47,7 @@ USERS_DATA = ("/home", "/data", "/var/lib/gpudesk", "/var/spool/slurm", services
 @dataclass(frozen=True)
 class Settings:
     site: str = "salzburg"
-    port: int = doorway.DEFAULT_PORT
+    port: int = port_forward.DEFAULT_PORT
     real_gpus: bool = False
 
     @property
@@ -100,7 +100,7 @@ def up(settings: Settings, students: int) -> None:
     if stages or not is_up() or running_settings() != settings or configured != site:
         down()
         # Taken first, so that a busy port is found before the long stages.
-        with doorway.listen(settings.port) as listener:
+        with port_forward.listen(settings.port) as listener:
             for pending in stages:
                 pending.run()
             with stage("Starting the machines"):
@@ -110,7 +110,7 @@ def up(settings: Settings, students: int) -> None:
                 site = configuration.site_for_trial(
                     settings.site, real_gpus, settings.url, volume.mount_on(INTERFACE)
                 )
-                doorway.relay(listener)
+                port_forward.relay(listener)
                 configuration.write_configuration(site, cgroups.claim())
                 write(SETTINGS, json.dumps(asdict(settings)))
                 INTERFACE.mark_up()
@@ -137,7 +137,7 @@ def up(settings: Settings, students: int) -> None:
         role.result()
         pool.start_fabric(site)
         INTERFACE.run("systemctl", "start", "worker")
-        doorway.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])
+        port_forward.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])
         kubelets.result()
         _check_confinement(site, settings)
     containers.provide()
@@ -258,4 +258,4 @@ def destroy() -> None:
 def info() -> dict[str, Any]:
     url = running_settings().url
     site = configuration.current_site()
-    return {"url": url, "admin_token": doorway.admin_token(site), "users": people.logins(site)}
+    return {"url": url, "admin_token": port_forward.admin_token(site), "users": people.logins(site)}
