@@ -12,8 +12,8 @@ from gpudesk.adapters.slurm.reservations import Reservation
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core.durations import in_words
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy.existing_accounts import held_under
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
-from gpudesk.policy.site_accounts import held_under
 
 # A run that is offered must still fit after its user has read the page and Slurm has looked at it.
 MARGIN_SECONDS = 180
@@ -54,20 +54,16 @@ def availability(
     forecast = snapshot.forecast(profile.partition, model)
     wait, shorter = forecast.wait_seconds(gpus, minutes), minutes_that_fit(forecast.open_seconds(gpus))
     obstacle = down or _reserved(forecast.next_reservation(), forecast.now, forecast.open_seconds(1), offer)
-    free, total = (
-        sum(node.free_gpus(model) for node in nodes),
-        sum(node.gpus(model) for node in nodes),
-    )
+    free = sum(node.free_gpus(model) for node in nodes)
+    total = sum(node.gpus(model) for node in nodes)
     if profile.share:
-        free, total = (
-            sum(node.free_shares(model, offer.per_gpu) for node in nodes),
-            total * offer.per_gpu,
-        )
+        free = sum(node.free_shares(model, offer.per_gpu) for node in nodes)
+        total *= offer.per_gpu
         wait = 0 if free and not waiting and not obstacle else wait
     if own := _own_jobs_in_the_way(site, offer, snapshot, uid):
         until = min(job.end or math.inf for job in own) - snapshot.asked_at
         latest = f", in {in_words(until)} at the latest" if until < math.inf else ""
-        used = "run as many jobs as" if offer.terms and not own[0].gpus else "use all the GPUs that"
+        used = "run as many jobs as" if offer.job_limits and not own[0].gpus else "use all the GPUs that"
         obstacle = f"You already {used} you may. This starts when your job {own[0].id} ends{latest}."
         wait, shorter = None if wait is None or not latest else max(wait, until), None
     return Availability(
@@ -88,12 +84,10 @@ def _out_of_service(nodes: Iterable[Node], nodes_lent: Collection[str]) -> str:
 
 def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: int) -> list[Job]:
     holding = [job for job in snapshot.jobs_of(uid) if not (job.is_waiting or job.has_ended)]
-    if terms := offer.terms:
-        gpus, count = terms.gpus_at_once, terms.jobs_at_once
-        with_gpus, counted = (
-            [job for job in held_under(gpus, holding) if job.gpus],
-            held_under(count, holding),
-        )
+    if allowed := offer.job_limits:
+        gpus, count = allowed.gpus_at_once, allowed.jobs_at_once
+        with_gpus = [job for job in held_under(gpus, holding) if job.gpus]
+        counted = held_under(count, holding)
         if gpus and not offer.profile.share and sum(job.gpus for job in with_gpus) >= gpus.most:
             return with_gpus
         return counted if count and len(counted) >= count.most else []
@@ -113,15 +107,15 @@ def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: 
 def _without_gpu(site: BaseSite, offer: Offer, snapshot: Snapshot) -> Availability:
     cpus, memory_gb = site.room_without_gpus(offer.profile.partition)
     places = min(cpus // offer.profile.cpus, memory_gb // offer.profile.memory_gb)
-    if not offer.terms and snapshot.running_under[offer.qos] >= places:
+    if not offer.job_limits and snapshot.running_under[offer.qos] >= places:
         return Availability(obstacle=f"All {places} places for notebooks without a GPU are taken.")
     # The node that stays open longest counts.
-    now, coming = snapshot.asked_at, []
-    for node in snapshot.nodes_in(offer.profile.partition):
-        if node.in_service:
-            coming.append(
-                next((r for r in snapshot.reservations if node.name in r.nodes and r.end > now), None)
-            )
+    now = snapshot.asked_at
+    coming = [
+        next((r for r in snapshot.reservations if node.name in r.nodes and r.end > now), None)
+        for node in snapshot.nodes_in(offer.profile.partition)
+        if node.in_service
+    ]
     latest = max(filter(None, coming), key=lambda r: r.start) if coming and all(coming) else None
     if latest and (obstacle := _reserved(latest, now, latest.start - now, offer)):
         return Availability(
@@ -163,6 +157,7 @@ def sooner_choices(
 ) -> list[SoonerChoice]:
     """For someone who waits: from each GPU profile, the closest thing to their request that starts now."""
     choices: list[SoonerChoice] = []
+    waited_for = (asked.partition, asked.gpu_model, asked.gpus, asked.minutes)
     kept = {name: value for name, value in {"image": image, "data": list(data)}.items() if value}
     for offer in (offer for offer in offers if not image or image in offer.images):
         if not (offer.profile.gpu and asked.gpus) or offer.profile.share or offer.account != asked.account:
@@ -174,13 +169,7 @@ def sooner_choices(
             if not minutes:
                 continue
             minutes = min(minutes, int(60 * offer.most_hours(gpus, gpu_minutes_left.get(offer.account))))
-            same = (offer.profile.partition, offer.gpu_model, gpus, minutes) == (
-                asked.partition,
-                asked.gpu_model,
-                asked.gpus,
-                asked.minutes,
-            )
-            if minutes and not same:
+            if minutes and (offer.profile.partition, offer.gpu_model, gpus, minutes) != waited_for:
                 label = f"{gpus} \N{MULTIPLICATION SIGN} {offer.profile.title} for {in_words(minutes * 60)}"
                 options = {"profile": offer.name, "gpus": gpus, "hours": round(minutes / 60, 4)}
                 choices.append({"label": label, "options": options | kept})

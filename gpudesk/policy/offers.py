@@ -8,8 +8,8 @@ from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite, Group, Profile
 from gpudesk.policy import node_limits
+from gpudesk.policy.existing_accounts import job_limits_for
 from gpudesk.policy.records import NO_RECORDS, Course, Project, Records
-from gpudesk.policy.site_accounts import terms_for
 
 SHORTEST_MINUTES = 15
 
@@ -34,7 +34,7 @@ class Offer:
     projects: tuple[Project, ...] = ()
     gpu_model: str = ""
     """Slurm's type for the profile's GPU, if it has one."""
-    terms: JobLimits | None = None
+    job_limits: JobLimits | None = None
     """At a site with accounts of its own."""
 
     @property
@@ -43,8 +43,8 @@ class Offer:
 
     @property
     def account(self) -> str:
-        if self.terms:
-            return self.terms.account
+        if self.job_limits:
+            return self.job_limits.account
         return names.course_account(self.course.name) if self.course else names.account_of(self.group)
 
     @property
@@ -81,10 +81,10 @@ def offers_for(
         return {}
     if site.slurm.has_own_accounts:
         return {
-            name: _cut_to_slurm_limits(_offer(site, group, name, None), terms)
+            name: _cut_to_slurm_limits(_offer(site, group, name, None), allowed)
             for name, profile in site.profiles.items()
             if name in site.groups[group].profiles
-            and isinstance(terms := terms_for(site, user, groups, profile, limits), JobLimits)
+            and isinstance(allowed := job_limits_for(site, user, groups, profile, limits), JobLimits)
         }
     projects = tuple(records.projects_of(groups)) if site.projects else ()
     offers = []
@@ -92,33 +92,33 @@ def offers_for(
         if name in site.groups[group].profiles:
             offer = _offer(site, group, name, records.grants.get((user, profile.partition)))
             offers.append(replace(offer, projects=projects) if profile.gpu else offer)
-    if allowed := site.courses:
+    if courses := site.courses:
         # Staff get the card that the students get.
-        in_class = site.groups[allowed.students_group]
+        in_class = site.groups[courses.students_group]
         for course in records.courses_of(groups):
-            course = course if course.image in allowed.images else replace(course, image="")
-            for name in (name for name in course.profiles if name in allowed.profiles):
+            course = course if course.image in courses.images else replace(course, image="")
+            for name in (name for name in course.profiles if name in courses.profiles):
                 offer = _offer(site, group, name, None)
                 hours = offer.max_hours if offer.is_best_effort else min(offer.max_hours, in_class.max_hours)
                 gpus = offer.gpus[: in_class.max_gpus]
-                gpu_hours = min(course.hours_of(user), allowed.max_gpu_hours)
+                gpu_hours = min(course.hours_of(user), courses.max_gpu_hours)
                 offers.append(replace(offer, course=course, gpus=gpus, max_hours=hours, gpu_hours=gpu_hours))
     return {offer.name: offer for offer in offers}
 
 
-def _cut_to_slurm_limits(offer: Offer, terms: JobLimits) -> Offer:
-    caps = {"cpus": terms.cpus, "memory_gb": terms.memory_mb and terms.memory_mb // 1024}
+def _cut_to_slurm_limits(offer: Offer, allowed: JobLimits) -> Offer:
+    caps = {"cpus": allowed.cpus, "memory_gb": allowed.memory_mb and allowed.memory_mb // 1024}
     sizes = {key: (min(getattr(offer.profile, key), cap), cap) for key, cap in caps.items() if cap}
     fitting = [cap // size for size, cap in sizes.values()]
-    most = min([offer.gpus[-1], *fitting, terms.gpus or offer.gpus[-1]])
+    most = min([offer.gpus[-1], *fitting, allowed.gpus or offer.gpus[-1]])
     return replace(
         offer,
         profile=offer.profile.model_copy(update={key: size for key, (size, _) in sizes.items()}),
-        qos=terms.qos,
+        qos=allowed.qos,
         gpus=range(offer.gpus[0], most + 1),
         gpus_rule=offer.gpus_rule if most == offer.gpus[-1] else "Slurm's limits",
-        max_hours=min(offer.max_hours, terms.minutes // 60) if terms.minutes else offer.max_hours,
-        terms=terms,
+        max_hours=min(offer.max_hours, allowed.minutes // 60) if allowed.minutes else offer.max_hours,
+        job_limits=allowed,
     )
 
 

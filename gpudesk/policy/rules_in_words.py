@@ -8,9 +8,9 @@ from gpudesk.core.durations import in_words
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.wording import count
 from gpudesk.policy import node_limits
+from gpudesk.policy.existing_accounts import job_limits_for
 from gpudesk.policy.offers import Offer, offers_for
 from gpudesk.policy.records import Records
-from gpudesk.policy.site_accounts import terms_for
 
 SLURM = "Slurm enforces"
 WATCHED = "gpudesk watches"
@@ -61,7 +61,7 @@ def explain_access(
     group = site.group_of(groups)
     for name, profile in site.profiles.items():
         if name not in offers and group and name in site.groups[group].profiles:
-            yield f"{name}: no. [groups.{group}] grants it, but {terms_for(site, user, groups, profile, limits)}."
+            yield f"{name}: no. [groups.{group}] grants it, but {job_limits_for(site, user, groups, profile, limits)}."
         elif name not in offers:
             granting = [f"[groups.{group}]" for group, rules in site.groups.items() if name in rules.profiles]
             yield f"{name}: no. It is granted by {', '.join(granting) or 'no group'}."
@@ -124,15 +124,15 @@ def _of_group_in_the_hub(site: BaseSite, group: str) -> Iterator[Rule]:
 
 
 def _of_slurm(offer: Offer) -> Iterator[Rule]:
-    if not (terms := offer.terms):
+    if not (allowed := offer.job_limits):
         return
     whole_gpus = offer.profile.gpu and not offer.profile.share
-    gpus, jobs = terms.gpus_at_once if whole_gpus else None, terms.jobs_at_once
+    gpus, jobs = allowed.gpus_at_once if whole_gpus else None, allowed.jobs_at_once
     worded = [
-        terms.minutes and f"A job runs for {in_words(terms.minutes * 60)} at most.",
-        whole_gpus and terms.gpus and f"A job may take {count(terms.gpus, 'GPU')}.",
-        terms.cpus and f"A job may take {count(terms.cpus, 'CPU')}.",
-        terms.memory_mb and f"A job may take {terms.memory_mb // 1024} GB of memory.",
+        allowed.minutes and f"A job runs for {in_words(allowed.minutes * 60)} at most.",
+        whole_gpus and allowed.gpus and f"A job may take {count(allowed.gpus, 'GPU')}.",
+        allowed.cpus and f"A job may take {count(allowed.cpus, 'CPU')}.",
+        allowed.memory_mb and f"A job may take {allowed.memory_mb // 1024} GB of memory.",
         gpus and f"You may hold {count(gpus.most, 'GPU')} at a time, over all such jobs.",
         jobs and f"You may run {count(jobs.most, 'job')} at a time. Further ones wait.",
     ]

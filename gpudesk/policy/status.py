@@ -10,8 +10,8 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.status import JobStatus, Quota, Status, unknown_quota
+from gpudesk.policy.existing_accounts import existing_quota
 from gpudesk.policy.qos import gpu_qos
-from gpudesk.policy.site_accounts import existing_quota
 
 HIDDEN = "Slurm hides its jobs from gpudesk, so places in the queue are unknown. `squeue --me` lists yours."
 

@@ -11,9 +11,9 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core import names
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy.existing_accounts import limits_of_job
 from gpudesk.policy.qos import gpu_qos
 from gpudesk.policy.queue_delays import first_delay
-from gpudesk.policy.site_accounts import terms_of_job
 
 SHORTEST_MINUTES = 5
 START_ANEW = "Save your work, and start a new notebook when this one ends."
@@ -88,11 +88,11 @@ def _by_site(site: BaseSite, job: Job) -> float | None:
 
 
 def _by_slurm(site: BaseSite, limits: Limits, user: str, groups: Collection[str], job: Job) -> float:
-    terms, rules = terms_of_job(user, job, limits), site.groups.get(site.group_of(groups) or "")
+    allowed, rules = limits_of_job(user, job, limits), site.groups.get(site.group_of(groups) or "")
     if limits.existing and limits.existing.may_hide_limits_of(user):
         raise NotAllowed("Slurm does not tell gpudesk your limits.", "Ask the administrator for more time.")
-    if not (terms and rules):
+    if not (allowed and rules):
         raise NotAllowed(
             "You could not start this notebook now, so it cannot be extended.", "Save your work."
         )
-    return min(rules.max_hours, terms.minutes / 60) if terms.minutes else rules.max_hours
+    return min(rules.max_hours, allowed.minutes / 60) if allowed.minutes else rules.max_hours

@@ -107,12 +107,12 @@ def _rules(draft: Draft, group: str, members: Members) -> Table:
         admitted = own & set().union(*(members[each] for each in allow_groups)) if is_restricted else own
         if is_restricted and not admitted:
             continue
-        # People with the same associations have the same terms. "" is someone whom Slurm does not list.
+        # People with the same associations have the same limits. "" is someone whom Slurm does not list.
         distinct = {repr(accounting.associations[u]): u for u in admitted if u in accounting.associations}
         account, qos = profile.get("account", ""), profile.get("qos", "")
         for user in distinct.values() or [""]:
-            if terms := accounting.terms(user, profile["partition"], profile["gpu"] or "", account, qos):
-                longest = terms.minutes // 60 if terms.minutes else HOURS_WITHOUT_LIMIT
+            if allowed := accounting.terms(user, profile["partition"], profile["gpu"] or "", account, qos):
+                longest = allowed.minutes // 60 if allowed.minutes else HOURS_WITHOUT_LIMIT
                 hours[name] = max(hours.get(name, 1), longest, profile.get("default_hours", 1))
     if not hours:
         draft.to_check.append(f"Slurm lets no member of {group} use any of the profiles.")

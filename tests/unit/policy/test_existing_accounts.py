@@ -16,10 +16,10 @@ from gpudesk.app.site.load import read_site
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.policy.availability import availability
 from gpudesk.policy.choice import choose
+from gpudesk.policy.existing_accounts import existing_quota
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import NO_RECORDS
 from gpudesk.policy.rules_in_words import explain_access
-from gpudesk.policy.site_accounts import existing_quota
 from gpudesk.policy.time_extension import extra_time
 from gpudesk.runtime import accounts_sync
 from support import own_cluster

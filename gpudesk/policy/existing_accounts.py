@@ -9,7 +9,7 @@ from gpudesk.core.settings.site import BaseSite, Profile
 from gpudesk.core.status import Quota, unknown_quota
 
 
-def terms_for(
+def job_limits_for(
     site: BaseSite, user: str, groups: Collection[str], profile: Profile, limits: Limits | None
 ) -> JobLimits | str:
     """Or why Slurm would refuse the profile. Until it has told its limits, only the site file's hold."""
@@ -22,21 +22,21 @@ def terms_for(
     # A group that the site file does not name may be a local one, whose members FreeIPA does not know.
     if partition.groups and partition.groups <= site.groups.keys() and partition.groups.isdisjoint(groups):
         return f"the partition {profile.partition} is for the groups {', '.join(sorted(partition.groups))}"
-    terms = accounting.terms(user, profile.partition, site.gres_type(profile.gpu), account, qos)
-    if terms is None:
+    allowed = accounting.terms(user, profile.partition, site.gres_type(profile.gpu), account, qos)
+    if allowed is None:
         named = " and ".join(f"the {k} {name}" for k, name in [("account", account), ("QOS", qos)] if name)
         return f"Slurm does not let them into {profile.partition} with {named or 'any account and QOS of theirs'}"
     too_little = {
-        "runs of under an hour": terms.minutes is not None and terms.minutes < 60,
-        "no GPU": profile.gpu and not profile.share and terms.gpus == 0,
-        "no CPU": terms.cpus == 0,
-        "under 1 GB of memory": terms.memory_mb is not None and terms.memory_mb < 1024,
-        "no running job": terms.jobs_at_once and terms.jobs_at_once.most == 0,
+        "runs of under an hour": allowed.minutes is not None and allowed.minutes < 60,
+        "no GPU": profile.gpu and not profile.share and allowed.gpus == 0,
+        "no CPU": allowed.cpus == 0,
+        "under 1 GB of memory": allowed.memory_mb is not None and allowed.memory_mb < 1024,
+        "no running job": allowed.jobs_at_once and allowed.jobs_at_once.most == 0,
     }
-    return next((f"Slurm's limits give them {what}" for what, holds in too_little.items() if holds), terms)
+    return next((f"Slurm's limits give them {what}" for what, holds in too_little.items() if holds), allowed)
 
 
-def terms_of_job(user: str, job: Job, limits: Limits) -> JobLimits | None:
+def limits_of_job(user: str, job: Job, limits: Limits) -> JobLimits | None:
     if not limits.existing:
         return None
     return limits.existing.terms(user, job.partitions[0], job.gpu_model, job.account, job.qos)
@@ -55,14 +55,14 @@ def existing_quota(
     profiles = [site.profiles[name] for name in site.groups[group].profiles] if group else []
     newest_first = sorted(jobs or (), key=lambda job: (len(job.id), job.id), reverse=True)
     candidates = [
-        *(terms_of_job(user, job, limits) for job in newest_first if job.gpus or job.shards),
-        *(terms_for(site, user, groups, profile, limits) for profile in profiles if profile.gpu),
+        *(limits_of_job(user, job, limits) for job in newest_first if job.gpus or job.shards),
+        *(job_limits_for(site, user, groups, profile, limits) for profile in profiles if profile.gpu),
     ]
-    terms = next((each for each in candidates if isinstance(each, JobLimits)), None)
-    if not (terms and limits.existing) or limits.existing.may_hide_limits_of(user):
+    allowed = next((each for each in candidates if isinstance(each, JobLimits)), None)
+    if not (allowed and limits.existing) or limits.existing.may_hide_limits_of(user):
         return quota
     if jobs is not None:
-        gpus, count = terms.gpus_at_once, terms.jobs_at_once
+        gpus, count = allowed.gpus_at_once, allowed.jobs_at_once
         quota["gpus"] = {
             "used": sum(j.gpus for j in held_under(gpus, jobs)),
             "limit": gpus.most if gpus else None,
@@ -71,8 +71,8 @@ def existing_quota(
             "used": sum(bool(count or job.gpus or job.shards) for job in held_under(count, jobs)),
             "limit": count.most if count else None,
         }
-    quota["max_hours"] = terms.minutes and round(terms.minutes / 60, 1)
-    if time := limits.gpu_time.get(user, {}).get(terms.account):
+    quota["max_hours"] = allowed.minutes and round(allowed.minutes / 60, 1)
+    if time := limits.gpu_time.get(user, {}).get(allowed.account):
         limit = time.limit_minutes and round(time.limit_minutes / 60, 1)
         quota["gpu_hours"] = {"used": round(time.used_minutes / 60, 1), "limit": limit}
     return quota
