@@ -10,8 +10,6 @@ from typing import Annotated
 
 import typer
 
-from gpudesk.app.backup import restoring
-from gpudesk.app.backup.saving import back_up
 from gpudesk.app.site import site_path
 from gpudesk.app.site.load import BUNDLED, DEFAULT
 from gpudesk.core.cli_options import SiteOption
@@ -26,6 +24,9 @@ def backup(
     site: SiteOption = None,
 ) -> None:
     """As root: save the site file, both databases and the secrets in one file. The services may run."""
+    # Imported here because SQLAlchemy would slow every other command down.
+    from gpudesk.app.backup.saving import back_up
+
     with _file_errors("No backup was made."):
         written, missing = back_up(site_path(site), to)
     for path in missing:
@@ -46,6 +47,8 @@ def restore(
     ] = str(DEFAULT),
 ) -> None:
     """As root, with the services stopped: put a backup in place. What it replaces is kept."""
+    from gpudesk.app.backup import restoring
+
     if check:
         with _file_errors("Nothing was changed."):
             manifest = restoring.check(file)

@@ -12,7 +12,6 @@ from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.site_accounts import read_existing_limits
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.app.site import Site, load_site
-from gpudesk.core import database
 from gpudesk.core.cli_options import AdminOption, SiteOption, password_of
 from gpudesk.core.deployment import folder_of
 from gpudesk.core.errors import Refusal
@@ -20,7 +19,6 @@ from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.policy.records import NO_RECORDS, Records
 from gpudesk.policy.rules_in_words import all_rules, explain_access
 from gpudesk.runtime import accounts_sync
-from gpudesk.runtime.records import read_records
 
 if TYPE_CHECKING:
     from gpudesk.adapters.freeipa.people import People
@@ -47,6 +45,9 @@ def _freeipa(site: Site) -> Iterator["People"]:
 
 
 def _records(site: Site) -> Records:
+    from gpudesk.core import database
+    from gpudesk.runtime.records import read_records
+
     # Before `gpudesk hub prepare` there are none. A folder that is closed to the caller is an error below.
     if not folder_of(site, "worker").exists():
         return NO_RECORDS
