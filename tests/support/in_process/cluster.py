@@ -2,7 +2,6 @@
 
 import asyncio
 import ctypes
-import logging
 import os
 import secrets
 import subprocess
@@ -72,6 +71,7 @@ class Cluster(ExitStack):
         return self
 
     def _set_up(self):
+        self.enter_context(self.logs.collecting())
         installation.install(self.site)
         fakes = (self.slurm, self.freeipa, self.storage, self.mail)
         self.clock.is_held_up = lambda: any(fake.holds_a_call for fake in fakes)
@@ -81,11 +81,8 @@ class Cluster(ExitStack):
             launchers_commands(),
             mock.patch("smtplib.SMTP", self.mail),
             mock.patch.object(storage_helper, "LOCK", f"{installation.folder()}/storage.lock"),
-            mock.patch.object(logging.getLogger("gpudesk"), "handlers", [self.logs]),
         ):
             self.enter_context(context)
-        self.callback(logging.getLogger("gpudesk").setLevel, logging.NOTSET)
-        logging.getLogger("gpudesk").setLevel(logging.INFO)
         self._add_people()
         self.admin_token = deployment.service_secret(self.site, "hub", "admin-token")
         self.proxy, self.nodes = FakeProxy(self.site), ServiceThread("nodes")

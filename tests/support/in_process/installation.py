@@ -1,6 +1,7 @@
 """A site in a temporary folder. Certificates and empty databases are made once, and copied for each test."""
 
 import atexit
+import gc
 import json
 import os
 import pwd
@@ -81,6 +82,8 @@ def _template():
     with new_version(site, "base", "Base", "Python and JupyterLab.") as image:
         image.touch()
     os.umask(mask)
+    # Spares the collector the libraries' objects.
+    gc.freeze()
     return folder().rename(_top() / "template")
 
 

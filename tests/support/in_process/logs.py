@@ -1,12 +1,27 @@
 """Keeps what each service logs."""
 
 import logging
+from contextlib import ExitStack, contextmanager
+from unittest import mock
 
 
 class Logs(logging.Handler):
     def __init__(self):
         super().__init__()
         self.records = []
+
+    @contextmanager
+    def collecting(self):
+        """JupyterHub would set the whole process's logging up for itself."""
+        with ExitStack() as undo:
+            undo.enter_context(mock.patch("jupyterhub.app.JupyterHub._configure_logging", lambda app: None))
+            undo.enter_context(mock.patch("jupyterhub.app.JupyterHub.init_logging", lambda app: None))
+            undo.enter_context(mock.patch("logging.config.fileConfig"))
+            for logger in map(logging.getLogger, ("gpudesk", "JupyterHub", "tornado")):
+                undo.enter_context(mock.patch.multiple(logger, handlers=[self], propagate=False))
+                undo.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.INFO)
+            yield
 
     def emit(self, record):
         self.records.append((record.threadName, record, self.format(record)))

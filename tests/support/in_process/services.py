@@ -1,7 +1,6 @@
 """Starts each service through its real entry point. Each runs in a ServiceThread, and returns once it serves."""
 
 import asyncio
-import logging
 import os
 import threading
 import time
@@ -9,7 +8,6 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 from unittest import mock
 
-import jinja2
 import sqlalchemy as sa
 from jupyterhub.app import JupyterHub
 from jupyterhub.httpclient import JupyterHubHTTPClient
@@ -22,23 +20,13 @@ from gpudesk.core import deployment
 from gpudesk.runtime.worker_client import ask_worker
 from gpudesk_portal import server as portal_server
 from gpudesk_portal.context import Portal
-from gpudesk_portal.page import templates
 from gpudesk_portal.status_api import ExtendHandler
 from gpudesk_spawner.config import configure_hub
+from support.in_process import savings
 
 
-class CompiledTemplates(jinja2.BytecodeCache):
-    def __init__(self):
-        self._code = {}
-
-    def load_bytecode(self, bucket):
-        bucket.code = self._code.get((bucket.key, bucket.checksum))
-
-    def dump_bytecode(self, bucket):
-        self._code[bucket.key, bucket.checksum] = bucket.code
-
-
-HUB_TEMPLATES, PORTAL_TEMPLATES = CompiledTemplates(), CompiledTemplates()
+def _forbid_writing(connection, record):
+    connection.execute("PRAGMA query_only=1")
 
 
 class PortalThatOnlyReads(Portal):
@@ -46,15 +34,8 @@ class PortalThatOnlyReads(Portal):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        sa.event.listen(
-            self.engine, "connect", lambda connection, _: connection.execute("PRAGMA query_only=1")
-        )
-
-
-def _portal_templates(site):
-    environment = templates(site)
-    environment.bytecode_cache = PORTAL_TEMPLATES
-    return environment
+        if not sa.event.contains(self.engine, "connect", _forbid_writing):
+            sa.event.listen(self.engine, "connect", _forbid_writing)
 
 
 def as_fresh_processes(site, clock):
@@ -69,12 +50,11 @@ def as_fresh_processes(site, clock):
             mock.patch.dict(os.environ, no_public_authorities),
             mock.patch.dict(ExtendHandler._just_granted, clear=True),
             mock.patch.object(PostsOnce, "submissions", Submissions()),
-            mock.patch.multiple(portal_server, Portal=PortalThatOnlyReads, templates=_portal_templates),
+            mock.patch.object(portal_server, "Portal", PortalThatOnlyReads),
             # For how long JupyterHub trusts what it knows of a user.
             mock.patch("jupyterhub.handlers.base.time", on_the_clock),
             mock.patch("jupyterhub.services.auth.time", on_the_clock),
-            mock.patch("gc.freeze", lambda: None),
-            mock.patch("gpudesk.adapters.slurm.watcher.SHORTEST_GAP", 0),
+            *savings.patches(),
         ):
             patches.enter_context(patch)
         return patches.pop_all()
@@ -120,17 +100,14 @@ async def start_hub(cluster):
     manager = configure_hub(config, cluster.site, cluster.adapters)
     config.JupyterHub.update(
         proxy_class=cluster.proxy.class_for_hub(),
-        log_level=logging.ERROR,
         upgrade_db=False,
-        jinja_environment_options={"bytecode_cache": HUB_TEMPLATES},
     )
     config.merge(Config(cluster.hub_config))
     on_stop.callback(JupyterHub.clear_instance)
-    app = JupyterHub.instance(config=config)
+    app = JupyterHub.instance(config=config, classes=[])
     app.init_signal = app.load_config_file = lambda *_: None
     await app.initialize([])
-    app.log.handlers[:] = [cluster.logs]
-    app.log.setLevel(logging.INFO)
+    on_stop.callback(app.db.bind.dispose)
     on_stop.callback(app.db.close)
     await app.start()
     await asyncio.sleep(0)
