@@ -37,15 +37,15 @@ class FakeProxy:
 
         return WithRoutesInMemory
 
-    async def start(self, host):
+    async def start(self):
         """Its address."""
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._tls, limit=0), cookie_jar=aiohttp.DummyCookieJar()
         )
         self._runner = web.ServerRunner(web.Server(self._forward, access_log=None), shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, host, 0).start()
-        return f"http://{host}:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def stop(self):
         await self._client.close()

@@ -87,7 +87,7 @@ class Cluster(ExitStack):
         self.admin_token = deployment.service_secret(self.site, "hub", "admin-token")
         self.proxy, self.nodes = FakeProxy(self.site), ServiceThread("nodes")
         self.callback(self.nodes.stop)
-        self.url = self.nodes.call(self.proxy.start(network.own_address()))
+        self.url = self.nodes.call(self.proxy.start())
         self.nodes.on_stop.push_async_callback(self.proxy.stop)
         self.slurm.controller.on_start, self.slurm.controller.on_end = self._run_job, self._end_job
         self.callback(vars(self.slurm.controller).update, on_start=id, on_end=id)

@@ -7,6 +7,7 @@ import os
 import pwd
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -76,8 +77,10 @@ def _template():
     with (
         mock.patch.object(deployment, "system_account", lambda service: pwd.getpwuid(0)),
         mock.patch.object(deployment, "database_group", lambda: 0),
+        ThreadPoolExecutor(1) as thread,
     ):
-        prepare(site)
+        # It runs an event loop, as a test's browser may be doing in this thread.
+        thread.submit(prepare, site).result()
     orm.new_session_factory(f"sqlite:///{deployment.hub_database_file(site)}").kw["bind"].dispose()
     with new_version(site, "base", "Base", "Python and JupyterLab.") as image:
         image.touch()
