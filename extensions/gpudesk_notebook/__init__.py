@@ -1,4 +1,8 @@
-"""What runs in a user's job. Every start pays for this package's imports, so they are all late."""
+"""What runs in a user's job. Every start pays for this package's imports, so they are all late.
+
+Queued and running jobs reach what lies directly in this folder, and `lab/` and `share_startup/`, by name or path.
+They do so after an upgrade too, so none of it can move.
+"""
 
 from typing import Any
 
@@ -21,6 +25,6 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def _jupyter_server_extension_points() -> list[dict[str, Any]]:
-    from gpudesk_notebook.server import NotebookServer
+    from gpudesk_notebook.server.extension import NotebookServer
 
     return [{"module": __name__, "app": NotebookServer}]

@@ -19,16 +19,18 @@ from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.job_request import WARNING_SECONDS
 from gpudesk.adapters.slurm.run_request import READ_LOGIN_FILE, Run, on_every_node, out_of_time_file
-from gpudesk.features.environments.user_packages import say
-from gpudesk_notebook import container, default_python, login_files, share
-from gpudesk_notebook.databases import HISTORY
+from gpudesk.core.notebook_image import NotebookImage
+from gpudesk.features.environments.user_packages import NOT_FOUND, say
+from gpudesk_notebook.home import login_file
+from gpudesk_notebook.home.databases import HISTORY
+from gpudesk_notebook.job import data_sets, gpu_share
+from gpudesk_notebook.kernels import default_python
 
 MARK = "GPUDESK_RUN"
 # These pass a signal on, to programs that it would end.
 RELAYS = ("apptainer", "starter", "starter-suid", "srun")
 # Below the ports that Linux hands out by itself.
 FIRST_PORT, PORTS = 20_000, 10_000
-NOT_FOUND = 127
 ASK_SECONDS = 2
 
 
@@ -91,7 +93,7 @@ def warn(run: Run, record: str | None = None) -> int:
 
 
 def notebook(run: Run) -> int:
-    from gpudesk_notebook.run_notebook import execute
+    from gpudesk_notebook.tools.execute_notebook import execute
 
     return execute(Path(run.command[0]), os.environ["SLURM_JOB_ID"])
 
@@ -122,22 +124,22 @@ def _run_here(run: Run) -> int:
     # As in a notebook's terminal.
     os.environ["PATH"] += f":{Path(sys.executable).parent}"
     if run.share:
-        os.environ.update(share.defaults(**run.share))
+        os.environ.update(gpu_share.defaults(**run.share))
     with tempfile.TemporaryDirectory(prefix="gpudesk.", dir="/tmp") as folder:
         os.environ.update({"GPUDESK_JOB_FOLDER": folder, HISTORY: ":memory:"})
-        default_python.choose(run.image, run.data)
-        if gone := container.missing():
+        default_python.choose(NotebookImage.of(run.image), run.data)
+        if gone := data_sets.missing():
             say(f"The data set {gone[0]} has moved or is closed to you. Ask whoever registered it.")
             return 1
         if run.is_notebook or not run.image:
             default_python.offer_kernels()
         if os.environ.pop(READ_LOGIN_FILE, None):
-            os.environ.update(login_files.read().environment(os.environ))
+            os.environ.update(login_file.read().environment(os.environ))
         command = run.program("notebook") if run.is_notebook else run.command
         if run.image:
             return _wait_for(command if run.is_notebook else default_python.command(*command))
         os.environ["PATH"] = default_python.path_for_run(os.environ["PATH"])
-        return _wait_for(container.command(command))
+        return _wait_for(data_sets.command(command))
 
 
 def _wait_for(command: list[str]) -> int:

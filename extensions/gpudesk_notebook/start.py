@@ -1,15 +1,16 @@
 """The job's program: enrols with the hub, then runs Jupyter. Arguments: URL, fingerprint, launch id."""
 
-import importlib
 import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpudesk_notebook import default_python, job_folder, job_log, pod, share
-from gpudesk_notebook.enrol import Enrolment, Rejected
-from gpudesk_notebook.quick_imports import trimmed_imports
+from gpudesk.core.notebook_image import NotebookImage
+from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod
+from gpudesk_notebook.kernels import default_python
+from gpudesk_notebook.server.enrolment import Enrolment, Rejected
+from gpudesk_notebook.server.quick_imports import import_jupyterlab, without_garbage_collection
 
 
 def main(url: str, fingerprint: str, launch: str) -> None:
@@ -23,41 +24,36 @@ def main(url: str, fingerprint: str, launch: str) -> None:
     # On the node, so that Jupyter starts with a full home folder too.
     os.environ["JUPYTER_RUNTIME_DIR"] = str(folder / "runtime")
     enrolment = Enrolment(url, fingerprint, launch)
-    with trimmed_imports(), ThreadPoolExecutor(1) as meanwhile:
-        enrolling = meanwhile.submit(enrolment.call, "enrol")
-        importlib.import_module("jupyterlab.labapp")
+    with without_garbage_collection(), ThreadPoolExecutor(1) as meanwhile:
+        enrolling = meanwhile.submit(enrolment.enrol)
+        import_jupyterlab()
         try:
-            grant = enrolling.result()
+            config = enrolling.result()
         except Rejected as rejection:
             sys.exit(f"gpudesk: {rejection}")
-        for name, content in grant["files"].items():
+        for name, content in config["files"].items():
             (folder / name).touch(0o600)
             (folder / name).write_text(content)
         os.environ.update(
-            grant["environment"],
+            config["environment"],
             JUPYTERHUB_SSL_KEYFILE=str(folder / "tls.key"),
             JUPYTERHUB_SSL_CERTFILE=str(folder / "tls.crt"),
             JUPYTERHUB_SSL_CLIENT_CA=str(folder / "tls-ca.crt"),
         )
         # JupyterHub reads the environment when it is imported.
-        from gpudesk_notebook.personal_files import PersonalFiles
-        from gpudesk_notebook.server import NotebookServer
-    # Again, in case the site's settings name a PATH.
-    os.environ.update(grant["environment"])
+        from gpudesk_notebook.home.personal_files import PersonalFiles
+        from gpudesk_notebook.server.extension import NotebookServer
     os.environ["PATH"] += f":{Path(sys.executable).parent}"
-    if grant["share"]:
-        os.environ.update(share.defaults(**grant["share"]))
+    if config["share"]:
+        os.environ.update(gpu_share.defaults(**config["share"]))
     # Kubernetes has mounted a pod's data sets already.
-    default_python.choose(grant["image"], {} if pod.name() else grant["data"])
+    default_python.choose(NotebookImage.of(config["image"]), {} if pod.name() else config["data"])
     default_python.offer_kernels()
 
-    NotebookServer.enrolment, NotebookServer.grant, NotebookServer.personal = (
-        enrolment,
-        grant,
-        PersonalFiles(),
-    )
+    NotebookServer.enrolment, NotebookServer.job_config = enrolment, config
+    NotebookServer.personal = PersonalFiles()
     with NotebookServer.personal.hidden():
-        server = NotebookServer.initialize_server(["--port=0", *grant["arguments"]])
+        server = NotebookServer.initialize_server(["--port=0", *config["arguments"]])
     server.start()
     sys.exit(NotebookServer.ending.exit_code)
 

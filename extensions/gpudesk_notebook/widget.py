@@ -7,12 +7,17 @@ from typing import Any, ClassVar
 
 import ipywidgets
 
-from gpudesk_notebook import status_file
+from gpudesk_notebook.status import status_file
+from gpudesk_notebook.status.status_file import Section, Sections
 
 REFRESH_SECONDS = 2
-COLUMNS = [("gpu", "kernels"), ("node", "quota"), ("remarks", "time", "queue", "runs")]
+COLUMNS: list[tuple[Section, ...]] = [
+    ("gpu", "kernels"),
+    ("node", "quota"),
+    ("remarks", "time", "queue", "runs"),
+]
 STYLE = Path(__file__).parent / "lab/gpudesk/static/panel.css"
-NO_SERVER = {
+NO_SERVER: Sections = {
     "gpu": '<div class="gpudesk-section">Not available: this kernel hears nothing from a gpudesk server.</div>'
 }
 
@@ -53,7 +58,7 @@ class Panel(ipywidgets.Box):
                 Panel._feeder = threading.Thread(target=Panel._feed, name="gpudesk-panel", daemon=True)
                 Panel._feeder.start()
 
-    def _show(self, sections: dict[str, str] | None) -> None:
+    def _show(self, sections: Sections | None) -> None:
         for name, section in self._sections.items():
             section.value = (sections or NO_SERVER).get(name, "")
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -10,7 +9,6 @@ CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC = 1, 32, 4096, 16384
 # The kernel refuses a remount that would drop one of these. statvfs and mount number them alike.
 LOCKED = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
-NOT_FOUND = 127
 
 
 def _call(name: str, *arguments: object) -> None:
@@ -40,14 +38,11 @@ def main(arguments: list[str]) -> None:
             f"gpudesk: The data sets cannot be made read-only ({error.strerror}). "
             "Ask the administrator whether this node allows user namespaces."
         )
-    # Python ignores these, and the command would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvp(arguments[cut + 1], arguments[cut + 1 :])
-    except OSError as error:
-        print(f"gpudesk: {arguments[cut + 1]}: {error.strerror}.", file=sys.stderr)
-        sys.exit(NOT_FOUND)
+    # Running notebooks start this with -S, which leaves gpudesk off the path.
+    sys.path.append(str(Path(__file__).parents[2]))
+    from gpudesk.features.environments.user_packages import execute
+
+    execute(arguments[cut + 1 :])
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def installed_image(images: Mapping[str, Image], name: str) -> Image | None:
 
 
 def share_of(site: BaseSite, resources: Resources | None) -> dict[str, float] | None:
-    """What gpudesk_notebook.share needs to know, for a job that has a share of a GPU."""
+    """What gpudesk_notebook.job.gpu_share needs to know, for a job that has a share of a GPU."""
     if not (resources and resources.share):
         return None
     models = (m for m in site.models_in(resources.partition) if site.gres_type(m) == resources.gpu_model)

@@ -28,9 +28,10 @@ c.SlurmSpawner.req_runtime = "120"
 
 if os.environ.get("TUNED"):
     c.SlurmSpawner.req_prologue = """cat >~/tuned.py <<END
-from gpudesk_notebook.quick_imports import trimmed_imports
-with trimmed_imports():
-    import jupyterlab.labapp, jupyterhub.singleuser.extension
+from gpudesk_notebook.server.quick_imports import import_jupyterlab, without_garbage_collection
+with without_garbage_collection():
+    import_jupyterlab()
+    import jupyterhub.singleuser.extension
 from batchspawner.singleuser import main
 main()
 END"""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpudesk.adapters.slurm.tag import JOB_NAME, Tag
 
 WARNING_SECONDS = 120
-# Not a login shell, which the user's own files could end. gpudesk_notebook.login_files reads those.
+# Not a login shell, which the user's own files could end. The job reads those in a shell apart.
 SITE_SHELL = ("#!/bin/bash", "[ ! -r /etc/profile ] || . /etc/profile")
 
 

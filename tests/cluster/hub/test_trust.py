@@ -13,7 +13,7 @@ from support.waiting import until
 LAUNCHER = f"{VENV}/bin/gpudesk-launcher"
 ENROL = """
 import os, sys
-from gpudesk_notebook.enrol import Enrolment, Rejected
+from gpudesk_notebook.server.enrolment import Enrolment, Rejected
 os.environ["SLURM_JOB_ID"] = sys.argv[4]
 try:
     print(sorted(Enrolment(*sys.argv[1:4]).call("enrol")))

@@ -20,10 +20,10 @@ def work():
         time.sleep(0.3)
 threading.Thread(target=work, daemon=True).start()"""
 DOWNLOAD = 'import time; f = open("/dev/null", "wb", 0); [time.sleep(f.write(bytes(5000)) / 5000) for _ in range(999)]'
-NOTES = "from gpudesk_notebook import status_file; print(status_file.read()['remarks'])"
+NOTES = "from gpudesk_notebook.status import status_file; print(status_file.read()['remarks'])"
 READ_GPUS = """
 import json, sys
-from gpudesk_notebook.gpus import Gpus
+from gpudesk_notebook.status.gpus import Gpus
 readings, why = Gpus(json.loads(sys.argv[1])).read()
 print(json.dumps([[reading._asdict() for reading in readings], why]))
 """

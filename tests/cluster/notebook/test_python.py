@@ -31,7 +31,7 @@ def put(trial, user, path, text):
 
 
 def notes(kernel):
-    return kernel.run("from gpudesk_notebook import status_file; print(status_file.read()['remarks'])")
+    return kernel.run("from gpudesk_notebook.status import status_file; print(status_file.read()['remarks'])")
 
 
 def test_a_student_installs_packages_for_cell_terminal_and_run_and_resets_them(trial, hub, visit, student):

@@ -19,7 +19,7 @@ from gpudesk.adapters.storage.requests import DataFolder
 from gpudesk.app import storage_helper
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import Storage
-from gpudesk_notebook import storage as panel
+from gpudesk_notebook.home import storage as panel
 
 ADA, BOB, TEACHER, ASSISTANT, OUTSIDER, GROUP = range(70001, 70007)
 COURSE = CourseFolder("ml", GROUP, [TEACHER], [("ada", ADA), ("bob", BOB)])

@@ -6,33 +6,36 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk_notebook import memory, storage, view
-from gpudesk_notebook.facts import Facts
-from gpudesk_notebook.gpus import Reading
-from gpudesk_notebook.idle import IdleClock, uses_gpu
-from gpudesk_notebook.kernels import Holder
-from gpudesk_notebook.storage import Storage
+from gpudesk_notebook.home import storage
+from gpudesk_notebook.home.storage import Storage
+from gpudesk_notebook.status import memory, panel_html
+from gpudesk_notebook.status.gpus import Reading
+from gpudesk_notebook.status.idle import IdleClock, uses_gpu
+from gpudesk_notebook.status.kernel_usage import KernelMemory
+from gpudesk_notebook.status.notebook_status import NotebookStatus
 
 GIB = 2**30
 QUIET = Reading("GPU-1", "RTX", GIB, 8 * GIB, 0, {}, False)
 UNKNOWN = QUIET._replace(memory_used=None, load=None)
 
 
-def text_of(facts):
-    return " ".join(re.sub("<[^>]+>", " ", " ".join(view.sections(facts, 0).values())).split())
+def text_of(status):
+    return " ".join(re.sub("<[^>]+>", " ", " ".join(panel_html.sections(status, 0).values())).split())
 
 
 def test_a_missing_reading_is_not_available_and_never_zero():
     history = {"GPU-1": deque([QUIET, UNKNOWN, QUIET])}
-    facts = Facts("1", gpus=[UNKNOWN], history=history, holders=[Holder("k", "a.ipynb", None)], ends_at=None)
+    status = NotebookStatus(
+        "1", gpus=[UNKNOWN], history=history, kernels=[KernelMemory("k", "a.ipynb", None)], ends_at=None
+    )
     for label in ("Memory", "Load", "a.ipynb", "GPUs", "Storage", "Time left"):
-        assert f"{label} not available" in text_of(facts)
-    assert view.summary(facts, 0).startswith("GPU not available")
-    assert 'class="gpudesk-load" d="M148 100M150 100"' in view.sections(facts, 0)["gpu"]
+        assert f"{label} not available" in text_of(status)
+    assert panel_html.summary(status, 0).startswith("GPU not available")
+    assert 'class="gpudesk-load" d="M148 100M150 100"' in panel_html.sections(status, 0)["gpu"]
 
 
 def test_a_shared_gpu_says_so():
-    assert "include other people" in text_of(Facts("1", gpus=[QUIET._replace(is_shared=True)]))
+    assert "include other people" in text_of(NotebookStatus("1", gpus=[QUIET._replace(is_shared=True)]))
 
 
 def test_only_the_jobs_own_use_of_a_gpu_counts():
@@ -66,7 +69,7 @@ def test_work_without_the_gpu_is_remarked_on_once_it_has_lasted():
     ],
 )
 def test_a_home_that_is_nine_tenths_full_is_warned_of(stored, is_warned):
-    assert ("saving will fail" in text_of(Facts("1", storage=stored))) == is_warned
+    assert ("saving will fail" in text_of(NotebookStatus("1", storage=stored))) == is_warned
 
 
 def test_ram_is_read_from_the_jobs_cgroup_of_version_2(tmp_path, monkeypatch):

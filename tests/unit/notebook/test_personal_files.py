@@ -16,8 +16,10 @@ from nbformat.sign import NotebookNotary
 
 from gpudesk.adapters.slurm.job_variables import without_this_job
 from gpudesk.features.environments import user_packages
-from gpudesk_notebook import default_python, login_files, share, user_settings
-from gpudesk_notebook.databases import Databases
+from gpudesk_notebook.home import jupyter_settings, login_file
+from gpudesk_notebook.home.databases import Databases
+from gpudesk_notebook.job import gpu_share
+from gpudesk_notebook.kernels import default_python
 
 
 @pytest.fixture(autouse=True)
@@ -34,16 +36,16 @@ def home(tmp_path):
     [("exec sh", "replaces"), ("exit 0", "ends"), ("set -e; false", "ends"), ("sleep 60", "took more than")],
 )
 def test_a_login_file_that_does_not_come_back_is_ignored_and_named(home, monkeypatch, text, why):
-    monkeypatch.setattr(login_files, "SECONDS", 1 if "sleep" in text else 60)
+    monkeypatch.setattr(login_file, "SECONDS", 1 if "sleep" in text else 60)
     (home / ".profile").write_text(f"export EARLY=1; {text}")
-    login = login_files.read()
+    login = login_file.read()
     assert login.remark.startswith("~/.profile was ignored") and why in login.remark
     assert "EARLY" not in login.environment(os.environ)
 
 
 def test_a_fifo_is_no_login_file(home):
     os.mkfifo(home / ".bash_profile")
-    assert "not a file" in login_files.read().remark
+    assert "not a file" in login_file.read().remark
 
 
 def test_a_login_file_changes_all_but_the_jobs_own(home):
@@ -52,8 +54,8 @@ def test_a_login_file_changes_all_but_the_jobs_own(home):
         "export PATH=/mine CUDA_VISIBLE_DEVICES=3 SLURM_ACCOUNT=lab MINE='a\nb'\nif then"
     )
     (home / ".profile").write_text("exit")
-    login_files.read()
-    found = login_files.saved().environment(os.environ)
+    login_file.read()
+    found = login_file.saved().environment(os.environ)
     assert found["PATH"] == f"{home.parent}/job/bin:/mine:/usr/bin:/bin"
     assert (found["MINE"], found["SLURM_ACCOUNT"]) == ("a\nb", "lab")
     assert found["SLURM_JOB_ID"] == "5" and "CUDA_VISIBLE_DEVICES" not in found
@@ -74,7 +76,7 @@ def test_only_harmless_jupyter_settings_are_taken(home):
     )
     (home / "jupyter_config.json").write_text("{")
     os.mkfifo(home / "jupyter_lab_config.py")
-    settings, remarks = user_settings.read(home)
+    settings, remarks = jupyter_settings.read(home)
     assert settings == {("ContentsManager", "allow_hidden"): True}
     assert [remark.partition(":")[0] for remark in remarks] == [
         "~/jupyter_config.json was ignored",
@@ -134,7 +136,7 @@ def test_packages_are_kept_apart_and_the_bases_programs_see_them(home):
 
 def test_a_log_in_a_full_home_ends_nothing(home):
     (home / ".gpudesk").touch()
-    logging = "from gpudesk_notebook import job_log; job_log.tolerate_full_disk(); print('a'); print(end='b')"
+    logging = "from gpudesk_notebook.job.job_log import *; tolerate_full_disk(); print('a'); print(end='b')"
     with Path("/dev/full").open("w") as full:
         for arguments in (["-c", logging], [user_packages.__file__, "cluster", "python", "-c", ""]):
             assert (
@@ -156,7 +158,7 @@ def test_a_shares_limit_reaches_a_torch_that_was_looked_up_first(home):
         "class cuda:\n    _lazy_call = lambda call: call()\n    set_per_process_memory_fraction = print"
     )
     code = "import importlib.util; importlib.util.find_spec('torch'); import torch"
-    env = os.environ | share.defaults(2.4, 4)
+    env = os.environ | gpu_share.defaults(2.4, 4)
     assert subprocess.check_output([sys.executable, "-c", code], env=env, cwd=home, text=True) == "0.208\n"
 
 

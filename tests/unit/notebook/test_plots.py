@@ -8,7 +8,8 @@ import aiohttp
 import pytest
 
 from gpudesk.features.environments import kernels
-from gpudesk_notebook import plot_server, plots
+from gpudesk_notebook import plot_server
+from gpudesk_notebook.tools import plots
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ async def visit():
 
 def test_a_missing_program_is_explained_and_looked_for_again_on_the_next_visit(own_packages):
     async def visits():
-        program = plots.OnDemand("tensorboard")
+        program = plots.PlotServer("tensorboard")
         program.wait_for_visitor()
         missing = await visit()
         (own_packages / "tensorboard.py").write_text("raise SystemExit('The disk is on fire.')")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from tornado.web import HTTPError
 
-from gpudesk_notebook import contents, rescue
+from gpudesk_notebook.server import contents, last_save
 
 
 def text(content):
@@ -74,7 +74,9 @@ def test_a_save_keeps_the_mode_the_links_and_the_owner(manager, tmp_path):
 def test_a_last_save_replaces_only_the_version_that_was_opened(manager, tmp_path):
     asyncio.run(manager.save(text("opened"), "a.txt"))
     opened = asyncio.run(manager.get("a.txt", content=False, require_hash=True))["hash"]
-    assert asyncio.run(rescue.save(manager, "a.txt", text("mine"), opened)) == "a.txt"
-    saved = [asyncio.run(rescue.save(manager, path, text(path), opened)) for path in ("a.txt", "gone/a.txt")]
+    assert asyncio.run(last_save.save(manager, "a.txt", text("mine"), opened)) == "a.txt"
+    saved = [
+        asyncio.run(last_save.save(manager, path, text(path), opened)) for path in ("a.txt", "gone/a.txt")
+    ]
     assert saved == ["a-unsaved-1.txt", "a-unsaved-2.txt"]
     assert [(tmp_path / name).read_text() for name in ("a.txt", *saved)] == ["mine", "a.txt", "gone/a.txt"]

@@ -202,7 +202,9 @@ def test_the_cluster_page_shows_holders_and_load_and_lets_only_admins_act(trial,
     kernel = hub.kernel("student1")
     kernel.run("import simulated_gpu; simulated_gpu.use(gb=6.5, load=80)")
     # As a panel does. A notebook that nobody watches reports half as often.
-    kernel.send("from gpudesk_notebook.status_file import read, time\nwhile True: read(); time.sleep(2)")
+    kernel.send(
+        "from gpudesk_notebook.status.status_file import read, time\nwhile True: read(); time.sleep(2)"
+    )
     batch = trial.fill("a6000", 2)
     waiting = trial.sbatch("faculty1", "--partition=a6000", "--gres=gpu:3", "--mem=1G")
     trial.sbatch("instructor1", f"--account={course.account}", "--gres=shard:rtx2080ti:1", "--mem=1G")

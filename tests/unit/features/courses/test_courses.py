@@ -16,7 +16,7 @@ from gpudesk.features.courses.roster_preview import Directory, compare
 from gpudesk.features.courses.store import CourseRow, StudentRow
 from gpudesk.policy.records import Lab
 from gpudesk.rosters import Student
-from gpudesk_notebook import share
+from gpudesk_notebook.job import gpu_share
 
 SITE = load_site("salzburg")
 
@@ -145,6 +145,6 @@ def test_pytorch_is_held_to_the_share_once_it_is_imported(tmp_path):
     )
     command = [sys.executable, "-c", "print('before'); import torch"]
     assert (
-        subprocess.check_output(command, cwd=tmp_path, env=environ | share.defaults(2.75, 4))
+        subprocess.check_output(command, cwd=tmp_path, env=environ | gpu_share.defaults(2.75, 4))
         == b"before\n0.214\n"
     )

@@ -19,7 +19,7 @@ from gpudesk.features.datasets import store as data_sets
 from gpudesk.policy.offers import offers_for
 from gpudesk.policy.records import Course, Lab, Project, Records
 from gpudesk.runtime.published import Published, published
-from gpudesk_notebook import container
+from gpudesk_notebook.job import data_sets as container
 
 TEACHER, STUDENT, OUTSIDER, GROUP = range(70001, 70005)
 SCANS = DataSet("scans", "/data/x", "Scans", "", ("students",), "ada", TEACHER)

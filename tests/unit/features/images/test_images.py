@@ -13,10 +13,11 @@ from gpudesk.adapters.storage import images
 from gpudesk.adapters.storage.images import installed
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
+from gpudesk.core.notebook_image import NotebookImage
 from gpudesk.features.images import install, kernel_check, kernel_command
 from gpudesk.features.images.catalogue import recipes
-from gpudesk_notebook import default_python
-from gpudesk_notebook import image as in_image
+from gpudesk_notebook.kernels import apptainer as in_image
+from gpudesk_notebook.kernels import default_python
 
 # `build -- TARGET SOURCE` writes half an image from "bad:", and `exec` runs its command on this machine.
 APPTAINER = """#!/bin/sh
@@ -125,7 +126,7 @@ def test_a_command_gets_the_jobs_folders_python_path_and_driver(site, tmp_path, 
     assert "--bind=/missing" not in command
     program(tmp_path, "apptainer", APPTAINER.replace("exec ", "PYTHONPATH=/images-own exec "))
     inside = subprocess.check_output([*command, "printenv", "PYTHONPATH"], text=True)
-    assert inside.strip() == f"{extra}:/missing:{in_image.LENT}:/images-own"
+    assert inside.strip() == f"{extra}:/missing:{in_image.PANEL_FOLDER}:/images-own"
 
 
 def test_the_images_other_kernels_run_in_it_and_a_faulty_one_is_left_out(site, tmp_path, job):
@@ -137,7 +138,7 @@ def test_the_images_other_kernels_run_in_it_and_a_faulty_one_is_left_out(site, t
     (prefix / "bin").mkdir()
     program(prefix / "bin", "python3", "")
     os.environ.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", JUPYTER_PATH="/site")
-    default_python.choose(image._replace(title="Statistics")._asdict(), {})
+    default_python.choose(NotebookImage(image.name, "Statistics", image.path), {})
     default_python.offer_kernels()
     assert os.environ["JUPYTER_PATH"] == f"{job}/jupyter:/site"
     assert not (job / "jupyter/kernels/faulty").exists()

@@ -1,0 +1,1 @@
+"""What a job takes from the user's home folder, and what it keeps there."""

@@ -1,0 +1,124 @@
+"""Starts a kernel with the user's own settings and packages or, if it dies of one of them, without that one."""
+
+import contextlib
+import os
+import queue
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from string import Template
+from typing import Any, ClassVar
+
+from jupyter_client import kernelspec
+from jupyter_core.paths import jupyter_path
+from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
+from traitlets import observe
+
+from gpudesk.features.environments import user_packages
+from gpudesk_notebook.home import databases, jupyter_settings, login_file
+from gpudesk_notebook.home.login_file import Login
+from gpudesk_notebook.job import data_sets, job_folder, python_path
+from gpudesk_notebook.kernels import default_python
+
+# A kernel that is merely slow is left to go on.
+PATIENCE_SECONDS = 20
+POLL_SECONDS = 0.1
+IPYTHON_FILES = ("ipython*config.*", "startup/*.*py")
+
+
+class KernelSpecManager(kernelspec.KernelSpecManager):
+    @property
+    def kernel_dirs(self) -> list[str]:  # type: ignore[override]
+        """Jupyter's own list fails as a whole if one folder cannot be opened."""
+        folders = [*jupyter_path("kernels"), f"{Path.home()}/.ipython/kernels"]
+        return [folder for folder in folders if os.access(f"{folder}/", os.R_OK | os.X_OK)]
+
+
+class KernelManager(ServerKernelManager):
+    last_worked: ClassVar[float] = 0
+    """A kernel's own `last_activity` will not do: a live panel renews it every few seconds."""
+    left_out: ClassVar[dict[str, str]] = {}
+    """What the latest default kernel had to start without, in the user's words."""
+
+    @observe("execution_state")
+    def _note_work(self, change: Any) -> None:
+        if "busy" in (change.old, change.new):
+            KernelManager.last_worked = time.time()
+
+    def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+        command = super().format_kernel_cmd(extra_arguments)
+        if "ipykernel_launcher" in command:
+            command.append(f"--HistoryManager.hist_file={os.environ[databases.HISTORY]}")
+            if default_python.MAGIC not in command:
+                command.append(default_python.MAGIC)
+            if command[0] != sys.executable:
+                command = python_path.with_this_package(command)
+        assert self.kernel_spec
+        return command if self.kernel_spec.metadata.get("gpudesk_image") else data_sets.command(command)
+
+    async def _async_launch_kernel(self, kernel_cmd: list[str], **settings: Any) -> None:
+        async def launch(without: Mapping[str, str]) -> None:
+            env = self._environment(settings["env"], login, without)
+            await super(KernelManager, self)._async_launch_kernel(kernel_cmd, **{**settings, "env": env})
+
+        login = login_file.saved()
+        suspects = self._suspects(kernel_cmd, login)
+        tries = [{}, *({kind: words} for kind, words in suspects.items()), *[suspects] * (len(suspects) > 1)]
+        for without in tries if suspects else ():
+            await launch(without)
+            if not await self._dies_at_start():
+                break
+            assert self.provisioner
+            await self.provisioner.wait()
+        else:
+            without = {}
+            await launch(without)
+        if without or self.kernel_name == "python3":
+            KernelManager.left_out = without
+
+    def _suspects(self, command: list[str], login: Login) -> dict[str, str]:
+        found = {}
+        if login.changes:
+            found["login"] = f"what ~/{Path(login.file).name} sets"
+        profile = login.ipython_folder / "profile_default"
+        with contextlib.suppress(OSError):
+            if "ipykernel_launcher" in command and any(any(profile.glob(files)) for files in IPYTHON_FILES):
+                found["ipython"] = "the files in ~/.ipython/profile_default"
+            if self.kernel_name == "python3" and user_packages.has_any(default_python.packages_name()):
+                found["packages"] = "the packages that you installed"
+        return found
+
+    def _environment(
+        self, given: Mapping[str, str], login: Login, without: Mapping[str, str]
+    ) -> dict[str, str]:
+        assert self.kernel_spec
+        # Jupyter has filled the kernel's own variables in from the server's, which lack the login file's.
+        own = self.kernel_spec.env or {}
+        env = {n: v for n, v in given.items() if n not in own} | {
+            n: os.environ[n] for n in own.keys() & os.environ
+        }
+        if "login" not in without:
+            env = login.environment(env)
+        if "ipython" in without or jupyter_settings.is_unusable(login.ipython_folder):
+            env["IPYTHONDIR"] = str(job_folder.path("ipython"))
+        if "packages" in without:
+            env[user_packages.LEAVE_OUT] = "1"
+        return env | {name: Template(value).safe_substitute(env) for name, value in own.items()}
+
+    async def _dies_at_start(self) -> bool:
+        client, deadline = self.client(), time.monotonic() + PATIENCE_SECONDS
+        # With the server's own session, the kernel would take this socket for the browser's.
+        client.session = client.session.clone()
+        client.session.session = os.urandom(16).hex()
+        try:
+            client.kernel_info()
+            while await self._async_is_alive():
+                with contextlib.suppress(queue.Empty):
+                    await client.shell_channel.get_msg(timeout=POLL_SECONDS)
+                    return False
+                if time.monotonic() > deadline:
+                    return False
+            return True
+        finally:
+            client.shell_channel.stop()

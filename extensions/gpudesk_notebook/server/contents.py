@@ -1,0 +1,144 @@
+"""Saves files so that a full disk never costs the last good version, and says that it is full."""
+
+import asyncio
+import contextlib
+import errno
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
+from tornado.web import HTTPError
+
+from gpudesk_notebook.home import storage
+from gpudesk_notebook.job import job_folder
+
+FULL = 507
+LAST_PIECE = -1
+
+
+class ContentsManager(AsyncLargeFileManager):
+    uploads = 0
+    """Pieces of large files so far. A long upload is work too."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._saving: list[str] = []
+
+    @contextlib.contextmanager
+    def atomic_writing(self, os_path: str, text: bool = True, encoding: str = "utf-8") -> Iterator[IO[Any]]:
+        """Jupyter's own empties the file first, and on a second try replaces its backup with that empty file."""
+        file = Path(os_path).resolve()
+        with self.perm_to_403(os_path):
+            _require_writable(file)
+            beside = os.access(file.parent, os.W_OK) or not file.exists()
+            folder = file.parent if beside else job_folder.path()
+            draft = folder / f".~{os.urandom(6).hex()}.saving"
+            try:
+                with draft.open("x", encoding=encoding, newline="\n") if text else draft.open("xb") as output:
+                    can_replace = beside and _take_on_identity(draft, file)
+                    yield output
+                    output.flush()
+                    os.fsync(output.fileno())
+                draft.replace(file) if can_replace else _overwrite(file, draft)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    async def save(self, model: dict[str, Any], path: str = "") -> Any:
+        self._saving.append(path.strip("/"))
+        try:
+            async with self._explaining(path):
+                if model.get("chunk") is not None:
+                    return await self._save_piece(model, path.strip("/"))
+                return await super().save(model, path)  # type: ignore[no-untyped-call]
+        finally:
+            self._saving.remove(path.strip("/"))
+
+    async def _save_piece(self, model: dict[str, Any], path: str) -> Any:
+        """Jupyter's own replaces the file with the first piece of an upload that may yet fail."""
+        self.uploads += 1
+        file = Path(self._get_os_path(path))  # type: ignore[no-untyped-call]
+        draft = file.with_name(f"{file.name}.uploading")
+        try:
+            saved = await super().save(model, f"{path}.uploading")  # type: ignore[no-untyped-call]
+            if model["chunk"] != LAST_PIECE:
+                return saved
+            with self.perm_to_403(str(file)):
+                await asyncio.to_thread(_finish_upload, draft, file)
+        except (HTTPError, OSError):
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            raise
+        return await self.get(path, content=False)  # type: ignore[no-untyped-call]
+
+    async def create_checkpoint(self, path: str) -> Any:
+        try:
+            async with self._explaining(path):
+                return await super().create_checkpoint(path)  # type: ignore[no-untyped-call]
+        except HTTPError as error:
+            # The notebook itself is saved by now.
+            if error.status_code != FULL or path not in self._saving:
+                raise
+
+    async def copy(self, from_path: str, to_path: str | None = None) -> Any:
+        async with self._explaining(to_path or from_path):
+            return await super().copy(from_path, to_path)  # type: ignore[no-untyped-call]
+
+    @contextlib.asynccontextmanager
+    async def _explaining(self, path: str) -> AsyncIterator[None]:
+        try:
+            yield
+        except (HTTPError, OSError) as error:
+            cause = error.__cause__ if isinstance(error, HTTPError) else error
+            if getattr(cause, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            text = await asyncio.to_thread(storage.why_full, Path(self.root_dir, path.strip("/")))
+            raise HTTPError(FULL, text) from None
+
+
+def _require_writable(file: Path) -> None:
+    """A rename would replace a read-only file."""
+    if file.exists() and not os.access(file, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def _finish_upload(draft: Path, file: Path) -> None:
+    _require_writable(file)
+    _take_on_identity(draft, file)
+    shutil.move(draft, file.resolve())
+
+
+def _take_on_identity(draft: Path, file: Path) -> bool:
+    """False if a new file in its place would lose its owner, its group or its other names."""
+    if not file.exists():
+        return True
+    status = file.stat()
+    with contextlib.suppress(OSError):
+        shutil.copystat(file, draft)
+        draft.touch()
+        os.chown(draft, -1, status.st_gid)
+        return status.st_uid == os.getuid() and status.st_nlink == 1
+    return False
+
+
+def _overwrite(file: Path, draft: Path) -> None:
+    """What it grows by is written first, so that a lack of room leaves the old content whole."""
+    content = draft.read_bytes()
+    with file.open("r+b", buffering=0) as output:
+        size = output.seek(0, os.SEEK_END)
+        try:
+            _write_all(output, content[size:])
+        except OSError:
+            output.truncate(size)
+            raise
+        output.seek(0)
+        _write_all(output, content[:size])
+        output.truncate(len(content))
+
+
+def _write_all(output: IO[bytes], content: bytes) -> None:
+    while content:
+        content = content[output.write(content) :]
+    os.fsync(output.fileno())

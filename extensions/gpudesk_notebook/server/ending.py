@@ -1,0 +1,96 @@
+"""The one way for a notebook to end: tell the user, save what is open, and only then let go."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import time
+from typing import Any
+
+from tornado import web
+
+from gpudesk.adapters.slurm import exit_codes
+from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.core.errors import Refusal
+from gpudesk_notebook.home.databases import Databases
+from gpudesk_notebook.job import pod
+from gpudesk_notebook.status.sampler import Sampler
+
+ANSWER_SECONDS = 4
+# Slurm kills a job 30 s after its SIGTERM, unless the site has changed KillWait.
+SAVE_SECONDS = 15
+DATABASE_SECONDS = 5
+# If the hub dies between its notice and its scancel, the notebook goes on.
+HUB_STOPS_WITHIN_SECONDS = 60
+FAREWELLS = {
+    exit_codes.IDLE: "It was idle for a long time, so its GPU was given back.",
+    exit_codes.IDLE_WHILE_OTHERS_WAIT: "It was idle while others were waiting, so its GPU went to the next of them.",
+    exit_codes.MOVED_TO_GPU: "You moved over to your GPU notebook.",
+}
+
+
+class Ending:
+    def __init__(self, server: Any, sampler: Sampler, databases: Databases) -> None:
+        self.exit_code = 0
+        self._server, self._sampler, self._databases = server, sampler, databases
+        self._saved_at = -float("inf")
+        self._ending: asyncio.Task[None] | None = None
+
+    def on_sigterm(self) -> None:
+        # The kernels have the same signal. Restarted, each would have JupyterLab say that it has died.
+        for kernel_id in self._server.kernel_manager.list_kernel_ids():
+            self._server.kernel_manager.get_kernel(kernel_id).stop_restarter()
+        self.end()
+
+    def end(self, reason: int | None = None) -> None:
+        """`reason` is the exit code of a notebook that ends itself."""
+        self._ending = self._ending or asyncio.create_task(self._end(reason))
+
+    async def _end(self, reason: int | None) -> None:
+        try:
+            if time.monotonic() - self._saved_at > HUB_STOPS_WITHIN_SECONDS:
+                await self.tell_and_save(FAREWELLS[reason] if reason else self._why_from_outside())
+            if reason:
+                await self._leave_word(reason)
+        finally:
+            self._server.stop()
+
+    def _why_from_outside(self) -> str:
+        status = self._sampler.status
+        if status.preempted:
+            return "It had to make way for a more important job."
+        if status.ends_at and status.ends_at - time.time() < ANSWER_SECONDS:
+            return "It reached its time limit."
+        return pod.FAREWELL if pod.name() else "Slurm is ending its job. The hub's home page says why."
+
+    async def _leave_word(self, reason: int) -> None:
+        self.exit_code = reason
+        if not pod.name():
+            with contextlib.suppress(Refusal):
+                await exit_codes.name_job(Slurm(), self._sampler.status.job_id, reason)
+                self.exit_code = 0
+
+    async def tell_and_save(self, farewell: str) -> None:
+        self._server.log.warning("gpudesk: ending this notebook. %s", farewell)
+        await asyncio.gather(
+            *(tab.save_all(farewell, ANSWER_SECONDS, SAVE_SECONDS) for tab in list(self._sampler.tabs))
+        )
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.to_thread(self._databases.save), DATABASE_SECONDS)
+        self._saved_at = time.monotonic()
+
+
+class EndingHandler(web.RequestHandler):
+    """The hub calls this before it takes the route and the job away. It is known by its certificate."""
+
+    def initialize(self, ending: Ending, hub_fingerprint: str, job_id: str) -> None:
+        self._ending, self._fingerprint, self._job_id = ending, hub_fingerprint, job_id
+
+    async def post(self) -> None:
+        certificate = self.request.get_ssl_certificate(binary_form=True)
+        if not isinstance(certificate, bytes) or hashlib.sha256(certificate).hexdigest() != self._fingerprint:
+            raise web.HTTPError(403)
+        notice = json.loads(self.request.body)
+        if notice["job_id"] != self._job_id:
+            raise web.HTTPError(404, "That notebook has ended, and this one has its port.")
+        await self._ending.tell_and_save(notice["farewell"])

@@ -1,0 +1,161 @@
+"""JupyterHub's single-user server, with what gpudesk adds to it."""
+
+import asyncio
+import os
+import shlex
+import signal
+import threading
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jupyterhub.singleuser.extension import JupyterHubSingleUser
+
+from gpudesk.core import oauth_state
+from gpudesk.core.clock import SYSTEM_CLOCK
+from gpudesk.core.job_config import JobConfig
+from gpudesk.core.periodic import Duty, repeat
+from gpudesk_notebook.home import welcome
+from gpudesk_notebook.home.personal_files import PersonalFiles
+from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.server.ending import Ending, EndingHandler
+from gpudesk_notebook.server.enrolment import Enrolment, Rejected
+from gpudesk_notebook.server.guest_access import GuestAccess
+from gpudesk_notebook.server.lab_socket import LabSocket
+from gpudesk_notebook.status.api_client import ApiClient
+from gpudesk_notebook.status.sampler import Sampler
+from gpudesk_notebook.tools import plots
+
+LAB_EXTENSIONS = Path(__file__).parents[1] / "lab"
+TRUST_HUB_SECONDS = 60
+GUEST_SECONDS = 10
+DATABASE_SECONDS = 60
+LARGEST_MESSAGE = 500 * 2**20
+NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
+# The site's Jupyter configuration files can set each of these otherwise.
+DEFAULTS = {
+    ("ServerApp", "kernel_spec_manager_class"): "gpudesk_notebook.kernels.manager.KernelSpecManager",
+    ("ServerApp", "contents_manager_class"): "gpudesk_notebook.server.contents.ContentsManager",
+    # Otherwise a folder with anything in it cannot be deleted to make room.
+    ("FileContentsManager", "always_delete_dir"): True,
+    # A kernel's output is signed but not secret: on a port, anyone on the node could subscribe to it.
+    ("KernelManager", "transport"): "ipc",
+    # Nodes seldom reach the internet, and users cannot install into the server's environment.
+    ("LabApp", "extension_manager"): "readonly",
+    ("LabApp", "news_url"): None,
+    ("LabApp", "check_for_updates_class"): "jupyterlab.NeverCheckForUpdate",
+    # The search runs npm, and nothing uses its result without this package.
+    ("LanguageServerManager", "autodetect"): find_spec("jupyterlab_lsp") is not None,
+}
+
+
+class NotebookServer(JupyterHubSingleUser):
+    enrolment: Enrolment
+    job_config: JobConfig
+    personal: PersonalFiles
+    ending: Ending
+
+    def load_config_file(self) -> None:
+        self.welcome = welcome.place(Path.home(), self.job_config["welcome"])
+        if self.welcome:
+            os.environ.setdefault("JUPYTERHUB_DEFAULT_URL", f"/lab/tree/{self.welcome}")
+        self.config.LabApp.extra_labextensions_path.append(str(LAB_EXTENSIONS))
+        self.config.MappingKernelManager.kernel_manager_class = (
+            "gpudesk_notebook.kernels.manager.KernelManager"
+        )
+        # Someone who has lost their access is turned away this soon after the hub knows.
+        self.config.HubAuth.cache_max_age = TRUST_HUB_SECONDS
+        self.serverapp.config.ServerProxy.servers.update(plots.proxy_entries())
+        defaults = {**DEFAULTS, ("LabApp", "labextensions_path"): self.personal.lab_extensions}
+        for (section, key), value in defaults.items():
+            if key not in self.serverapp.config[section]:
+                self.config[section][key] = value
+        for (section, key), value in self.personal.settings.items():
+            self.config[section][key] = value
+        self.config.ServerApp.terminado_settings = self._terminal_settings()
+        self.config.ServerApp.tornado_settings = {
+            "websocket_max_message_size": LARGEST_MESSAGE,
+            **self.serverapp.tornado_settings,
+        }
+        super().load_config_file()
+
+    def _terminal_settings(self) -> dict[str, Any]:
+        given = self.personal.settings.get(
+            ("ServerApp", "terminado_settings"), self.serverapp.terminado_settings
+        )
+        shell = given.get("shell_command", [])
+        words = shlex.split(shell) if isinstance(shell, str) else shell
+        return {**given, "shell_command": [*job_folder.module_command("tools.terminal"), *words]}
+
+    async def check_hub_version(self) -> None:
+        """The original ends the server if the hub is down for a minute. The hub checks versions too."""
+
+    def initialize_settings(self) -> None:
+        api = ApiClient(self.job_config["portal_url"], self.hub_auth, self.hub_http_client_opts)
+        self.sampler = Sampler(self.serverapp, api, self.job_config, lambda reason: self.ending.end(reason))
+        self.sampler.status.remarks = self.personal.remarks
+        NotebookServer.ending = Ending(self.serverapp, self.sampler, self.personal.databases)
+        self._guests = GuestAccess(self.serverapp.identity_provider)
+        notice = {"ending": self.ending, "hub_fingerprint": self.enrolment.fingerprint}
+        # Outside the server's own path, where the proxy sends nothing.
+        route = ("/gpudesk/ending", EndingHandler, {**notice, "job_id": self.sampler.status.job_id})
+        self.serverapp.web_app.add_handlers(".*$", [route])
+        self.handlers.append(("/gpudesk/socket", LabSocket, {"extension": self}))
+        self.handlers.append(("/proxy/.*", plots.NoOtherPorts))
+        self.plots = [plots.PlotServer(name) for name in plots.TITLES]
+
+    def initialize(self, args: Any = None) -> None:
+        super().initialize(args)
+        oauth_state.keep_tabs_apart(self.serverapp.identity_provider.hub_auth)
+        settings = self.serverapp.web_app.settings
+        hubs_hook = settings["page_config_hook"]
+
+        def add_to_page(handler: Any, page: dict[str, Any]) -> dict[str, Any]:
+            page = {**hubs_hook(handler, page), "gpudeskWelcome": self.welcome or ""}
+            if self.serverapp.config.LabApp.get("news_url") is None:
+                page["disabledExtensions"] = [*page.get("disabledExtensions", []), NEWS_PLUGIN]
+            return page
+
+        settings["page_config_hook"] = add_to_page
+
+    async def _start_jupyter_server_extension(self, serverapp: Any) -> None:
+        loop = asyncio.get_running_loop()
+        self.sampler.publish()
+        for program in self.plots:
+            program.wait_for_visitor()
+        loop.add_signal_handler(signal.SIGTERM, self.ending.on_sigterm)
+        loop.add_signal_handler(signal.SIGUSR1, self._on_warning)
+        # A daemon, because it may wait for the hub for as long as that is down.
+        threading.Thread(target=self._announce, args=[loop], daemon=True).start()
+
+    async def stop_extension(self) -> None:
+        for program in self.plots:
+            program.stop()
+        await self._save_databases()
+        await super().stop_extension()
+
+    def _announce(self, loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            self.enrolment.call("ready", port=self.serverapp.port)
+        except Rejected as rejection:
+            self.log.critical("%s", rejection)
+            loop.call_soon_threadsafe(self.serverapp.stop)
+        else:
+            # The hub is about to check on the server, and importing nvitop would hold that up.
+            time.sleep(0.3)
+            self._repeating = asyncio.run_coroutine_threadsafe(self._repeat_duties(), loop)
+
+    async def _repeat_duties(self) -> None:
+        duties = [
+            *self.sampler.duties(),
+            Duty("check the guests' access", self._guests.check, GUEST_SECONDS),
+            Duty("save the history and the trusted notebooks", self._save_databases, DATABASE_SECONDS),
+        ]
+        await asyncio.gather(*(repeat(duty, SYSTEM_CLOCK, self.log) for duty in duties))
+
+    async def _save_databases(self) -> None:
+        await asyncio.to_thread(self.personal.databases.save)
+
+    def _on_warning(self) -> None:
+        self._asking_why = asyncio.ensure_future(self.sampler.ask_why_warned())

@@ -1,0 +1,49 @@
+"""What the notebook server asks the portal and the hub, with its own token and certificate."""
+
+import asyncio
+from typing import Any, cast
+from urllib.parse import quote
+
+import aiohttp
+from jupyterhub.httpclient import fetch
+
+from gpudesk.core.status import Status
+from gpudesk_notebook.status.lab_messages import Outcome
+
+PORTAL_IS_DOWN = "The portal is not answering. Your notebook is not affected."
+
+
+class ApiClient:
+    def __init__(self, portal_url: str, hub_auth: Any, tls: dict[str, Any]) -> None:
+        self._portal_url, self._hub_auth, self._tls = portal_url, hub_auth, tls
+
+    async def me(self) -> Status | None:
+        reply = await self._call(f"{self._portal_url}api/me")
+        return cast(Status, reply) if reply and "jobs" in reply else None
+
+    async def extend(self, job_id: str) -> Outcome:
+        reply = await self._call(f"{self._portal_url}api/jobs/{job_id}/extend", method="POST", seconds=40)
+        reply = reply or {"status": 503, "message": PORTAL_IS_DOWN}
+        return Outcome(worked=reply["status"] == 200, text=reply["message"])
+
+    async def report(self, job_id: str, reading: dict[str, Any]) -> None:
+        """For the pages on the cluster, its use and the job's class."""
+        await self._call(f"{self._portal_url}api/jobs/{job_id}/reading", method="PUT", json=reading)
+
+    async def url_once_ready(self, user: str, server_name: str) -> str | None:
+        reply = await self._call(f"{self._hub_auth.api_url}/users/{quote(user)}") or {}
+        server = reply.get("servers", {}).get(server_name)
+        return str(server["url"]) if server and server["ready"] else None
+
+    async def _call(
+        self, url: str, method: str = "GET", seconds: float = 15, **body: Any
+    ) -> dict[str, Any] | None:
+        headers = {"Authorization": f"token {self._hub_auth.api_token}"}
+        try:
+            async with asyncio.timeout(seconds):
+                reply = await fetch(
+                    url, method=method, headers=headers, raise_for_status=False, **body, **self._tls
+                )
+                return dict(await reply.json())
+        except (aiohttp.ClientError, OSError, ValueError):
+            return None

@@ -1,0 +1,222 @@
+"""Draws the job's status as HTML, for the panel and the status bar's details alike. Buttons are JupyterLab's to handle.
+
+Each section is replaced whole when it changes, so those with buttons are kept apart from the live readings.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import cast
+
+from gpudesk.core.durations import in_words
+from gpudesk.core.quota_text import NOT_AVAILABLE, quota_labels, quota_text
+from gpudesk.core.status import JobStatus, Usage, unknown_quota
+from gpudesk_notebook.home import storage
+from gpudesk_notebook.status import notices
+from gpudesk_notebook.status.api_client import PORTAL_IS_DOWN
+from gpudesk_notebook.status.gpus import Reading
+from gpudesk_notebook.status.notebook_status import NotebookStatus, timestamp_of
+from gpudesk_notebook.status.status_file import Sections
+
+GIB = 1024**3
+BEST_EFFORT = "Best effort: a normal job can stop it, after a warning."
+NO_EXTENSION = "On Kubernetes a notebook cannot be extended."
+HISTORY_SECONDS = 300
+SAMPLE_SECONDS = 2
+HISTORY_POINTS = HISTORY_SECONDS // SAMPLE_SECONDS
+
+
+def sections(status: NotebookStatus, now: float) -> Sections:
+    gpus = "".join(_gpu(gpu, status.history.get(gpu.uuid, ())) for gpu in status.gpus)
+    return {
+        "remarks": _section("Please note", "".join(map(_line, notices.lasting(status, now).values()))),
+        "gpu": _section("GPU", (gpus and _own_share(status) + gpus) or _line(status.no_gpus)),
+        "kernels": _section("GPU memory by kernel", _kernels(status)),
+        "node": _section("RAM and CPU", _node(status)),
+        "quota": _section("Quota on Kubernetes" if status.is_pod else "Quota", _quota(status)),
+        "time": _section(
+            "This notebook",
+            _line(BEST_EFFORT if status.is_best_effort else "")
+            + _row("Time left", _time_left(status, now))
+            + (_line(NO_EXTENSION) if status.is_pod else _button("extend", "Extend by 1 hour")),
+        ),
+        "queue": _section("Queue", _queue(status, now)),
+        "runs": _section("Runs", _runs(status, now)),
+        "course": _section("Course", _course(status)),
+        "packages": _section(
+            "Your packages",
+            _line("What you install with pip stays for later notebooks.")
+            + _button("reset-packages", "Reset", about="your packages"),
+        ),
+    }
+
+
+def summary(status: NotebookStatus, now: float) -> str:
+    """For the status bar."""
+    used = [gpu.memory_used for gpu in status.gpus]
+    total = [gpu.memory_total for gpu in status.gpus]
+    memory = _share(None if None in used else sum(filter(None, used)), sum(filter(None, total)))
+    if status.share_gb and (own := status.own_memory):
+        memory = f"share {own[0]:.1f} of {own[1]:.1f} GB"
+    parts = [f"GPU {memory}"] if status.gpus else []
+    parts += ["best effort"] if status.is_best_effort else []
+    if status.gpu_server_url:
+        parts.append("GPU ready")
+    elif status.is_waiting_room and status.me:
+        parts += [f"GPU queue: place {job['position']}" for job in status.me["jobs"] if job["position"]][:1]
+    return " \N{MIDDLE DOT} ".join(
+        [*parts, f"{_time_left(status, now)} left" if status.ends_at else "gpudesk"]
+    )
+
+
+def _time_left(status: NotebookStatus, now: float) -> str:
+    return in_words(status.ends_at - now) if status.ends_at else NOT_AVAILABLE
+
+
+def _own_share(status: NotebookStatus) -> str:
+    if not (status.share_gb and (memory := status.own_memory)):
+        return ""
+    return _meter("Your share", f"{memory[0]:.1f} of {memory[1]:.1f} GB", *memory)
+
+
+def _node(status: NotebookStatus) -> str:
+    used, limit = status.memory[:2] if status.memory else (None, None)
+    cpus = NOT_AVAILABLE if status.cpus_used is None else f"{status.cpus_used:.1f}"
+    if status.cpus and status.cpus_used is not None:
+        cpus += f" of {status.cpus}"
+    return _meter("RAM", _share(used, limit), used, limit) + _meter(
+        "CPUs", cpus, status.cpus_used, status.cpus, warn=False
+    )
+
+
+def _course(status: NotebookStatus) -> str:
+    folder, user = status.course_folder, os.environ.get("USER", "")
+    return (
+        _line(f"Material: {folder}/material") + _line(f"Hand in to: {folder}/hand-in/{user}")
+        if folder
+        else ""
+    )
+
+
+def _gpu(gpu: Reading, history: Sequence[Reading]) -> str:
+    shared = "This GPU is shared: memory and load include other people's jobs." if gpu.is_shared else ""
+    return (
+        f'<p>{escape(gpu.name)} <small title="{escape(gpu.uuid)}">{escape(gpu.uuid[:12])}</small></p>'
+        + _line(shared)
+        + _meter("Memory", _share(gpu.memory_used, gpu.memory_total), gpu.memory_used, gpu.memory_total)
+        + _row("Load", NOT_AVAILABLE if gpu.load is None else f"{gpu.load}%")
+        + _chart(history)
+    )
+
+
+def _chart(history: Sequence[Reading]) -> str:
+    def curve(name: str, share: Callable[[Reading], float | None]) -> str:
+        # A missing reading leaves a gap.
+        steps, pen = [], "M"
+        for x, reading in enumerate(history, HISTORY_POINTS - len(history) + 1):
+            if (value := share(reading)) is not None:
+                steps.append(f"{pen}{x} {round(100 - 100 * value)}")
+            pen = "M" if value is None else "L"
+        return f'<path class="gpudesk-{name}" d="{"".join(steps)}"/>'
+
+    memory = curve(
+        "memory",
+        lambda r: r.memory_used / r.memory_total if r.memory_used is not None and r.memory_total else None,
+    )
+    load = curve("load", lambda r: None if r.load is None else r.load / 100)
+    period = f"Last {in_words(HISTORY_SECONDS)}"
+    return (
+        f'<svg role="img" aria-label="{period} of memory and load" viewBox="0 -3 {HISTORY_POINTS} 106" '
+        f'preserveAspectRatio="none">{memory}{load}</svg><p><small>{period}: memory solid, load dotted</small></p>'
+    )
+
+
+def _kernels(status: NotebookStatus) -> str:
+    return "".join(
+        _row(
+            kernel.title,
+            NOT_AVAILABLE if kernel.memory is None else f"{kernel.memory / GIB:.1f} GB",
+            _button("shut-down", "Shut down", kernel.kernel_id, kernel.title) if kernel.kernel_id else "",
+        )
+        for kernel in status.kernels
+    )
+
+
+def _quota(status: NotebookStatus) -> str:
+    quota, rows = status.me["quota"] if status.me else unknown_quota(), []
+    for key, label in quota_labels(status.me).items():
+        entry = cast(Usage | None, quota.get(key))
+        used, limit = (entry["used"], entry["limit"]) if entry else (None, None)
+        rows.append(_meter(label, quota_text(entry), used, limit, warn=key == "gpu_hours"))
+    if stored := status.storage:
+        label = "Storage" if stored.is_quota else "Home file system"
+        return "".join(rows) + _meter(label, _share(stored.used, stored.limit), stored.used, stored.limit)
+    return "".join(rows) + _row("Storage", NOT_AVAILABLE)
+
+
+def _queue(status: NotebookStatus, now: float) -> str:
+    if status.gpu_server_url:
+        return _line("Your GPU notebook is ready.") + _button("move", "Save and move over")
+    if status.me is None:
+        return _line(PORTAL_IS_DOWN if status.has_asked else "Asking the portal\N{HORIZONTAL ELLIPSIS}")
+    waiting = [job for job in status.me["jobs"] if job["reason"]]
+    rows = "".join(
+        _line(f"Another notebook of yours waits. {job['reason']}")
+        if status.is_pod
+        else _waiting_job(job, now)
+        for job in waiting
+    )
+    starting = status.is_waiting_room and status.gpu_notebook_has_started
+    nothing = "Your GPU notebook is starting." if starting else "None of your jobs is waiting."
+    return rows + _line(status.me["notice"]) or _line(nothing)
+
+
+def _runs(status: NotebookStatus, now: float) -> str:
+    rows = ""
+    for job in (job for job in (status.me["jobs"] if status.me else ()) if job["run"]):
+        left = job["ends_at"] and in_words(timestamp_of(job["ends_at"]) - now)
+        state = "waiting" if job["reason"] else job["state"].lower()
+        rows += _row(f"Run {job['id']}", f"{state}, up to {left} more" if left else state)
+    return rows and rows + _line("In a terminal: gpudesk jobs, gpudesk logs -f NUMBER, gpudesk cancel NUMBER")
+
+
+def _waiting_job(job: JobStatus, now: float) -> str:
+    start = job["estimated_start"]
+    estimate = f"in {in_words(timestamp_of(start) - now)}" if start else "unknown"
+    cancel = _button("cancel", "Cancel", job["id"], f"job {job['id']}")
+    row = _row(f"Job {job['id']}", f"place {job['position']}" if job["position"] else "held", cancel)
+    return row + _line(f"{job['reason']} Estimated start: {estimate}.")
+
+
+def _share(used: int | None, total: int | None) -> str:
+    return NOT_AVAILABLE if used is None or not total else storage.in_words(used, total)
+
+
+def _section(title: str, body: str) -> str:
+    return (
+        body
+        and f'<div class="gpudesk-section" role="group" aria-label="{title}"><strong>{title}</strong>{body}</div>'
+    )
+
+
+def _line(text: str | None) -> str:
+    return f"<p>{escape(text)}</p>" if text else ""
+
+
+def _row(label: str, text: str, button: str = "") -> str:
+    return f'<div class="gpudesk-row"><span>{escape(label)}</span> <b>{escape(text)}</b> {button}</div>'
+
+
+def _meter(
+    label: str, text: str, used: float | None = None, limit: float | None = None, warn: bool = True
+) -> str:
+    if used is None or not limit:
+        return _row(label, text)
+    percent = min(100, round(100 * used / limit))
+    high = ' class="gpudesk-high"' if warn and percent >= 90 else ""
+    return f'{_row(label, text)}<div class="gpudesk-bar"><div{high} style="width:{percent}%"></div></div>'
+
+
+def _button(action: str, label: str, target: str = "", about: str = "") -> str:
+    data = f'data-gpudesk-action="{action}" data-gpudesk-target="{escape(target)}"'
+    return f'<button type="button" {data} aria-label="{escape(f"{label} {about}".strip())}">{label}</button>'
