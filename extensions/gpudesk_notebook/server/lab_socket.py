@@ -70,8 +70,8 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     async def _act(self, action: str, target: Any) -> None:
         sampler = self._sampler
-        if action == "rescue":
-            self.send({"rescued": await self._save_last(**target)})
+        if action == "last-save":
+            self.send({"lastSave": await self._save_last(**target)})
             return
         # Every other message comes from something that the user did.
         sampler.note_use()

@@ -1,0 +1,14 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+export default defineConfig({
+  files: ["src/**/*.ts"],
+  extends: [
+    js.configs.recommended,
+    typescript.configs.strictTypeChecked,
+    typescript.configs.stylisticTypeChecked,
+  ],
+  languageOptions: { parserOptions: { projectService: true } },
+  rules: { "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }] },
+});

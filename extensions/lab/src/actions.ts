@@ -1,0 +1,70 @@
+import { Dialog, Notification, showDialog } from "@jupyterlab/apputils";
+import type { ServiceManager } from "@jupyterlab/services";
+
+import type { Connection } from "./connection";
+import type { Ending } from "./ending";
+import type { Action, Outcome } from "./messages";
+
+const DOUBLE_CLICK_MS = 1000;
+const SUCCESS_MS = 8000;
+// JupyterLab cuts a longer one off.
+const LONGEST_NOTIFICATION = 140;
+const RESET = "All that you have installed into this Python with pip is removed. Your other files stay.";
+
+/** What the buttons do: those in notices, and those in the server's HTML, wherever it is shown. */
+export class Actions {
+  private readonly handlers: Record<Action, (target: string) => unknown>;
+  private readonly underWay = new Set<string>();
+
+  constructor(connection: Connection, services: ServiceManager.IManager, ending: Ending) {
+    this.handlers = {
+      cancel: (target) => connection.send({ action: "cancel", target }),
+      extend: () => connection.ask({ action: "extend" }, connection.outcome),
+      keep: () => connection.send({ action: "keep" }),
+      move: () => ending.moveToGpuNotebook(),
+      "reset-packages": async () => {
+        if (!(await confirm("Remove your own packages?", RESET, "Remove"))) return;
+        connection.send({ action: "reset-packages" });
+      },
+      "shut-down": async (kernelId) => {
+        if (!(await confirm("Shut this kernel down?", "Its variables are lost.", "Shut down"))) return;
+        await services.kernels.shutdown(kernelId);
+        await services.sessions.refreshRunning();
+      },
+    };
+    connection.outcome.connect((_, outcome) => showOutcome(outcome));
+    document.addEventListener("click", ({ target }) => this.onClick(target), { capture: true });
+  }
+
+  /** A second click does nothing until the first has had its answer. */
+  async run(action: Action, target = ""): Promise<void> {
+    const key = `${action} ${target}`;
+    if (this.underWay.has(key)) return;
+    this.underWay.add(key);
+    try {
+      await this.handlers[action](target);
+    } finally {
+      setTimeout(() => this.underWay.delete(key), DOUBLE_CLICK_MS);
+    }
+  }
+
+  private onClick(target: EventTarget | null): void {
+    const button = target instanceof Element ? target.closest<HTMLElement>("[data-gpudesk-action]") : null;
+    const { gpudeskAction = "", gpudeskTarget } = button?.dataset ?? {};
+    if (Object.hasOwn(this.handlers, gpudeskAction)) void this.run(gpudeskAction as Action, gpudeskTarget);
+  }
+}
+
+async function confirm(title: string, body: string, label: string): Promise<boolean> {
+  const buttons = [Dialog.cancelButton(), Dialog.warnButton({ label })];
+  return (await showDialog({ title, body, buttons })).button.accept;
+}
+
+function showOutcome({ worked, text }: Outcome): void {
+  if (worked && text.length <= LONGEST_NOTIFICATION) {
+    Notification.success(text, { autoClose: SUCCESS_MS });
+  } else {
+    const title = worked ? "Done" : "That did not work";
+    void showDialog({ title, body: text, buttons: [Dialog.okButton()] });
+  }
+}

@@ -1,0 +1,50 @@
+import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { IDocumentManager } from "@jupyterlab/docmanager";
+import { INotebookTracker } from "@jupyterlab/notebook";
+import { IStatusBar } from "@jupyterlab/statusbar";
+
+import { Actions } from "./actions";
+import { element } from "./browser";
+import { Connection } from "./connection";
+import { Documents } from "./documents";
+import { Ending } from "./ending";
+import { showNotices } from "./notices";
+import { renewSavedPanels } from "./saved-panels";
+import { SidePanel } from "./side-panel";
+import { addToStatusBar } from "./status-bar";
+import { reportUserActivity } from "./user-activity";
+
+/** The address of the folder that this script was loaded from. */
+declare const __webpack_public_path__: string;
+
+const status: JupyterFrontEndPlugin<void> = {
+  id: "gpudesk:status",
+  description: "Shows the job's status and warnings, and saves open files before the notebook ends.",
+  autoStart: true,
+  requires: [IDocumentManager],
+  optional: [IStatusBar],
+  activate(app: JupyterFrontEnd, manager: IDocumentManager, statusBar: IStatusBar | null) {
+    document.head.append(element("link", { rel: "stylesheet", href: `${__webpack_public_path__}panel.css` }));
+    const connection = new Connection(app.serviceManager.serverSettings);
+    const documents = new Documents(app.shell, manager);
+    const actions = new Actions(connection, app.serviceManager, new Ending(connection, documents));
+    const sidePanel = new SidePanel(connection);
+    app.shell.add(sidePanel, "right", { rank: 50 });
+    if (statusBar) addToStatusBar(statusBar, connection, () => app.shell.activateById(sidePanel.id));
+    showNotices(connection, documents, actions);
+    documents.saveWhenHidden(connection);
+    reportUserActivity(connection);
+  },
+};
+
+const welcome: JupyterFrontEndPlugin<void> = {
+  id: "gpudesk:welcome",
+  description: "Shows the welcome notebook's panel, and replaces panels whose kernel has gone.",
+  autoStart: true,
+  requires: [INotebookTracker],
+  activate(_: JupyterFrontEnd, notebooks: INotebookTracker) {
+    notebooks.widgetAdded.connect((_, notebook) => void renewSavedPanels(notebook));
+  },
+};
+
+export default [status, welcome];
