@@ -116,7 +116,7 @@ def up(settings: Settings, students: int) -> None:
                 INTERFACE.mark_up()
     with stage("Starting FreeIPA and Slurm"), ThreadPoolExecutor() as threads:
         directory = threads.submit(_start_freeipa)
-        if product.install():
+        if product.install(product.running_product()):
             INTERFACE.run("systemctl", "stop", "hub", "proxy", "portal", "worker")
             configuration.write_job_filter(site)
         control_plane = threads.submit(kubernetes.start_control_plane, site)

@@ -1,4 +1,4 @@
-"""Copies the gpudesk that is running into the trial's root, be it a checkout or an installed wheel."""
+"""Copies a gpudesk into the trial's root, be it a checkout or an installed wheel."""
 
 import hashlib
 import importlib.metadata
@@ -6,6 +6,7 @@ import importlib.util
 import os
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from gpudesk_trial.layout import GUEST, STAGES, VENV, inside, write
 from gpudesk_trial.machines import INTERFACE
@@ -20,32 +21,39 @@ def package_folder(name: str) -> Path:
     return Path(spec.origin).parent
 
 
-def _files() -> dict[str, bytes]:
+class Product(NamedTuple):
+    distribution: importlib.metadata.Distribution
+    folders: dict[str, Path]
+    """Of each of PACKAGES."""
+
+
+def running_product() -> Product:
+    folders = {name: package_folder(name) for name in PACKAGES}
+    return Product(importlib.metadata.distribution("gpudesk"), folders)
+
+
+def _files(product: Product) -> dict[str, bytes]:
     """By their path below site-packages."""
     files = {"simulated_gpu.py": (GUEST / "simulated_gpu.py").read_bytes()}
-    for name in PACKAGES:
-        folder = package_folder(name)
+    for folder in product.folders.values():
         # In a checkout, each folder `bundled` is a link, as to profiles/.
-        found = (
-            Path(parent, file) for parent, _, names in os.walk(folder, followlinks=True) for file in names
-        )
-        for path in sorted(found):
+        walk = os.walk(folder, followlinks=True)
+        for path in sorted(Path(parent, name) for parent, _, names in walk for name in names):
             if "__pycache__" not in path.parts:
                 files[str(path.relative_to(folder.parent))] = path.read_bytes()
-    distribution = importlib.metadata.distribution("gpudesk")
-    entry_points = (distribution.read_text("entry_points.txt") or "").splitlines()
+    entry_points = (product.distribution.read_text("entry_points.txt") or "").splitlines()
     files["gpudesk.dist-info/entry_points.txt"] = "\n".join(
         e for e in entry_points if "gpudesk_trial" not in e
     ).encode()
     files["gpudesk.dist-info/METADATA"] = (
-        f"Metadata-Version: 2.1\nName: gpudesk\nVersion: {distribution.version}\n".encode()
+        f"Metadata-Version: 2.1\nName: gpudesk\nVersion: {product.distribution.version}\n".encode()
     )
     return files
 
 
-def install() -> bool:
+def install(product: Product) -> bool:
     """True if anything changed."""
-    files = _files()
+    files = _files(product)
     digest = hashlib.sha256(repr(files).encode()).hexdigest()
     site_packages = next(inside(VENV).glob("lib/python3*/site-packages"))
     if STAMP.exists() and STAMP.read_text() == digest and (site_packages / "gpudesk").exists():
@@ -55,7 +63,7 @@ def install() -> bool:
         shutil.rmtree(site_packages / name, ignore_errors=True)
     for path, content in files.items():
         write(site_packages / path, content)
-    for script in importlib.metadata.distribution("gpudesk").entry_points.select(group="console_scripts"):
+    for script in product.distribution.entry_points.select(group="console_scripts"):
         program = f"#!{VENV}/bin/python\nfrom {script.module} import {script.attr}\n\n{script.attr}()\n"
         write(inside(f"{VENV}/bin/{script.name}"), program, 0o755)
     command = inside("/usr/local/bin/gpudesk")

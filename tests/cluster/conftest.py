@@ -12,23 +12,27 @@ from support.hub import Hub
 
 @pytest.fixture(scope="module", autouse=True)
 def site(trial, request):
+    """Each module finds the cluster empty, and leaves it so."""
     trial.switch_to(getattr(request.module, "SITE", "salzburg"))
+    Hub(trial).empty_cluster()
+    yield
+    Hub(trial).empty_cluster()
+
+
+@pytest.fixture(scope="session")
+def hub(trial):
+    return Hub(trial)
 
 
 @pytest.fixture(autouse=True)
-def hub(trial):
-    """Each test finds the cluster empty, and leaves it so."""
-    hub = Hub(trial)
-
-    def empty():
-        for service in ("slurmctld", "hub"):
-            trial.start(service)
-        hub.stop_all()
-        trial.cancel_every_job()
-
-    empty()
-    yield hub
-    empty()
+def empty_cluster(hub, request):
+    """So does each test, unless its module sets SHARES_JOBS and starts notebooks for all its tests."""
+    if getattr(request.module, "SHARES_JOBS", False):
+        yield
+        return
+    hub.empty_cluster()
+    yield
+    hub.empty_cluster()
 
 
 @pytest.fixture(scope="module")

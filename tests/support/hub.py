@@ -97,6 +97,11 @@ class Hub:
         with ThreadPoolExecutor(40) as threads:
             list(threads.map(stop, self.servers()))
 
+    def empty_cluster(self):
+        self.trial.run("systemctl", "start", "slurmctld", "hub")
+        self.stop_all()
+        self.trial.cancel_every_job()
+
     def progress(self, user, server=""):
         """The queue page's stream of events."""
         with self.api("GET", f"{_server_path(user, server)}/progress", stream=True) as reply:

@@ -10,6 +10,7 @@ import stat
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -50,15 +51,20 @@ def gpudesk(*arguments, check=True, **settings):
     return done
 
 
+def _at_once(action, services):
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(action, services))
+
+
 class Trial:
     def __init__(self):
+        self.made, self.logins = [], {}
         self.refresh()
-        self.made = []
 
     def refresh(self):
         info = json.loads(gpudesk("trial", "info", "--json").stdout)
         self.url, self.admin_token = info["url"], info["admin_token"]
-        self.logins = {login["name"]: login for login in info["users"]}
+        self.logins |= {login["name"]: login for login in info["users"]}
         self.site = configuration.current_site()
 
     def switch_to(self, site):
@@ -118,12 +124,18 @@ class Trial:
         services.stop(self.site, service)
 
     @contextmanager
-    def without(self, service):
-        self.stop(service)
+    def without(self, *services):
+        self.stop_all(*services)
         try:
             yield
         finally:
-            self.start(service)
+            self.start_all(*services)
+
+    def start_all(self, *services):
+        _at_once(self.start, services)
+
+    def stop_all(self, *services):
+        _at_once(self.stop, services)
 
     def kill(self, service):
         supervisor = INTERFACE.path(f"/run/units/{service}.service").read_text()

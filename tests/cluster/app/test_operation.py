@@ -305,7 +305,7 @@ def test_an_upgrade_migrates_both_databases_and_leaves_notebooks_running(trial, 
             trial.python(MIGRATE_HUB, HUB_DATABASE, "downgrade", "-2")
             assert trial.python(SQL, HUB_DATABASE, revision) != hubs_newest
             product.STAMP.unlink()
-            assert product.install()
+            assert product.install(product.running_product())
             (versions / "next.py").write_text(NEXT_MIGRATION.format(revisions()[0]))
             trial.run("gpudesk", "hub", "prepare")
         assert trial.python(SQL, OWN_DATABASE, revision) == "next"
