@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from support import browser as browsers
 from support.hub import Hub
+from support.trial import SHORT_TIMERS
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -66,4 +67,12 @@ def visit(browser, trial, request):
 def no_worker(trial):
     """For tests that change Slurm's accounting by hand, which the worker would put back."""
     with trial.without("worker"):
+        yield
+
+
+@pytest.fixture(scope="module")
+def quick_hub(trial, site):
+    """The hub with shorter timers, for modules that mostly wait for them."""
+    patches = [f"patch('gpudesk_spawner.{name}', {value}).start()" for name, value in SHORT_TIMERS.items()]
+    with trial.hub_setting("\n".join(["from unittest.mock import patch", *patches])):
         yield

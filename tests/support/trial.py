@@ -34,6 +34,17 @@ LIMITS |= {"AssocGrpGRES": SHARED_LIMIT, "AssocGrpBilling": SHARED_LIMIT, "Assoc
 TIMED_OUT = (
     "echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation' >&2; exit 1"
 )
+SHORT_TIMERS = {
+    "auth.authenticator.FreeIpaAuthenticator.auth_refresh_age": 2,
+    "auth.authenticator.RECHECK_PEOPLE_SECONDS": 4,
+    "backends.backend.BUSY_SECONDS": 1.5,
+    "backends.backend.IDLE_SECONDS": 1.5,
+    "backends.slurm.notebook.CANCEL_AGAIN_SECONDS": 2,
+    "backends.slurm.notebook.HIDDEN_JOB_SECONDS": 4,
+    "backends.slurm.orphans.ORPHAN_GRACE_SECONDS": 6,
+    "launch.access.RECHECK_PEOPLE_SECONDS": 4,
+    "startup.CHECK_ROUTES_SECONDS": 2,
+}
 IPA_CALLS = """
 import json, sys
 from gpudesk.adapters.freeipa.connection import Connection
@@ -64,6 +75,7 @@ class Trial:
     def refresh(self):
         info = json.loads(gpudesk("trial", "info", "--json").stdout)
         self.url, self.admin_token = info["url"], info["admin_token"]
+        self.port = cluster.running_settings().port
         self.logins |= {login["name"]: login for login in info["users"]}
         self.site = configuration.current_site()
 
@@ -161,6 +173,10 @@ class Trial:
                 write(target, content, stat.S_IMODE(status.st_mode))
                 os.chown(target, status.st_uid, status.st_gid)
 
+    def put(self, user, path, text):
+        """A file of the user's own, by its path from their home."""
+        self.run("sh", "-c", 'mkdir -p "$(dirname "$0")"; cat >"$0"', path, user=user, stdin=text)
+
     def at_job_start(self, user, line):
         """Injects a fault: the site's profile runs `line` in this user's jobs, before Jupyter."""
         only = f'[ -n "${{SLURM_JOB_ID:-}}" ] && [ "$USER" = {user} ]'
@@ -227,6 +243,23 @@ class Trial:
         finally:
             for machine in machines:
                 self.run("umount", "--lazy", f"/home/{user}", on=machine)
+
+    @contextmanager
+    def forwarded(self, port, to_port):
+        """On the interface node's loopback, where the proxy's port is the same whichever the host has."""
+        if port == to_port:
+            yield
+            return
+        relay = f"/usr/lib/systemd/systemd-socket-proxyd 127.0.0.1:{to_port}"
+        unit = (
+            f"[Service]\nExecStart=systemd-socket-activate -l 127.0.0.1:{port} {relay}\nX_ListensOn=:{port}\n"
+        )
+        with self.file("/etc/systemd/system/forward.service", unit):
+            self.run("systemctl", "start", "forward")
+            try:
+                yield
+            finally:
+                self.run("systemctl", "stop", "forward")
 
     def wrapped(self, command, script):
         """Injects a fault: `script` runs in place of a Slurm command, which it finds as $real."""

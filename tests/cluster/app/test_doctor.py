@@ -170,6 +170,7 @@ def test_independent_breaks_are_each_named_in_one_run(trial, doctor):
     report.says("node-to-hub", "not checked", "sudo-rule")
 
 
+@pytest.mark.long
 def test_no_munge_no_user_lookup_no_worker_and_a_wrong_clock(trial, doctor, no_worker):
     doctor.sees_empty("/run/munge")
     doctor.sees("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n")
@@ -181,6 +182,7 @@ def test_no_munge_no_user_lookup_no_worker_and_a_wrong_clock(trial, doctor, no_w
     report.says("drift", "not checked", "munge")
 
 
+@pytest.mark.long
 def test_a_stopped_slurmctld_and_a_foreign_authority(trial, doctor):
     doctor.sees(trial.site.freeipa.ca_file, self_signed(100, "other")[0])
     with trial.without("slurmctld"):
@@ -192,6 +194,7 @@ def test_a_stopped_slurmctld_and_a_foreign_authority(trial, doctor):
     report.says("sudo-rule", "ok")
 
 
+@pytest.mark.long
 def test_no_slurmdbd_no_database_a_drained_node_and_a_wrong_password(trial, doctor):
     doctor.sees(
         "/etc/slurm/slurm.conf", f"{inside('/etc/slurm/slurm.conf').read_text()}AccountingStoragePort=6899\n"
@@ -209,6 +212,7 @@ def test_no_slurmdbd_no_database_a_drained_node_and_a_wrong_password(trial, doct
     report.says("nodes", "warning", "Out of service: c2")
 
 
+@pytest.mark.long
 def test_the_job_names_what_is_wrong_on_its_node(trial, doctor):
     probe = f"{FAST_CLOCK}; import runpy; runpy.run_module('gpudesk.app.doctor.probe', run_name='__main__')"
     python = f'#!/bin/sh\nshift 3\nexec {VENV}/bin/python -I -c "{probe}" "$@"\n'
@@ -232,6 +236,7 @@ def test_the_job_names_what_is_wrong_on_its_node(trial, doctor):
         report.says("gpu-isolation", "failed", "2 of the 9", "nvidia8", "gres.conf")
 
 
+@pytest.mark.long
 def test_a_home_that_the_node_does_not_share(trial, doctor):
     with emptied_on_c1(trial, "/home"):
         report = doctor.run("--as", "student1", "--profile", "cpu")
@@ -247,10 +252,12 @@ def test_a_home_that_the_node_does_not_share(trial, doctor):
         (["student1", "--profile", "a6000"], "Choose from: cpu, rtx2080ti"),
     ],
 )
+@pytest.mark.long
 def test_a_job_that_cannot_be_asked_for(doctor, arguments, words):
     doctor.run("--as", *arguments).says("test-job", "failed", words)
 
 
+@pytest.mark.long
 def test_with_existing_accounts_nothing_drifts_and_slurm_picks_the_account(doctor):
     doctor.site["slurm"]["accounts"] = "existing"
     doctor.site["groups"] = {"students": {"profiles": ["rtx2080ti"], "max_hours": 1}}
@@ -263,6 +270,7 @@ def test_with_existing_accounts_nothing_drifts_and_slurm_picks_the_account(docto
     report.says("node-to-hub", "ok")
 
 
+@pytest.mark.long
 def test_an_interrupted_doctor_cancels_its_waiting_job(trial):
     trial.fill()
     command = INTERFACE.command("sh", "-c", "echo $$; exec gpudesk doctor --as student1")

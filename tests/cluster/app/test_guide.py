@@ -80,10 +80,11 @@ def follow_the_guide(trial, url):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 def test_the_guide_ends_in_a_students_notebook_on_an_origin_of_its_own(trial, visit):
     url = trial.url.replace("http://127.0.0.1", "https://hub.test")
     name = trial.new_person("students")
-    with without_gpudesk(trial):
+    with without_gpudesk(trial), trial.forwarded(configuration.PROXY_PORT, trial.port):
         print(*follow_the_guide(trial, url), sep="\n")
         student = visit(ignore_https_errors=True)
         student.url, page = url, student.page

@@ -12,6 +12,7 @@ from gpudesk.app.site import load_site
 from gpudesk_trial.machines import INTERFACE
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 PARTITION = "Teaching"
 
 

@@ -5,7 +5,6 @@ import re
 import shutil
 import tomllib
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -81,20 +80,6 @@ def failing_checks(trial):
     return failing
 
 
-def at_once(action, services):
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(action, services))
-
-
-@contextmanager
-def stopped(trial, *services):
-    at_once(trial.stop, services)
-    try:
-        yield
-    finally:
-        at_once(trial.start, services)
-
-
 def start_work(hub):
     job_id, kernel = hub.start("student1"), hub.kernel("student1")
     kernel.run("import os; unsaved = 42")
@@ -116,6 +101,7 @@ def assert_the_worker_answers(trial, hub):
     until(lambda: "not a notebook of yours" in hub.request("POST", extend, hub.token("student1")).text)
 
 
+@pytest.mark.long
 def test_metrics_follow_a_notebook_and_only_their_token_reads_them(trial, hub, scrape):
     for path in ("/hub/metrics", f"{PORTAL}/metrics"):
         assert anonymously(trial, path).status_code == 403
@@ -150,6 +136,7 @@ def test_metrics_follow_a_notebook_and_only_their_token_reads_them(trial, hub, s
     assert set(re.findall(r"\bgpudesk_\w+", ALERTS.read_text())) <= served
 
 
+@pytest.mark.long
 def test_the_health_route_names_what_is_down(trial, scrape):
     until(lambda: not failing_checks(trial))
     database = INTERFACE.path(OWN_DATABASE)
@@ -173,6 +160,7 @@ def test_a_second_worker_is_refused(trial, hub):
     assert_the_worker_answers(trial, hub)
 
 
+@pytest.mark.long
 def test_a_change_that_sacctmgr_refuses_is_not_called_done_and_follows_later(trial, hub, visit):
     name = f"p{uuid.uuid4().hex[:6]}"
 
@@ -213,13 +201,14 @@ def test_every_secret_is_in_a_file_of_mode_600_and_none_in_the_site_file(trial):
     assert f"Run `chmod 600 {STATE}/portal/token`" in refused.stderr
 
 
+@pytest.mark.long
 def test_a_token_that_is_replaced_is_revoked(trial, hub):
     token_file = INTERFACE.path(f"{STATE}/hub/metrics-token")
     old = token_file.read_text()
     assert hub.request("GET", "/hub/metrics", old).ok
     token_file.unlink()
     trial.run("gpudesk", "hub", "prepare")
-    with stopped(trial, "hub", "portal"):
+    with trial.without("hub", "portal"):
         pass
     until(lambda: hub.request("GET", "/hub/metrics", token_file.read_text()).ok)
     assert hub.request("GET", "/hub/metrics", old).status_code == 403
@@ -239,7 +228,7 @@ def mariadb_site(trial):
         with trial.file(url_file, address, 0o600), trial.file(SITE_FILE, tomli_w.dumps(keys)):
             yield lambda query: trial.run("mariadb", "--skip-column-names", "gpudesk", "--execute", query)
     finally:
-        at_once(trial.stop, deployment.SERVICES)
+        trial.stop_all(*deployment.SERVICES)
         trial.run("mariadb", "--execute", "DROP DATABASE gpudesk; DROP USER gpudesk@localhost")
         shutil.rmtree(driver)
 
@@ -258,6 +247,7 @@ def restore_after_loss(trial, backup):
         trial.run("rm", "-r", lost, str(Path(backup).parent))
 
 
+@pytest.mark.long
 def test_a_notebook_outlives_a_restore_into_mariadb_and_one_after_the_loss_of_the_hubs_files(trial, hub):
     job_id, kernel = start_work(hub)
     key_mode = kernel.run("print(oct(os.stat(os.environ['JUPYTERHUB_SSL_KEYFILE']).st_mode))")
@@ -268,21 +258,22 @@ def test_a_notebook_outlives_a_restore_into_mariadb_and_one_after_the_loss_of_th
     assert "needs root" in trial.attempt("gpudesk", "backup", "/tmp", user="student1").stderr
     assert "are running: hub, proxy, portal, worker" in trial.attempt("gpudesk", "restore", backup).stderr
 
-    with stopped(trial, *deployment.SERVICES):
+    with trial.without(*deployment.SERVICES):
         with mariadb_site(trial) as ask:
             trial.run("gpudesk", "restore", "--keep-site", backup)
-            at_once(trial.start, deployment.SERVICES)
+            trial.start_all(*deployment.SERVICES)
             assert ask(marks) == "1"
             assert trial.run("sh", "-c", f"cd {STATE}; stat -c %a */database-url").split() == ["600"] * 3
             ask("DELETE FROM logins")
             assert_work_goes_on(trial, hub, job_id, kernel)
             hub.log_in("student3")
-            # The hub noted the login there, and the portal numbered its request there.
+            # The hub noted the login there, and the portal shows what the worker wrote there.
             until(lambda: ask("SELECT user FROM logins") == "student3")
-            assert (
-                ask("SELECT auto_increment > 1 FROM information_schema.tables WHERE table_name = 'requests'")
-                == "1"
-            )
+            project = {"name": f"p{mark[:6]}", "title": "In MariaDB"}
+            assert hub.act("faculty1", "projects", "create-project", **project) == (303, "")
+            assert "In MariaDB" in ask("SELECT title FROM projects")
+            assert "In MariaDB" in hub.page("faculty1", "projects").text
+            trial.ipa("group_del", f"project-{project['name']}")
         restore_after_loss(trial, backup)
 
     assert_work_goes_on(trial, hub, job_id, kernel)
@@ -292,15 +283,16 @@ def test_a_notebook_outlives_a_restore_into_mariadb_and_one_after_the_loss_of_th
     assert key_mode == "0o100600"
 
 
+@pytest.mark.long
 def test_an_upgrade_migrates_both_databases_and_leaves_notebooks_running(trial, hub):
     job_id, kernel = start_work(hub)
     trial.fill(gpus=7)
     waiting = hub.submit("student2")
     revision = "SELECT version_num FROM alembic_version"
     hubs_newest = trial.python(SQL, HUB_DATABASE, revision)
-    versions = next(inside(VENV).glob("lib/*/site-packages/gpudesk/database/migrations/versions"))
+    versions = next(inside(VENV).glob("lib/*/site-packages/gpudesk/core/database/migrations/versions"))
     try:
-        with stopped(trial, "portal", "hub", "worker"):
+        with trial.without("portal", "hub", "worker"):
             # JupyterHub's own migrations, run backward, give the database of an older JupyterHub.
             trial.python(MIGRATE_HUB, HUB_DATABASE, "downgrade", "-2")
             assert trial.python(SQL, HUB_DATABASE, revision) != hubs_newest

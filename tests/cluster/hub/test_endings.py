@@ -1,12 +1,14 @@
 """However a job ends or moves, its owner is told, or the notebook follows."""
 
+import pytest
 from playwright.sync_api import expect
 
-from gpudesk_spawner.backends.slurm.orphans import ORPHAN_GRACE_SECONDS
 from gpudesk_trial import cgroups
 from gpudesk_trial.machines import INTERFACE
+from support.trial import SHORT_TIMERS
 from support.waiting import holds, until
 
+pytestmark = pytest.mark.usefixtures("quick_hub")
 # The kernel's killer takes the server first, as it would a server that had itself grown.
 EAT_MEMORY = """
 import os
@@ -68,6 +70,7 @@ def test_the_home_page_says_how_a_notebook_ended(trial, hub, visit):
     assert "failed" not in hub.home("faculty1")
 
 
+@pytest.mark.long
 def test_a_job_that_slurm_has_forgotten_is_explained_from_accounting(trial, hub):
     job_id = hub.start("student1")
     with trial.wrapped(
@@ -136,8 +139,7 @@ def test_with_a_full_home_the_notebook_starts_so_that_its_owner_can_clean_up(tri
         hub.stop("student5")
 
 
-def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_cancelled(trial, hub, visit):
-    """Two matters in one test, because each takes a minute of waiting."""
+def test_lost_access_ends_cookies_tokens_and_notebooks(trial, hub, visit):
     disabled, expired, left, demoted = trial.new_people(*[["students"]] * 3, ["faculty", "students"])
     jobs = [hub.submit(name) for name in (disabled, expired, left, "student1")]
     hub.start(demoted, profile="a6000")
@@ -156,19 +158,7 @@ def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_canc
             ("group_remove_member", ["faculty"], {"user": [demoted]}),
         ]
     )
-
-    def lookalike(comment):
-        return trial.sbatch("faculty1", "--job-name=gpudesk-notebook", "--mem=1G", f"--comment={comment}")
-
-    orphan = lookalike("gpudesk:salzburg:notebook:0123")
-    copycat = lookalike(trial.job_of("student1")["comment"])
-    bystanders = [
-        lookalike(comment) for comment in ("gpudesk:salzburg:run:0123", "gpudesk:other:notebook:0123", "")
-    ]
-    holds(lambda: orphan in [job["id"] for job in trial.jobs()], ORPHAN_GRACE_SECONDS / 3)
-    until(lambda: [job["id"] for job in trial.jobs()] == [jobs[-1], *bystanders], seconds=150)
-    for job_id in (orphan, copycat):
-        assert f"Cancelling job {job_id} of faculty1: no server owns it" in trial.log("hub")
+    until(lambda: [job["id"] for job in trial.jobs()] == [jobs[-1]], seconds=150)
 
     expect(typing.page.get_by_role("dialog")).to_contain_text("ran under. Your open files are saved.")
     assert "last words" in trial.run("cat", f"/home/{left}/work.ipynb")
@@ -179,6 +169,24 @@ def test_lost_access_ends_cookies_tokens_and_notebooks_and_only_orphans_are_canc
     assert hub.ask(demoted, token=tokens[demoted], profile="a6000").status_code == 403
 
 
+def test_only_notebook_jobs_that_no_server_owns_are_cancelled(trial, hub):
+    def lookalike(comment):
+        return trial.sbatch("faculty1", "--job-name=gpudesk-notebook", "--mem=1G", f"--comment={comment}")
+
+    owned = hub.submit("student1")
+    bystanders = [
+        lookalike(comment) for comment in ("gpudesk:salzburg:run:0123", "gpudesk:other:notebook:0123", "")
+    ]
+    copycat = lookalike(trial.job_of("student1")["comment"])
+    orphan = lookalike("gpudesk:salzburg:notebook:0123")
+    grace = SHORT_TIMERS["backends.slurm.orphans.ORPHAN_GRACE_SECONDS"]
+    holds(lambda: orphan in [job["id"] for job in trial.jobs()], grace / 3)
+    until(lambda: [job["id"] for job in trial.jobs()] == [owned, *bystanders])
+    for job_id in (orphan, copycat):
+        assert f"Cancelling job {job_id} of faculty1: no server owns it" in trial.log("hub")
+
+
+@pytest.mark.long
 def test_batchspawners_prologue_carries_over(trial, hub):
     with trial.hub_setting("c.SlurmSpawner.req_prologue = 'export FROM_PROLOGUE=\"a {b} $USER\"'"):
         hub.start("student1")

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from support.waiting import until
@@ -47,6 +48,7 @@ def test_a_student_gets_a_gpu_notebook_and_gives_it_back(trial, visit):
     until(lambda: onlooker.page.reload() and "8 of 8 free" in onlooker.card("rtx2080ti").inner_text())
 
 
+@pytest.mark.long
 def test_a_faculty_member_gets_a6000s_on_c2(trial, visit):
     name = trial.new_person("faculty")
     faculty = visit(name)
@@ -80,6 +82,7 @@ def test_the_ninth_student_waits_at_place_one_and_starts_when_another_stops(tria
     assert trial.jobs("student10") == []
 
 
+@pytest.mark.long
 def test_the_panel_shows_the_place_of_a_waiting_job(trial, hub, visit):
     name = trial.new_person("students")
     trial.fill()
@@ -95,6 +98,7 @@ def test_the_panel_shows_the_place_of_a_waiting_job(trial, hub, visit):
     expect(panel).to_contain_text(f"Job {job_id} place 1")
 
 
+@pytest.mark.long
 def test_the_welcome_notebook_comes_once(trial, hub):
     name = trial.new_person("students")
     hub.start(name, profile="cpu")

@@ -6,6 +6,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pytest
+
 from gpudesk.adapters.slurm.jobs import read_minutes
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE
 from support.waiting import until
@@ -33,6 +35,7 @@ def hung(folder):
         yield
 
 
+@pytest.mark.long
 def test_an_extension_counts_once_delays_no_waiting_job_and_is_for_notebooks_only(trial, hub):
     def extend(job_id, token, hours):
         reply = hub.request(
@@ -73,6 +76,7 @@ def test_an_extension_counts_once_delays_no_waiting_job_and_is_for_notebooks_onl
     assert [job["notebook"] for job in hub.me(token).json()["jobs"]] == [True]
 
 
+@pytest.mark.long
 def test_odd_files_and_a_launcher_that_hangs_hold_up_nobody_else(trial, hub):
     session, _ = hub.log_in("student1")
 

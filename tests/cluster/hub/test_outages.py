@@ -5,8 +5,10 @@ from playwright.sync_api import expect
 
 from support.waiting import holds, until
 
+pytestmark = pytest.mark.usefixtures("quick_hub")
 
-@pytest.mark.parametrize("how", ["stopped", "killed"])
+
+@pytest.mark.parametrize("how", [pytest.param("stopped", marks=pytest.mark.long), "killed"])
 def test_notebooks_outlive_the_hub(trial, hub, visit, how):
     trial.fill(gpus=7)
     jobs = {"student1": hub.start("student1")}
@@ -52,7 +54,9 @@ def test_notebooks_outlive_the_proxy(trial, hub):
     assert (hub.job_id("student2"), hub.server("student1")) == (queued, None)
 
 
-def test_a_silent_slurm_drops_no_notebook(trial, hub, visit):
+@pytest.fixture
+def in_use(trial, hub, visit):
+    """A notebook runs, and the owner of another watches the queue page."""
     running = hub.start("student1")
     blocker = trial.fill(gpus=7)
     queued = hub.submit("student2")
@@ -60,17 +64,34 @@ def test_a_silent_slurm_drops_no_notebook(trial, hub, visit):
     expect(page.locator("#headline")).to_contain_text("place 1")
 
     def all_are_kept():
-        return hub.is_ready("student1") and (hub.job_id("student1"), hub.job_id("student2")) == (
-            running,
-            queued,
-        )
+        jobs = hub.job_id("student1"), hub.job_id("student2")
+        return hub.is_ready("student1") and jobs == (running, queued)
 
-    for fault in ["exec sleep 20", "echo 'squeue: error: the moon is full' >&2; exit 1", "echo gibberish"]:
+    return page, blocker, all_are_kept
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        pytest.param(["echo gibberish"], id="nonsense"),
+        pytest.param(
+            ["exec sleep 20", "echo 'squeue: error: the moon is full' >&2; exit 1"],
+            id="hang and error",
+            marks=pytest.mark.long,
+        ),
+    ],
+)
+def test_a_failing_squeue_drops_no_notebook(trial, in_use, faults):
+    page, _, all_are_kept = in_use
+    for fault in faults:
         with trial.wrapped("squeue", fault):
             expect(page.locator("#notes")).to_contain_text("seconds old")
             holds(all_are_kept, 2)
         expect(page.locator("#notes")).to_be_empty()
 
+
+def test_without_slurmctld_notebooks_are_kept_and_new_requests_wait(trial, hub, visit, in_use):
+    page, blocker, all_are_kept = in_use
     with trial.without("slurmctld"):
         trial.restart("hub")
         assert all_are_kept()
@@ -88,6 +109,7 @@ def test_a_silent_slurm_drops_no_notebook(trial, hub, visit):
     hub.until_ready("student2")
 
 
+@pytest.mark.long
 def test_a_stop_while_slurm_is_down_cancels_the_job_later(trial, hub):
     hub.start("student1")
     with trial.without("slurmctld"):
@@ -121,7 +143,7 @@ def test_notebooks_go_on_without_freeipa(trial, hub):
 
 
 def test_notebooks_start_and_run_without_portal_worker_and_accounting(trial, hub):
-    with trial.without("portal"), trial.without("worker"), trial.without("slurmdbd"):
+    with trial.without("portal", "worker", "slurmdbd"):
         trial.restart("hub")
         hub.start("student1")
         shown = hub.kernel("student1").run(
@@ -132,6 +154,7 @@ def test_notebooks_start_and_run_without_portal_worker_and_accounting(trial, hub
     assert "The portal is not answering" in shown
 
 
+@pytest.mark.long
 def test_a_hub_that_cannot_see_the_queue_still_runs_notebooks(trial, hub):
     with trial.slurm_setting("PrivateData=jobs"):
         hub.start("student1")

@@ -6,14 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from gpudesk_spawner.auth.login_throttle import FAILURES_PER_NAME
+from gpudesk_trial.configuration import PROXY_PORT
 from gpudesk_trial.layout import DOMAIN
 from support.hub import new_session
 from support.paths import CHECKOUT
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 PROVIDER_PORT = 9400
 SECRET_FILE = "/etc/gpudesk/sso-secret"
 
@@ -29,6 +32,7 @@ def oidc_provider(trial):
     with (
         trial.file("/opt/oidc/provider.mjs", program),
         trial.file("/etc/systemd/system/oidc.service", f"{unit}X_ListensOn=:{PROVIDER_PORT}\n"),
+        trial.forwarded(trial.port, PROXY_PORT),
         trial.file(SECRET_FILE, secret, 0o600),
         trial.file(str(config), f"{trial.run('cat', str(config))}\n{route}"),
     ):

@@ -40,6 +40,7 @@ def test_the_job_of_an_sbatch_that_timed_out_is_adopted(trial, hub, marker):
     assert submitted_since(trial, marker, "student1") == [job_id]
 
 
+@pytest.mark.long
 def test_an_sbatch_that_timed_out_and_made_no_job_is_sent_again(trial, hub, marker):
     with trial.wrapped(
         "sbatch", f'if rm ~/failed-once; then exec $real "$@"; fi; touch ~/failed-once; {TIMED_OUT}'
@@ -48,6 +49,7 @@ def test_an_sbatch_that_timed_out_and_made_no_job_is_sent_again(trial, hub, mark
     assert submitted_since(trial, marker, "student1") == [job_id]
 
 
+@pytest.mark.long
 def test_an_sbatch_that_always_fails_in_a_new_way_is_given_up(trial, hub):
     with trial.wrapped("sbatch", "echo 'sbatch: the moon is full' >&2; exit 1"):
         hub.ask("student1", profile="cpu")
@@ -55,6 +57,7 @@ def test_an_sbatch_that_always_fails_in_a_new_way_is_given_up(trial, hub):
     assert "sbatch keeps failing (sbatch: the moon is full)" in hub.home("student1")
 
 
+@pytest.mark.long
 def test_a_hub_killed_during_sbatch_finds_the_job_again(trial, hub, marker):
     trial.fill()
     with trial.wrapped("sbatch", '$real "$@"; touch ~/called; sleep 3'):
@@ -81,7 +84,7 @@ def test_double_clicks_and_two_tabs_make_one_job(trial, hub, visit, marker):
     assert len(submitted_since(trial, marker, "student2")) == 1
 
 
-@pytest.mark.parametrize("server", ["", "second"])
+@pytest.mark.parametrize("server", ["", pytest.param("second", marks=pytest.mark.long)])
 def test_cancelling_during_submission_leaves_no_job(trial, hub, marker, server):
     with trial.wrapped("sbatch", GATED):
         ask_without_waiting(hub, f"users/student1/{'servers/second' if server else 'server'}")
@@ -92,6 +95,7 @@ def test_cancelling_during_submission_leaves_no_job(trial, hub, marker, server):
     assert hub.start("student1", server) == trial.job_of("student1")["id"]
 
 
+@pytest.mark.long
 def test_cancel_on_a_named_servers_queue_page_cancels_that_server(trial, hub, visit):
     default = hub.start("faculty1")
     trial.fill("a6000", gpus=3)
@@ -126,6 +130,7 @@ def test_slurms_rejections_come_in_plain_words(trial, hub, visit, no_worker):
     assert hub.start(name)
 
 
+@pytest.mark.long
 def test_more_than_a_hundred_wait_and_none_is_turned_away(trial, hub):
     trial.fill()
     names = trial.new_people(*[["students"]] * 27)

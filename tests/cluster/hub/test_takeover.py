@@ -3,6 +3,7 @@
 import tomllib
 from contextlib import contextmanager
 
+import pytest
 import tomli_w
 from playwright.sync_api import expect
 
@@ -10,6 +11,7 @@ from gpudesk_trial.layout import SITE_FILE, inside
 from support.batchspawner import FOLDER, HUB_PORT, batchspawner
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 DATABASE = "/var/lib/gpudesk/hub/jupyterhub.sqlite"
 WITH_A_STRANGER = """
 import shutil, sqlite3, sys

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 RECORD_NOTIFICATIONS = """
 window.Notification = class extends Notification {
   constructor(title, options) { super(title, options); sessionStorage.notified = title; }
@@ -20,7 +21,7 @@ def card_says(visitor, profile, text):
     until(lambda: visitor.page.reload() and re.search(text, visitor.card(profile).inner_text()), every=1)
 
 
-def test_cards_show_the_wait_remember_the_last_choice_and_name_what_stands_in_the_way(trial, hub, visit):
+def test_a_card_remembers_the_last_choice(hub, visit):
     faculty = visit("instructor1")
     card_says(faculty, "a6000", r"Nobody waiting.\s+Starts now.")
     faculty.launch("a6000", gpus=2, hours=5)
@@ -31,6 +32,9 @@ def test_cards_show_the_wait_remember_the_last_choice_and_name_what_stands_in_th
     expect(faculty.card("a6000").get_by_label("GPUs")).to_have_value("2")
     expect(faculty.card("a6000").get_by_label("Hours")).to_have_value("5")
 
+
+def test_cards_show_the_wait_and_name_what_stands_in_the_way(trial, hub, visit):
+    faculty = visit("instructor1")
     trial.sbatch("student1", "--gres=gpu:1", "--time=30")
     trial.fill(gpus=7)
     hub.submit("student2", hours=3)

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from gpudesk_trial import cgroups
@@ -59,18 +60,29 @@ def test_stop_saves_open_files_and_the_next_notebook_has_trust_history_and_a_pan
     assert [cell["metadata"]["trusted"] for cell in cells if "made here" in cell["source"]] == [True]
     assert "made here" in hub.kernel(name).run("%history -g HTML")
 
-    # Someone else changes the file, and then the hub is not there to ask whose token this is.
+
+@pytest.mark.long
+def test_without_the_hub_a_file_that_someone_else_has_changed_is_saved_beside_theirs(trial, hub, visit):
+    name = "student3"
+    job_id = hub.start(name)
+    person = visit(name)
+    person.open_notebook(hub, name, "changed.ipynb")
+    type_in(person, "typed = 'just now'")
+    person.page.keyboard.press("Control+s")
+    until(lambda: "just now" in on_disk(name, "changed.ipynb"))
     type_in(person, "mine = 'kept too'")
-    trial.run("sed", "-i", "s/just now/from elsewhere/", "Welcome.ipynb", user=name)
-    job_id = hub.job_id(name)
+    trial.run("sed", "-i", "s/just now/from elsewhere/", "changed.ipynb", user=name)
+    # The hub is not there to ask whose token this is.
     with trial.without("hub"):
         trial.run("scancel", job_id)
         first = person.page.get_by_role("dialog").filter(has_not_text="File Changed").first
-        expect(first).to_contain_text("so your version is Welcome-unsaved-1.ipynb")
-    assert "kept too" in on_disk(name, "Welcome-unsaved-1.ipynb")
-    assert "from elsewhere" in on_disk(name, "Welcome.ipynb")
+        expect(first).to_contain_text("so your version is changed-unsaved-1.ipynb")
+    assert "kept too" in on_disk(name, "changed-unsaved-1.ipynb")
+    assert "from elsewhere" in on_disk(name, "changed.ipynb")
+    trial.run("sh", "-c", "rm changed*.ipynb", user=name)
 
 
+@pytest.mark.long
 def test_stop_keeps_the_edits_of_two_windows_to_one_file(trial, hub, visit):
     hub.start("student3", profile="cpu")
     windows = [visit("student3"), visit("student3")]
@@ -83,6 +95,7 @@ def test_stop_keeps_the_edits_of_two_windows_to_one_file(trial, hub, visit):
     assert "window_0" in kept and "window_1" in kept
 
 
+@pytest.mark.long
 def test_a_full_home_is_explained_costs_no_file_and_works_again_once_there_is_room(trial, hub, visit):
     with trial.small_home("student5", "rw,size=12m"):
         hub.start("student5")

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from gpudesk_trial.machines import Machine
@@ -29,6 +30,7 @@ print(json.dumps([[reading._asdict() for reading in readings], why]))
 """
 
 
+@pytest.mark.long
 def test_the_panel_goes_on_while_a_cell_trains_and_stops_when_closed(trial, hub, visit):
     hub.start("student1")
     student = visit("student1")
@@ -63,6 +65,7 @@ def test_the_panel_goes_on_while_a_cell_trains_and_stops_when_closed(trial, hub,
     )
 
 
+@pytest.mark.long
 def test_the_status_bar_shows_the_gpu_with_no_cell_run_and_opens_the_details(trial, hub, visit):
     trial.fill(gpus=2)
     hub.start("faculty1", gpus=2)
@@ -124,6 +127,7 @@ def test_mig_slices_shards_and_a_missing_driver_are_read_through_nvitop(trial):
     assert "does not list" in read(CUDA_VISIBLE_DEVICES="7")[1]
 
 
+@pytest.mark.long
 def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(trial, hub, visit):
     job_id = hub.start("student1", hours=0.25)
     student = visit("student1")
@@ -161,6 +165,7 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
     assert trial.run("squeue", "--noheader", "--format=%l", f"--job={job_id}") == "8:00:00"
 
 
+@pytest.mark.long
 def test_a_preemption_warns_and_saves(trial, hub, visit):
     with trial.preemption():
         trial.run("sacctmgr", "-i", "modify", "qos", "gpudesk-faculty", "set", "GraceTime=60")
@@ -181,6 +186,7 @@ def test_a_preemption_warns_and_saves(trial, hub, visit):
             trial.run("sacctmgr", "-i", "modify", "qos", "gpudesk-faculty", "set", "GraceTime=-1")
 
 
+@pytest.mark.long
 def test_idle_gpus_go_back_to_the_queue_and_working_ones_do_not(trial, hub, visit):
     with trial.site_setting(idle={"minutes": 1.4, "minutes_while_others_wait": 0.3, "warning_minutes": 0.15}):
         forgetful, busy, on_gpu, in_thread, downloading = (f"student{n}" for n in (1, 2, 3, 4, 6))

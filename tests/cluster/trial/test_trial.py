@@ -17,6 +17,9 @@ from support.paths import CHECKOUT
 from support.trial import gpudesk
 from support.waiting import until
 
+UV = [sys.executable, "-m", "uv", "--quiet"]
+UV_ENVIRONMENT = {**os.environ, "UV_SYSTEM_CERTS": "true"}
+
 
 def test_info_lists_a_login_for_each_group():
     info = json.loads(gpudesk("trial", "info", "--json").stdout)
@@ -44,12 +47,14 @@ def test_exec_passes_input_and_exit_code_through():
         (["up", "--site", "salzberg"], 'Did you mean "salzburg"?'),
     ],
 )
+@pytest.mark.long
 def test_a_mistake_is_named_and_leaves_the_trial_running(hub, arguments, message):
     done = gpudesk("trial", *arguments, check=False)
     assert (done.returncode, message in done.stderr) == (1, True)
     assert hub.api("GET", "users").ok
 
 
+@pytest.mark.long
 def test_a_service_stops_starts_and_shows_its_log(trial):
     gpudesk("trial", "stop", "slurmdbd")
     assert trial.attempt("sacct").returncode
@@ -74,6 +79,7 @@ def test_jobs_are_confined_exactly_when_the_trial_says_so(trial):
     assert (seen, hog.returncode != 0) == (("2", True) if confined else ("8", False))
 
 
+@pytest.mark.long
 def test_real_gpus_hands_the_hosts_devices_and_driver_to_the_node(trial, tmp_path, monkeypatch):
     """The host's driver is played by the stand-in library and two scripts, as CI has no GPU."""
     for name in ("nvidia3", "nvidiactl"):
@@ -103,6 +109,7 @@ def test_real_gpus_hands_the_hosts_devices_and_driver_to_the_node(trial, tmp_pat
         inside("/usr/local/bin/nvidia-smi").unlink()
 
 
+@pytest.mark.long
 def test_the_hub_names_a_mistake_in_its_site_file(trial):
     broken = trial.run("cat", "/etc/gpudesk/site.toml").replace("max_gpus", "max_gpu")
     with trial.file("/etc/gpudesk/broken.toml", broken):
@@ -112,22 +119,15 @@ def test_the_hub_names_a_mistake_in_its_site_file(trial):
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
 
 
-def test_an_installed_wheel_runs_the_trial_and_down_keeps_data(trial, hub, tmp_path):
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    env = {**os.environ, "UV_SYSTEM_CERTS": "true"}
-    subprocess.run([*uv, "build", "--wheel", f"--out-dir={tmp_path}", CHECKOUT], env=env, check=True)
-    subprocess.run([*uv, "venv", f"--python={sys.executable}", tmp_path / "venv"], env=env, check=True)
-    pins = ["--constraint", "deploy/gpudesk_trial/scripts/constraints.txt"]
-    install = [
-        *uv,
-        "pip",
-        "install",
-        f"--python={tmp_path}/venv/bin/python",
-        *pins,
-        next(tmp_path.glob("*.whl")),
-    ]
-    subprocess.run(install, env=env, cwd=CHECKOUT, check=True)
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([*UV, "build", "--wheel", f"--out-dir={folder}", CHECKOUT], env=UV_ENVIRONMENT, check=True)
+    return next(folder.glob("*.whl"))
 
+
+@pytest.mark.long
+def test_a_git_url_installs_the_same_files_as_the_wheel(wheel, tmp_path):
     # pip builds a git URL from the files that git knows, links among them, so those must give the same wheel.
     listed = subprocess.check_output(
         ["git", "ls-files", "-co", "--exclude-standard"], cwd=CHECKOUT, text=True
@@ -145,10 +145,20 @@ def test_an_installed_wheel_runs_the_trial_and_down_keeps_data(trial, hub, tmp_p
         f"--target={tmp_path}/from-git",
         f"git+file://{tmp_path}/clone",
     ]
-    subprocess.run([*uv, "pip", "install", *from_git], env=env, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        for name in wheel.namelist():
-            assert ".dist-info" in name or (tmp_path / "from-git" / name).read_bytes() == wheel.read(name)
+    subprocess.run([*UV, "pip", "install", *from_git], env=UV_ENVIRONMENT, check=True)
+    with zipfile.ZipFile(wheel) as built:
+        for name in built.namelist():
+            assert ".dist-info" in name or (tmp_path / "from-git" / name).read_bytes() == built.read(name)
+
+
+@pytest.mark.long
+def test_an_installed_wheel_runs_the_trial_and_down_keeps_data(trial, hub, wheel, tmp_path):
+    subprocess.run(
+        [*UV, "venv", f"--python={sys.executable}", tmp_path / "venv"], env=UV_ENVIRONMENT, check=True
+    )
+    pins = ["--constraint", "deploy/gpudesk_trial/scripts/constraints.txt"]
+    install = [*UV, "pip", "install", f"--python={tmp_path}/venv/bin/python", *pins, wheel]
+    subprocess.run(install, env=UV_ENVIRONMENT, cwd=CHECKOUT, check=True)
 
     trial.run("sh", "-c", "echo kept >note", user="student1")
     password, port = trial.password("student1"), trial.url.rpartition(":")[2]

@@ -10,6 +10,7 @@ from gpudesk_trial.layout import VENV
 from support.kubernetes import Cluster
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 SITE = "smart"
 GPU_USE = "import nvitop; print([(gpu.name(), gpu.memory_used() >> 30) for gpu in nvitop.Device.all()])"
 HOLD_THE_GPU_AND_GROW = f"""

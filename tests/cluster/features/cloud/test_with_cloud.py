@@ -13,6 +13,7 @@ from support.courses import DONE
 from support.trial import gpudesk
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 SITE = "osaka"
 CONSENT = "--comment=gpudesk-cloud"
 ONE_GPU = ("--gres=gpu:1", "--mem=1G", "--time=30")

@@ -9,6 +9,8 @@ from gpudesk_trial.layout import VENV
 from gpudesk_trial.machines import INTERFACE
 from support.waiting import until
 
+pytestmark = pytest.mark.long
+SHARES_JOBS = True
 # The trial has no package index, so the venv borrows the server's packages, all but gpudesk's own.
 MAKE_VENV = f"""
 python3 -m venv --without-pip own-env
@@ -37,9 +39,11 @@ KERNELS_OUTPUT = (
 CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
 
 
-@pytest.fixture
-def home(trial):
+@pytest.fixture(scope="module", autouse=True)
+def notebook(hub, site):
+    hub.start("student2")
     yield
+    hub.stop_all()
     for folder in ("own-env", "runs/plots-test", ".visdom", ".local/share/jupyter/kernels/own-env"):
         shutil.rmtree(INTERFACE.path(f"/home/student2/{folder}"), ignore_errors=True)
     INTERFACE.path("/home/student2/Untitled.ipynb").unlink(missing_ok=True)
@@ -53,8 +57,7 @@ def launch(student, title):
     student.page.locator(".jp-LauncherCard:visible", has_text=title).first.click()
 
 
-def test_a_venv_is_a_kernel_with_the_panel_and_its_plots_are_live_and_private(trial, hub, visit, home):
-    hub.start("student2")
+def test_a_venv_is_a_kernel_with_the_panel_and_its_plots_are_live(trial, hub, visit):
     kernel = hub.kernel("student2")
     trial.run("sh", "-ec", MAKE_VENV, user="student2")
     assert "Python (own-env)" in trial.run("gpudesk", "kernel", "add", "own-env", user="student2")
@@ -84,7 +87,21 @@ def test_a_venv_is_a_kernel_with_the_panel_and_its_plots_are_live_and_private(tr
     expect(board.get_by_text("private-loss").first).to_be_visible()
     student.screenshot("tensorboard")
 
-    node, neighbour = trial.job_of("student2")["node"], hub.token("student1")
+
+def test_the_proxy_leads_to_no_other_port(hub):
+    kernel = hub.kernel("student2")
+    port = kernel.run(
+        "import socket; held = socket.create_server(('127.0.0.1', 0)); print(held.getsockname()[1])"
+    )
+    assert hub.request("GET", f"/user/student2/proxy/{port}/", timeout=30).status_code == 403
+
+
+def test_plots_and_kernels_are_private_and_end_with_the_notebook(trial, hub):
+    kernel, node, neighbour = hub.kernel("student2"), trial.job_of("student2")["node"], hub.token("student1")
+    for name in ("tensorboard", "visdom"):
+        path = f"/user/student2/{name}/"
+        assert hub.request("GET", path, allow_redirects=False).status_code == 200
+        assert hub.request("GET", path, neighbour, allow_redirects=False).status_code in (302, 403)
     programs = ["pgrep", "--uid=student2", "--full", "gpudesk_notebook.plot_server"]
     pids = trial.run(*programs, on=node).split()
     assert len(pids) == 2
@@ -97,15 +114,6 @@ def test_a_venv_is_a_kernel_with_the_panel_and_its_plots_are_live_and_private(tr
         connect = ["python3", "-c", CONNECT, socket]
         trial.run(*connect, user="student2", on=node)
         assert "PermissionError" in trial.attempt(*connect, user="student1", on=node).stderr
-    for name in ("tensorboard", "visdom"):
-        path = f"/user/student2/{name}/"
-        assert hub.request("GET", path, allow_redirects=False).status_code == 200
-        assert hub.request("GET", path, neighbour, allow_redirects=False).status_code in (302, 403)
-    port = kernel.run(
-        "import socket; held = socket.create_server(('127.0.0.1', 0)); print(held.getsockname()[1])"
-    )
-    assert hub.request("GET", f"/user/student2/proxy/{port}/", timeout=30).status_code == 403
 
-    student.page.close()
     hub.stop("student2")
     until(lambda: not trial.attempt(*programs, on=node).stdout)

@@ -1,7 +1,9 @@
 """A notebook whose kernels run in a container image."""
 
+import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.long
 WHERE = """
 import getpass, os, numpy
 print(os.environ["APPTAINER_CONTAINER"].startswith("/data/images/base/"), os.path.exists("/usr/bin/sbatch"))

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from support.kubernetes import Cluster
 from support.waiting import until
 
+pytestmark = pytest.mark.long
 SITE = "smart"
 WHO_AND_WHERE = """
 import getpass, grp, json, os, sys

@@ -75,6 +75,7 @@ def log_of(trial, user, job_id):
     ).stdout
 
 
+@pytest.mark.long
 def test_a_student_picks_an_image_and_a_data_set_and_reads_the_data_in_a_cell(trial, hub, visit):
     student = visit("student1")
     student.open("/hub/spawn")
@@ -99,6 +100,7 @@ def test_a_run_lists_the_data_set_in_the_image_and_hands_its_exit_code_on(shell)
     assert "failed with exit code 7" in shell("faculty1", "gpudesk jobs --last 1").stdout
 
 
+@pytest.mark.long
 def test_a_run_outlives_the_notebook_that_started_it_and_whose_panel_lists_it(trial, hub, shell):
     hub.start("student2", profile="rtx2080ti", data="example")
     kernel = hub.kernel("student2")
@@ -116,6 +118,7 @@ def test_a_run_outlives_the_notebook_that_started_it_and_whose_panel_lists_it(tr
     assert "token=" in followed.stdout and f"Run {job_id}: cancelled" in followed.stderr, followed
 
 
+@pytest.mark.long
 def test_a_notebook_runs_in_an_image_up_to_the_cell_that_fails(shell):
     sources = [
         "import os; print(len(os.listdir('/data/example/masks')), 'APPTAINER_NAME' in os.environ)",
@@ -132,6 +135,7 @@ def test_a_notebook_runs_in_an_image_up_to_the_cell_that_fails(shell):
     assert shell("student1", "cat n.ipynb").stdout == notebook
 
 
+@pytest.mark.long
 def test_what_cannot_run_is_refused_before_anything_is_queued(trial, hub, shell):
     for options, said in {
         "--image pytorch": "Choose from: base",
@@ -146,6 +150,7 @@ def test_what_cannot_run_is_refused_before_anything_is_queued(trial, hub, shell)
     assert trial.jobs() == []
 
 
+@pytest.mark.long
 def test_an_instructor_shares_a_folder_with_one_group_and_permissions_keep_the_others_out(
     trial, hub, visit, shell
 ):
@@ -193,6 +198,7 @@ def test_an_instructor_shares_a_folder_with_one_group_and_permissions_keep_the_o
         trial.run("rm", "-rf", folder)
 
 
+@pytest.mark.long
 def test_an_application_starts_from_its_page_on_a_chosen_data_set(trial, visit, shell):
     with trial.file("/data/images/catalogue.toml", APPLICATION):
         student = visit("student3")
@@ -229,6 +235,7 @@ def changed(trial, command, there, back):
         trial.run(*command.split(), back)
 
 
+@pytest.mark.long
 def test_a_run_on_two_nodes_meets_as_torchrun_does_and_both_get_the_warning(trial, shell):
     site = tomllib.loads(trial.run("cat", "/etc/gpudesk/site.toml"))
     site["partitions"]["rtx2080ti"]["nodes"] = ["c1", "c2"]
@@ -244,6 +251,7 @@ def test_a_run_on_two_nodes_meets_as_torchrun_does_and_both_get_the_warning(tria
     assert "finished" in done.stderr
 
 
+@pytest.mark.long
 def test_a_preempted_run_is_warned_and_resumes_from_its_checkpoint(trial, shell):
     grace = changed(trial, "sacctmgr -i modify qos gpudesk-faculty set", "GraceTime=300", "GraceTime=0")
     with trial.preemption(), grace:
