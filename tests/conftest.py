@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from gpudesk_trial import cluster
+from gpudesk_trial.machines import INTERFACE
 from support.hub import Hub
 from support.trial import GPUDESK, Trial, gpudesk
 
@@ -22,11 +23,14 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """What the services said last often names the cause of a failure."""
+    """What the services and the newest notebooks said last often names the cause of a failure."""
     report = yield
     if report.failed and (trial := item.funcargs.get("trial")):
         for service in ("hub", "portal", "worker"):
             report.sections.append((f"log of the {service}", trial.log(service)[-1500:]))
+        logs = INTERFACE.path("/home").glob("*/.gpudesk/logs/*.log")
+        for log in sorted(logs, key=lambda log: log.stat().st_mtime)[-2:]:
+            report.sections.append((f"log of job {log.stem}", log.read_text(errors="replace")[-2500:]))
     return report
 
 

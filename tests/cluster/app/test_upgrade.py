@@ -160,10 +160,13 @@ def test_the_pages_show_the_course_and_the_project(hub, upgraded):
 
 
 def test_the_releases_backup_restores(trial, hub, upgraded):
-    assert hub.act("faculty1", "projects", "close-project", name=upgraded.project) == DONE
-    assert "From before" not in hub.page("faculty1", "projects").text
+    later = {"name": new_name("p"), "title": "Made later"}
+    assert hub.act("faculty1", "projects", "create-project", **later) == DONE
+    assert "Made later" in hub.page("faculty1", "projects").text
+    trial.ipa("group_del", f"project-{later['name']}")
     with trial.without(*SERVICES):
         trial.run("gpudesk", "restore", upgraded.backup)
     until_serving(hub, upgraded.on_share)
+    assert "Made later" not in hub.page("faculty1", "projects").text
     assert_course_and_project_are_shown(hub, upgraded)
     assert hub.kernel(upgraded.on_share, id=upgraded.kernel.id).run("print(kept)") == "42"
