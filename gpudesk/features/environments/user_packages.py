@@ -16,8 +16,6 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from gpudesk.core.files import replacing
-
 ROOT = Path(".gpudesk/packages")
 CLUSTER = "cluster"
 LEAVE_OUT = "GPUDESK_WITHOUT_PACKAGES"
@@ -132,18 +130,28 @@ def _holds(path: Path, text: str) -> bool:
     return path.is_file() and path.read_bytes() == os.fsencode(text)
 
 
+def _draft_of(path: Path) -> Path:
+    """Two jobs may be at it at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+
+
 def _write(path: Path, text: str, mode: int = 0o644) -> None:
     if not _holds(path, text):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path, mode) as draft:
+        draft = _draft_of(path)
+        try:
+            draft.touch(mode)
             draft.write_bytes(os.fsencode(text))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def _link(path: Path, target: Path) -> None:
     if not (path.is_symlink() and path.readlink() == target):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path, mode=None) as draft:
-            draft.symlink_to(target)
+        draft = _draft_of(path)
+        draft.symlink_to(target)
+        draft.replace(path)
 
 
 def say(text: str) -> None:
