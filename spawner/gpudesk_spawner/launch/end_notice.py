@@ -10,7 +10,7 @@ from gpudesk_spawner.launch.states import Ended, Running
 
 ANNOUNCED_ENDINGS = ("stopped", "access-lost")
 CONNECT_SECONDS = 3
-# gpudesk_notebook.ending takes less.
+# gpudesk_notebook.server.ending takes less.
 SECONDS = 26
 
 

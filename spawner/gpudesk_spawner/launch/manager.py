@@ -86,8 +86,8 @@ class NotebookManager(NeverCopied):
 
     async def close(self) -> None:
         """Ends the manager's tasks and listeners. The notebooks go on, for the next hub to restore."""
-        await self.on_close.aclose()
         await self.tasks.cancel_all()
+        await self.on_close.aclose()
         self.engine.dispose()
 
     def track(self, notebook: Notebook) -> None:
