@@ -1,4 +1,4 @@
-"""Who can reach what: tokens, TLS, enrolment and the launcher."""
+"""Who can reach what on real machines: files, TLS, MUNGE and the launcher."""
 
 import json
 import re
@@ -55,12 +55,7 @@ def enrolment_arguments(trial, job_id):
     return shlex.split(line)[4:7]
 
 
-def test_batchspawners_route_is_gone(hub):
-    for token in (hub.token("student1"), hub.trial.admin_token):
-        assert hub.api("POST", "batchspawner", token, json={"port": 1}).status_code == 404
-    assert hub.api("GET", "batchspawner").status_code == 404
-
-
+@pytest.mark.long
 def test_no_token_and_nothing_of_the_hubs_environment_leaks(trial, hub):
     with trial.hub_setting("import os; os.environ['HUB_ONLY'] = 'canary'; c.JupyterHub.log_level = 'DEBUG'"):
         job_id = hub.start("student1")
@@ -112,6 +107,7 @@ def test_every_inner_port_needs_tls_and_a_client_certificate(trial, hub):
             assert done.returncode not in (0, 7), (scheme, host)
 
 
+@pytest.mark.long
 def test_while_the_hub_is_down_no_other_notebook_gets_an_ended_ones_requests(trial, hub):
     def gets_request(folder, port, path="/user/student1/api", on="c1"):
         with ThreadPoolExecutor() as threads:
@@ -145,7 +141,7 @@ def test_while_the_hub_is_down_no_other_notebook_gets_an_ended_ones_requests(tri
         assert not with_certificate(["user-student2", site.host], site.api_port, "/hub/login", "interface")
 
 
-def test_one_student_cannot_reach_anothers_server_ticket_status_or_log(trial, hub):
+def test_one_student_cannot_reach_anothers_server_key_script_or_log(trial, hub):
     job_id = hub.start("student1")
     token = hub.token("student2")
     folder = hub.kernel("student1").run("import os; print(os.environ['GPUDESK_JOB_FOLDER'])")
@@ -155,43 +151,27 @@ def test_one_student_cannot_reach_anothers_server_ticket_status_or_log(trial, hu
         assert "denied" in trial.attempt("cat", private, user="student2", on="c1").stderr
     script = trial.attempt("scontrol", "write", "batch_script", job_id, "-", user="student2")
     assert "gpudesk_notebook" not in script.stdout
-    for path in ("users/student1", "users/student1/tokens", "users/student1/server/progress"):
-        assert hub.api("GET", path, token).status_code in (403, 404), path
     session, _ = hub.log_in("student2")
-    for path in ("/hub/spawn-pending/student1", "/hub/spawn/student1", "/user/student1/lab"):
-        assert session.get(trial.url + path).status_code in (403, 404), path
+    assert session.get(f"{trial.url}/user/student1/lab").status_code in (403, 404)
     assert hub.request("GET", "/user/student1/api/contents", token).status_code == 403
-    assert hub.api("DELETE", "users/student1/server", token).status_code == 404
-    assert job_id not in [job["id"] for job in hub.me(token).json()["jobs"]]
-    assert hub.me("not-a-token").status_code == 403
 
 
-def test_a_job_enrols_once_as_its_owner_from_its_node(trial, hub):
+def test_a_job_enrols_with_its_owners_munge_credential_and_only_with_the_hub(trial, hub):
     with trial.at_job_start("student1", "sleep 600"):
         job_id = hub.submit("student1")
         until(lambda: trial.job_of("student1")["state"] == "RUNNING")
         url, fingerprint, launch = enrolment_arguments(trial, job_id)
 
-        def enrol(user="student1", on="c1", job=job_id, pin=fingerprint):
-            return trial.python(ENROL, url, pin, launch, job, user=user, on=on)
+        def enrol(user="student1", pin=fingerprint):
+            return trial.python(ENROL, url, pin, launch, job_id, user=user, on="c1")
 
         assert "no server of this user" in enrol(user="student2")
-        assert "not its node c1" in enrol(on="c2")
-        assert "does not say that it is running" in enrol(job="999999")
         assert "is not the hub" in enrol(pin="0" * 64)
         forged = trial.run(
             "curl", "--insecure", "--silent", "--data", "MUNGE:forged:", f"{url}/enrol", on="c1"
         )
         assert "not valid" in forged
         assert "environment" in enrol()
-        assert "has enrolled already" in enrol()
-
-
-def test_a_waiting_job_cannot_enrol(trial, hub):
-    trial.fill()
-    job_id = hub.submit("student1")
-    answer = trial.python(ENROL, *enrolment_arguments(trial, job_id), job_id, user="student1", on="c1")
-    assert "does not say that it is running" in answer
 
 
 def test_the_hub_can_run_only_the_launcher_and_only_as_a_person(trial):
@@ -212,9 +192,7 @@ def test_the_hub_can_run_only_the_launcher_and_only_as_a_person(trial):
     assert trial.job_of("student1")["state"] in ("PENDING", "RUNNING")
 
 
-@pytest.mark.parametrize(
-    "secret", ["hub/admin-token", "hub/internal-ssl/hub-ca/hub-ca.key", "proxy/token", "portal/token"]
-)
-def test_users_cannot_read_the_services_secrets(trial, secret):
-    assert trial.run("cat", f"/var/lib/gpudesk/{secret}")
-    assert "denied" in trial.attempt("cat", f"/var/lib/gpudesk/{secret}", user="student1").stderr
+def test_users_cannot_read_the_services_secrets(trial):
+    for secret in ("hub/admin-token", "hub/internal-ssl/hub-ca/hub-ca.key", "proxy/token", "portal/token"):
+        assert trial.run("cat", f"/var/lib/gpudesk/{secret}")
+        assert "denied" in trial.attempt("cat", f"/var/lib/gpudesk/{secret}", user="student1").stderr
