@@ -12,39 +12,91 @@ validation:
   unrecognized_links: warn
   anchors: warn
 nav:
-  - index.md
+  - Home: index.md
   - Use:
-      - use/students.md
-      - use/runs.md
-      - use/data-sets.md
-      - use/unet.md
-      - use/environments.md
-      - use/plots.md
+      - use/index.md
+      - use/sign-in.md
+      - use/start-a-notebook.md
+      - use/wait-for-a-gpu.md
+      - use/see-what-you-use.md
+      - use/stop-or-extend.md
+      - use/work-in-a-course.md
+      - use/install-a-package.md
+      - use/use-an-environment.md
+      - use/use-a-data-set.md
+      - use/plot-your-training.md
+      - use/start-a-run.md
+      - use/resume-a-run.md
+      - use/train-a-unet.md
+      - use/start-an-application.md
+      - use/work-in-a-project.md
+      - use/ask-for-more-gpus.md
+      - use/use-the-cloud.md
+      - use/borrow-gpus.md
   - Teach:
-      - teach/instructors.md
+      - teach/index.md
+      - teach/create-a-course.md
+      - teach/add-students.md
+      - teach/book-a-lab.md
+      - teach/share-and-collect.md
+      - teach/share-a-data-set.md
+      - teach/help-a-student.md
+      - teach/update-the-roster.md
+      - teach/change-or-end.md
   - Administer:
+      - administer/index.md
+      - administer/try.md
       - administer/install.md
-      - administer/init.md
+      - administer/from-batchspawner.md
       - administer/ansible.md
-      - administer/operation.md
+      - administer/change-the-rules.md
+      - administer/doctor.md
+      - administer/monitoring.md
       - administer/usage.md
+      - administer/backup.md
+      - administer/upgrade.md
+      - administer/storage.md
+      - administer/courses.md
+      - administer/data-sets.md
+      - administer/images.md
+      - administer/applications.md
+      - administer/plots.md
+      - administer/single-sign-on.md
+      - administer/mariadb.md
+      - administer/cost.md
       - administer/cloud.md
       - administer/kubernetes.md
       - administer/pool.md
-      - administer/images.md
-      - administer/storage.md
   - Reference:
-      - reference/rosters.md
-      - reference/doctor.md
-      - reference/burst.md
+      - reference/index.md
+      - reference/glossary.md
+      - reference/support.md
       - reference/site-file.md
       - reference/rules.md
+      - reference/existing-accounts.md
+      - reference/init.md
+      - reference/notebooks.md
+      - reference/own-settings.md
+      - reference/runs.md
+      - reference/rosters.md
+      - reference/storage.md
+      - reference/images.md
       - reference/security.md
       - reference/freeipa.md
+      - reference/doctor.md
+      - reference/metrics.md
       - reference/faults.md
+      - reference/usage.md
+      - reference/cloud.md
+      - reference/burst.md
+      - reference/kubernetes.md
+      - reference/pool.md
       - reference/interfaces.md
-      - reference/performance.md
       - reference/slurm-versions.md
+      - reference/performance.md
   - Develop:
       - develop/architecture.md
+      - develop/tests.md
       - develop/trial.md
+      - develop/lab-extension.md
+      - develop/manual.md

@@ -1,4 +1,4 @@
-# Example alerts. docs/administer/operation.md explains the metrics. Suit the thresholds to your site.
+# Example alerts. docs/reference/metrics.md explains the metrics. Suit the thresholds to your site.
 groups:
   - name: gpudesk
     rules:

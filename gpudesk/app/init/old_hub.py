@@ -20,7 +20,9 @@ ADVICE = {
     "admin_users|admin_access": "Put the hub's admins into one of admin_groups",
     "allowed_users|allow_all|blocked_users|whitelist": "The [groups] decide who may log in",
     "db_url": "Give the old database to `gpudesk hub install --take-over`, to keep its notebooks",
-    "internal_ssl|internal_certs_location": "Its notebooks need the old certificates: see docs/administer/install.md",
+    "internal_ssl|internal_certs_location": (
+        "Its notebooks need the old certificates: see docs/administer/from-batchspawner.md"
+    ),
     "cmd|batchspawner_singleuser_cmd": "Notebooks run on gpudesk's own Python, and kernels on any other",
     "services|load_roles": "Add those that you still need with .append(), below configure(c)",
     r"\w+_timeout|\w*poll_interval|cleanup_servers|exec_prefix|batch_(query|cancel)_cmd|state_\w+_re": (

@@ -26,7 +26,7 @@ def revision_of(connection: sa.Connection) -> str | None:
     if revision and revision not in revisions():
         raise Refusal(
             f"The database is at revision {revision}, which only a newer gpudesk knows.",
-            'Install that version again, or see "Going back" in docs/administer/operation.md.',
+            'Install that version again, or see "Going back" in docs/administer/upgrade.md.',
         )
     return revision
 

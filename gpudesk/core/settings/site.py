@@ -31,7 +31,9 @@ from gpudesk.core.settings.values import (
 
 class Slurm(Section):
     reader: Literal["commands", "pyslurm"] = "commands"
+    """How jobs and nodes are read. See [Slurm versions](slurm-versions.md)."""
     accounts: Literal["gpudesk", "existing"] = "gpudesk"
+    """With `existing`, gpudesk uses [the site's own accounts and QOS](existing-accounts.md) and makes none."""
 
     @property
     def has_own_accounts(self) -> bool:
@@ -40,127 +42,206 @@ class Slurm(Section):
 
 class Notebook(Section):
     python: AbsolutePath | None = None
+    """A Python with gpudesk, at the same path on every node. Without it, the hub's own."""
     welcome: AbsolutePath | None = None
+    """The notebook that a user gets on their first start, in place of the bundled one. Its cell with the tag
+    `gpudesk-panel` is run."""
     while_waiting: Name | None = None
+    """The profile, without a GPU, that someone in the queue may open meanwhile."""
 
 
 class Idle(Section):
     minutes: Minutes
+    """How long a GPU notebook may be idle."""
     minutes_while_others_wait: Minutes
+    """The same, while someone else waits for such a GPU."""
     warning_minutes: Minutes = 5
+    """The last part of either period, during which JupyterLab warns."""
 
 
 class Scheduling(Section):
     order: Literal["fifo", "fair-share"] = "fifo"
+    """The order of the queue: first in, first out, or by fair share."""
     period: Literal["day", "week", "month", "quarter", "year"] = "week"
+    """When GPU hours are renewed, by the controller's clock. A week begins on Sunday."""
     grace_minutes: Annotated[float, Field(gt=0, le=1000)] = 5
+    """From a warning to the end of a best-effort job, or of a job beyond an ended grant."""
 
 
 class Rules(Section):
     text: Annotated[str, Field(max_length=20_000)] = ""
+    """Plain text for the top of the rules page."""
     must_accept: bool = False
+    """Users accept `text` before their first notebook, and again when its words change."""
     larger_centre: Text | None = None
+    """A sentence that is added when a request is refused as too large."""
 
 
 class Mail(Section):
     server: HostName
+    """The SMTP server."""
     port: Annotated[int, Field(ge=1, le=65535)] = 25
+    """Its port."""
     sender: Annotated[str, Field(pattern=r"^[\w.+-]+@[\w.-]+$", description="an e-mail address")]
+    """The address that mail comes from."""
     starttls: bool = False
+    """Encrypt the connection with STARTTLS."""
     account: Text | None = None
+    """The login, for a server that wants one."""
     password_file: AbsolutePath = "/etc/gpudesk/mail-password"
+    """Holds that login's password."""
 
 
 class Storage(Section):
     homes: AbsolutePath = "/home"
+    """Holds the home folders. Root must own it, and nobody else may write to it."""
     shared: AbsolutePath = "/data"
+    """Holds projects, courses, images and data sets. It needs POSIX ACLs."""
     quotas: Literal["zfs", "btrfs", "setquota"] | None = None
+    """With this, the worker makes missing homes, and sets or lifts the quota of everyone in a group."""
 
 
 class GpuModel(Section):
     name: Text
+    """What the cards call it."""
     memory_gb: Annotated[int, Field(ge=0, le=1_000_000)] = 0
-    """0 where it is not known."""
+    """For the cards. 0 where it is not known. Shares need it."""
     typed: bool = True
+    """False where Slurm's GPUs have no type. Only with existing accounts."""
     shares: Annotated[int, Field(ge=2, le=16)] | None = None
+    """Into how many shares each such GPU can be split. A node has them on all its GPUs or on none."""
     slice_of: SlurmName | None = None
+    """Makes this a MIG slice of that model."""
 
 
 class Node(Section):
     cpus: Count
+    """The CPUs that Slurm may hand out."""
     memory_gb: Count
+    """The RAM that Slurm may hand out."""
     gpus: dict[SlurmName, Count] = {}
+    """How many of each model it has, like `{ a6000 = 3 }`."""
     partitions: list[SlurmName] = []
+    """Partitions that it joins, so that a new node is one entry."""
     address: HostName | None = None
+    """Slurm's `NodeAddr`. Ansible needs it, as an IPv4 address."""
 
 
 class Approval(Section):
     approvers: Annotated[list[Name], Field(min_length=1)]
+    """The FreeIPA groups that decide."""
     max_gpus: Annotated[int, Field(ge=2, le=32)]
+    """The most GPUs that a grant may give."""
     max_days: Annotated[int, Field(ge=1, le=366)] = 14
+    """The longest that a grant may last."""
 
 
 class Partition(Section):
     nodes: Annotated[list[SlurmName], Field(min_length=1)]
+    """Its nodes."""
     leave_one_gpu: bool = False
+    """A person or project holds at most k-1 of a node's k GPUs."""
     max_gpus: Count | None = None
+    """The most GPUs that one person may hold in it."""
     approval: Approval | None = None
+    """Lets people ask for more than the partition's `max_gpus`."""
     best_effort_hours: Hours | None = None
+    """Makes its jobs best effort, with this longest run. Its nodes may be other partitions' too."""
 
 
 class Profile(Section):
     title: Text
+    """The card's heading."""
     description: Annotated[str, Field(max_length=300)] = ""
+    """The text below the heading."""
     partition: SlurmName
+    """Where its jobs run."""
     gpu: SlurmName | None = None
+    """A model from `[gpus]`. Without it, the card has no GPU."""
     share: bool = False
+    """The card gives one share of `gpu`, in place of whole GPUs."""
     cpus: Count
+    """For each GPU or share, or in all on a card without one."""
     memory_gb: Count
+    """RAM, counted like `cpus`."""
     default_hours: Count = 2
+    """The time limit that the card suggests."""
     account: SlurmName | None = None
+    """Its jobs' Slurm account, in place of the group's. Only with existing accounts."""
     qos: SlurmName | None = None
+    """Its jobs' QOS, in place of the group's. Only with existing accounts."""
 
 
 class Group(Section):
     profiles: Annotated[list[Name], Field(min_length=1)]
+    """The cards that members get."""
     max_hours: Hours
+    """The longest that a job may run."""
     max_gpus: Count | None = None
+    """GPUs that a member may hold at once."""
     max_gpu_jobs: Count | None = None
+    """GPU jobs that a member may run at once."""
     max_waiting_jobs: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
+    """GPU jobs that a member may have beyond `max_gpu_jobs`."""
     gpu_hours: Count | None = None
+    """For each member and `scheduling.period`."""
     cpus_per_gpu: Count | None = None
+    """The most CPUs that a job may have for each GPU."""
     memory_gb_per_gpu: Count | None = None
+    """The most RAM that a job may have for each GPU."""
     storage_gb: Count | None = None
+    """The quota of each member's home."""
     priority: Annotated[int, Field(ge=0, le=100)] = 0
+    """Jobs with a higher one start first."""
     account: SlurmName | None = None
+    """Members' Slurm account, in place of their default one. Only with existing accounts."""
     qos: SlurmName | None = None
+    """Members' QOS, in place of their default one. Only with existing accounts."""
     team_page: bool = False
+    """Members see the team page, and are named on it."""
     images: list[Name] = []
+    """The container images that members may choose."""
 
 
 class Projects(Section):
     created_by: Annotated[list[Name], Field(min_length=1)]
+    """The groups whose members may create one."""
     max_per_owner: Count = 10
+    """Open projects that one person may own."""
     max_gpus: Count | None = None
+    """GPUs that a project's members may hold at once, together."""
     max_gpu_jobs: Count | None = None
+    """GPU jobs that they may run at once, together."""
     gpu_hours: Count | None = None
+    """For each project and `scheduling.period`."""
     storage_gb: Count | None = None
+    """The quota of a project's team folder."""
 
 
 class Courses(Section):
     instructors: Annotated[list[Name], Field(min_length=1)]
+    """The groups whose members may create one. Each instructor may have 20 open."""
     students_group: Name
+    """The group that everyone on a roster joins. Put it last, with a CPU profile and a student's limits."""
     profiles: Annotated[list[Name], Field(min_length=1)]
+    """The cards that an instructor may give a class."""
     max_gpu_hours: Count
+    """The most that an instructor may give each student, for each `scheduling.period`."""
     max_students: Annotated[int, Field(ge=1, le=10_000)] = 500
+    """In each course."""
     max_days: Annotated[int, Field(ge=1, le=3660)] = 366
+    """The longest that a course may last."""
     max_lab_hours: Annotated[int, Field(ge=0, le=168)] = 6
+    """For each course and week."""
     new_accounts: bool = False
+    """A roster may create accounts in FreeIPA."""
     images: list[Name] = []
+    """The container images that a course may name."""
 
 
 class Usage(Section):
     keep_personal_days: Annotated[int, Field(ge=1, le=36_600)] = 400
+    """How long usage records keep their user's name."""
 
 
 class CloudNodes(NamedTuple):
@@ -178,30 +259,57 @@ class BaseSite(Section):
     features: ClassVar[tuple[Feature, ...]] = ()
 
     format: Literal[1]
+    """The version of this file's format."""
     id: Name
+    """Tags this hub's jobs. Two hubs on one cluster need different ids, or each cancels the other's notebooks."""
     name: Text
+    """The pages' title."""
     admin_groups: list[Name] = []
+    """The FreeIPA groups whose members are hub admins."""
     time_zone: Text = "UTC"
+    """Like `Europe/Vienna`. It holds for labs, last days and the portal's pages."""
     hub: Hub
+    """Where the hub listens and keeps its files."""
     freeipa: FreeIpa
+    """The directory that knows people and groups."""
     sso: SingleSignOn | None = None
+    """An OIDC provider for [single sign-on](../administer/single-sign-on.md). Without this table, people sign
+    in with their password."""
     database: Database = Database()
+    """Where gpudesk keeps courses, projects and its other records."""
     install: Install | None = None
+    """What [Ansible](../administer/ansible.md) needs to set up bare machines."""
     slurm: Slurm = Slurm()
+    """How gpudesk works with Slurm."""
     notebook: Notebook = Notebook()
+    """What every notebook starts with."""
     idle: Idle | None = None
+    """When [an idle notebook](notebooks.md#when-a-notebook-is-idle) ends. Without this table, none ever does."""
     scheduling: Scheduling = Scheduling()
+    """The queue's order, and the period of GPU hours."""
     rules: Rules = Rules()
+    """The site's own words on the rules page."""
     mail: Mail | None = None
+    """The mail server. Without this table, no e-mail is sent."""
     storage: Storage = Storage()
+    """The [shared folders and their quotas](../administer/storage.md)."""
     projects: Projects | None = None
+    """Teams with a folder and limits of their own. Without this table, there are no projects."""
     courses: Courses | None = None
+    """What instructors may set up. Without this table, there are no courses."""
     usage: Usage = Usage()
+    """The records behind the [usage reports](usage.md#the-records)."""
     gpus: dict[SlurmName, GpuModel] = {}
+    """One table for each GPU model. NAME is Slurm's GRES type."""
     nodes: Annotated[dict[SlurmName, Node], Field(min_length=1)]
+    """One table for each of Slurm's nodes."""
     partitions: Annotated[dict[SlurmName, Partition], Field(min_length=1)]
+    """One table for each of Slurm's partitions. The first is Slurm's default."""
     profiles: Annotated[dict[Name, Profile], Field(min_length=1)]
+    """One table for each card on the launch page."""
     groups: Annotated[dict[Name, Group], Field(min_length=1)]
+    """One table for each FreeIPA group that may sign in, with [its rules](rules.md). Nested members count,
+    and someone in several groups gets the first."""
 
     @model_validator(mode="before")
     @classmethod

@@ -28,44 +28,68 @@ Command = Annotated[list[Text], Field(min_length=1, max_length=50)]
 
 class Commands(Section):
     start: Command
+    """Starts the node whose name is added as the last argument."""
     stop: Command
+    """Stops that node. It must succeed for one that is off."""
     running: Command
+    """Prints the names of the nodes that are on."""
 
 
 class Ec2(Section):
     region: Annotated[
         str, Field(pattern=r"^[a-z]+(-[a-z0-9]+)+$", description='a region like "eu-central-1"')
     ]
+    """Where the instances run."""
     subnet: Annotated[str, Field(pattern=r"^subnet-[0-9a-f]+$", description='an id like "subnet-0a1b2c3d"')]
+    """The subnet that they join."""
     key_id: Text
+    """An access key with `RunInstances`, `CreateTags`, `DescribeInstances` and `TerminateInstances`."""
     secret_file: AbsolutePath = "/etc/gpudesk/ec2-secret"
+    """Holds that key's secret. The worker's account must own it, with mode 600."""
 
 
 class CloudPartition(Section):
-    """Nodes of one kind. `gpus`, `cpus`, `memory_gb` and `per_hour` are those of each."""
-
     title: Text
+    """What users are told that they get."""
     relieves: Name
+    """The partition whose waiting jobs may come here. It may have no `leave_one_gpu`, `max_gpus` or best effort."""
     gpu: Name
+    """The model of that partition for which these GPUs stand in. Limits and reports count them as that model."""
     nodes: Annotated[list[Name], Field(min_length=1, max_length=200)]
+    """Their names, which are not in `[nodes]`."""
     gpus: Count = 1
+    """The GPUs of each node."""
     cpus: Count
+    """The CPUs of each node."""
     memory_gb: Count
+    """The RAM of each node."""
     per_hour: Annotated[float, Field(gt=0, le=1e9)]
+    """The price of each node. Of several partitions that fit, the cheapest is taken."""
     launch_template: Text | None = None
+    """For EC2. Each start makes a new instance from it, and each stop terminates that."""
 
 
 class Burst(Section):
     monthly_budget: Money
+    """The cap for each calendar month, in the site's time zone."""
     currency: Currency
+    """That of the budget and the prices."""
     dry_run: bool = False
+    """Decisions are logged, and no job goes."""
     after_minutes: Annotated[float, Field(ge=0, le=1_000_000)] = 30
+    """How long a job waits before it goes, unless a point of the policy is picked."""
     policy: AbsolutePath | None = None
+    """A file from [`gpudesk burst train`](burst.md). The worker needs NumPy for it."""
     boot_minutes: Annotated[float, Field(ge=0.25, le=120)] = 10
+    """A node that has not answered by then has failed."""
     idle_minutes: Annotated[float, Field(ge=0.1, le=1440)] = 5
+    """An idle node is powered down after this."""
     commands: Commands | None = None
+    """Your own commands as the provider, in place of EC2. Each is a list of arguments."""
     ec2: Ec2 | None = None
+    """Amazon EC2 as the provider. It needs the extra `ec2`."""
     partitions: Annotated[dict[Name, CloudPartition], Field(min_length=1)]
+    """One table for each kind of cloud node."""
 
     @property
     def nodes(self) -> dict[str, CloudPartition]:
@@ -82,6 +106,7 @@ class Burst(Section):
 
 class CloudSite(BaseSite):
     burst: Burst | None = None
+    """[Cloud nodes](../administer/cloud.md). Without this table, there are none."""
 
     def secret_files(self) -> dict[str, SecretFile]:
         ec2 = self.burst and self.burst.ec2

@@ -15,14 +15,21 @@ class ListedDataSet(Section):
     path: Annotated[
         str, Field(pattern=PATH_PATTERN, description='a path that starts with "/", without commas and colons')
     ]
+    """The folder. It holds no `..`, and no links other than in `storage.shared` itself."""
     description: Text
+    """What users read about it."""
     groups: Annotated[list[Name], Field(min_length=1, max_length=50)] | None = None
+    """The POSIX groups that may read it. Without this key, everybody may choose it, and gpudesk leaves its
+    permissions alone, as a read-only mount needs."""
     kind: Name | None = None
+    """An application offers the data sets of its kind."""
     on_premises: bool = False
+    """It never goes to a cloud node."""
 
 
 class DataSetSite(BaseSite):
     data: dict[Name, ListedDataSet] = {}
+    """One table for each of the site's own [data sets](../administer/data-sets.md)."""
 
     def data_sets(self) -> list[DataSet]:
         return [

@@ -37,28 +37,45 @@ Reference = Annotated[
 
 class PodProfile(Section):
     title: Text
+    """The card's heading."""
     description: Annotated[str, Field(max_length=300)] = ""
+    """The text below the heading."""
     groups: Annotated[list[Name], Field(min_length=1)]
+    """Who gets the card. What counts is the group whose rules a user has."""
     image: Name
+    """The default, from the cluster's `images`."""
     gpu: SlurmName | None = None
+    """A model from `[gpus]`, which is asked for as `nvidia.com/gpu`."""
     max_gpus: Count = 1
+    """The most for one notebook."""
     cpus: Count
+    """For each GPU. It is both the request and the limit."""
     memory_gb: Count
+    """RAM, counted like `cpus`."""
     default_hours: Count = 2
+    """The time limit that the card suggests."""
     node_selector: dict[str, str] = {}
+    """Node labels. A cluster with several GPU models needs them."""
 
 
 class Kubernetes(Section):
     namespace: Namespace = "gpudesk"
+    """A namespace for gpudesk alone."""
     hub_kubeconfig: AbsolutePath = "/etc/gpudesk/kubeconfig-hub"
+    """The hub's kubeconfig. Each cluster needs one of its own."""
     portal_kubeconfig: AbsolutePath = "/etc/gpudesk/kubeconfig-portal"
+    """The portal's kubeconfig. Each cluster needs one of its own."""
     python: AbsolutePath = "/opt/gpudesk/venv/bin/python"
+    """The Python in the images that has gpudesk."""
     images: Annotated[dict[Name, Reference], Field(min_length=1)]
+    """Container references, by their names in the catalogue of images."""
     profiles: Annotated[dict[Name, PodProfile], Field(min_length=1)]
+    """One table for each card that runs there. No other profile may have the same name."""
 
 
 class KubernetesSite(BaseSite):
     kubernetes: dict[Name, Kubernetes] = {}
+    """One table for each [Kubernetes cluster](../administer/kubernetes.md)."""
 
     @property
     def has_gpus_outside_slurm(self) -> bool:

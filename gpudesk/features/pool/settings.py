@@ -35,19 +35,27 @@ Login = Annotated[
 
 class PoolGpu(Section):
     device: DeviceId
+    """Its id in the fabric."""
     model: SlurmName
+    """Its model, which may name a `[gpus]` table."""
     node: SlurmName | None = None
+    """The Slurm node that it serves between loans. Count it in that node's `gpus` too."""
 
 
 class Server(Section):
     device: DeviceId
+    """The id of its ExpEther card."""
     owners: Annotated[list[Login], Field(min_length=1)]
+    """Each of them may borrow for the server, and return its loans."""
 
 
 class PoolApproval(Section):
     approvers: list[Name] = []
+    """The FreeIPA groups that decide. Admins always can."""
     above_gpus: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    """A loan needs an approval if it takes a person beyond this many GPUs."""
     above_hours: Hours | None = None
+    """A loan also needs one if it lasts longer than this."""
 
 
 class Pool(Section):
@@ -58,16 +66,27 @@ class Pool(Section):
             description='an address that ends in /eem and holds no password, like "https://eem.example.edu/eem"',
         ),
     ]
+    """The address of ExpEther Manager."""
     account: Annotated[str, Field(pattern=r"^[^:\s]{1,100}$", description="a name without colons and spaces")]
+    """The login there."""
     password_file: AbsolutePath = "/etc/gpudesk/pool-password"
+    """Holds that login's password. Only the worker reads it."""
     ca_file: AbsolutePath | None = None
+    """The authority for HTTPS, in place of the system's."""
     max_gpus: Count
+    """For each person, over the loans that they have or wait for."""
     max_hours: Hours
+    """For each loan."""
     warning_minutes: Minutes = 15
+    """How long before a loan's end the server's owners are warned."""
     approval: PoolApproval | None = None
+    """Which loans need an approval. Without this table none does, and with an empty one all do."""
     gpus: Annotated[dict[Name, PoolGpu], Field(min_length=1)]
+    """One table for each GPU in the pool. Devices that are not listed are never touched."""
     servers: Annotated[dict[Name, Server], Field(min_length=1)]
+    """One table for each server that may borrow."""
     nodes: dict[SlurmName, DeviceId] = {}
+    """The ExpEther card of each Slurm node that a pool GPU serves."""
 
     @property
     def approvers(self) -> list[str]:
@@ -95,6 +114,7 @@ class Pool(Section):
 
 class PoolSite(BaseSite):
     pool: Pool | None = None
+    """The [GPU pool](../administer/pool.md). Without this table, there is none."""
 
     @property
     def approver_groups(self) -> list[str]:

@@ -73,7 +73,7 @@ class Comparison:
 def costs_of(site: UsageSite) -> Costs:
     if not site.costs:
         raise Refusal(
-            "The site file has no costs yet.", "Add a [costs] section, as docs/administer/usage.md shows."
+            "The site file has no costs yet.", "Add a [costs] section, as docs/administer/cost.md shows."
         )
     return site.costs
 
