@@ -10,6 +10,7 @@ from gpudesk.runtime import hooks
 
 TEMPLATES = Path(__file__).parent
 PORTAL = f"/services/{PORTAL_SERVICE}/"
+HELP = "/hub/help/"
 
 
 def portal_pages(site: Site, user: str, groups: Collection[str], records: Records) -> dict[str, str]:
@@ -20,5 +21,5 @@ def portal_pages(site: Site, user: str, groups: Collection[str], records: Record
 
 
 def links(site: Site, user: str, groups: Collection[str], records: Records) -> dict[str, str]:
-    pages = portal_pages(site, user, groups, records)
-    return {"Rules": "/hub/rules"} | {title: PORTAL + page for page, title in pages.items()}
+    in_portal = {title: PORTAL + page for page, title in portal_pages(site, user, groups, records).items()}
+    return {"Rules": "/hub/rules", **in_portal, "Help": HELP}

@@ -2,6 +2,7 @@
 
 from gpudesk_spawner.pages.applications import ApplicationsPage
 from gpudesk_spawner.pages.courses import CourseLink, Invitation
+from gpudesk_spawner.pages.help import HelpPage
 from gpudesk_spawner.pages.launch import LaunchPage
 from gpudesk_spawner.pages.login import ChangePasswordPage, LoginPage
 from gpudesk_spawner.pages.rules import RulesPage
@@ -10,6 +11,7 @@ ROUTES: list[tuple[str, type]] = [
     ("/login", LoginPage),
     ("/change-password", ChangePasswordPage),
     ("/rules", RulesPage),
+    ("/help(?:/(.*))?", HelpPage),
     ("/course/([a-z0-9-]+)", CourseLink),
     ("/invite", Invitation),
     ("/applications", ApplicationsPage),
