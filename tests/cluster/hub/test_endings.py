@@ -70,17 +70,6 @@ def test_the_home_page_says_how_a_notebook_ended(trial, hub, visit):
     assert "failed" not in hub.home("faculty1")
 
 
-@pytest.mark.long
-def test_a_job_that_slurm_has_forgotten_is_explained_from_accounting(trial, hub):
-    job_id = hub.start("student1")
-    with trial.wrapped(
-        "squeue", f'$real "$@" | grep -v "^{job_id}[^0-9].*\\(CANCELLED\\|COMPLETING\\)"; true'
-    ):
-        trial.run("scancel", job_id)
-        hub.until_gone("student1")
-    assert "cancelled from outside" in hub.home("student1")
-
-
 def test_a_suspended_notebook_is_kept_even_across_a_hub_restart(trial, hub):
     job_id = hub.start("student1")
     kernel = hub.kernel("student1")

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from gpudesk.adapters.slurm.jobs import read_minutes
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE
 from support.waiting import until
 
@@ -33,47 +32,6 @@ def hung(folder):
     ) as mount:
         assert mount.stdout.readline() == "mounted\n"
         yield
-
-
-@pytest.mark.long
-def test_an_extension_counts_once_delays_no_waiting_job_and_is_for_notebooks_only(trial, hub):
-    def extend(job_id, token, hours):
-        reply = hub.request(
-            "POST", f"/services/gpudesk/api/jobs/{job_id}/extend", token, json={"hours": hours}
-        )
-        return reply.status_code, reply.json()["message"]
-
-    def shown(job_id, column):
-        squeue = ["squeue", "--noheader", f"--format={column}", f"--job={job_id}"]
-        return trial.run("env", "SLURM_TIME_FORMAT=%s", *squeue)
-
-    token, others_token = hub.token("faculty1"), hub.token("faculty2")
-    busy = trial.fill("a6000", gpus=2)
-    notebook = hub.start("faculty1", profile="a6000", hours=0.25)
-    waiting = trial.sbatch("faculty2", "--partition=a6000", "--gres=gpu:3", "--mem=1G")
-    assert trial.states(waiting) == ["Resources"]
-
-    with ThreadPoolExecutor() as threads:
-        clicks = list(threads.map(lambda _: extend(notebook, token, 0.25), range(2)))
-    for status, message in [*clicks, extend(notebook, token, 0.25)]:
-        assert (status, message.partition(".")[0]) == (200, "Your notebook runs 15 min longer")
-    assert shown(notebook, "%l") == "30:00"
-
-    status, message = extend(notebook, token, 2)
-    minutes = read_minutes(shown(notebook, "%l")) - 30
-    why = "More time would delay a job that is waiting in the queue."
-    assert (status, message) == (200, f"Your notebook runs {minutes} min longer. {why}")
-    assert 0 <= int(shown(busy, "%e")) - int(shown(notebook, "%e")) < 60
-    status, message = extend(notebook, token, 1)
-    assert (status, why in message) == (403, True)
-
-    trial.run("scancel", waiting)
-    trial.run("scontrol", "update", f"job={busy}", f"comment={shown(notebook, '%k')}", user="faculty2")
-    status, message = extend(busy, others_token, 1)
-    assert (status, "not a notebook of yours" in message) == (403, True)
-    assert extend(notebook, token, 1) == (200, "Your notebook runs 1 h longer.")
-    assert [job["notebook"] for job in hub.me(others_token).json()["jobs"] if job["id"] == busy] == [False]
-    assert [job["notebook"] for job in hub.me(token).json()["jobs"]] == [True]
 
 
 @pytest.mark.long

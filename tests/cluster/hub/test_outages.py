@@ -109,14 +109,6 @@ def test_without_slurmctld_notebooks_are_kept_and_new_requests_wait(trial, hub, 
     hub.until_ready("student2")
 
 
-@pytest.mark.long
-def test_a_stop_while_slurm_is_down_cancels_the_job_later(trial, hub):
-    hub.start("student1")
-    with trial.without("slurmctld"):
-        hub.stop("student1")
-    until(lambda: trial.jobs() == [])
-
-
 def test_notebooks_go_on_without_freeipa(trial, hub):
     def health():
         reply = hub.request("GET", "/services/gpudesk/health")

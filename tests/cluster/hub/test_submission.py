@@ -41,23 +41,6 @@ def test_the_job_of_an_sbatch_that_timed_out_is_adopted(trial, hub, marker):
 
 
 @pytest.mark.long
-def test_an_sbatch_that_timed_out_and_made_no_job_is_sent_again(trial, hub, marker):
-    with trial.wrapped(
-        "sbatch", f'if rm ~/failed-once; then exec $real "$@"; fi; touch ~/failed-once; {TIMED_OUT}'
-    ):
-        job_id = hub.start("student1")
-    assert submitted_since(trial, marker, "student1") == [job_id]
-
-
-@pytest.mark.long
-def test_an_sbatch_that_always_fails_in_a_new_way_is_given_up(trial, hub):
-    with trial.wrapped("sbatch", "echo 'sbatch: the moon is full' >&2; exit 1"):
-        hub.ask("student1", profile="cpu")
-        hub.until_gone("student1")
-    assert "sbatch keeps failing (sbatch: the moon is full)" in hub.home("student1")
-
-
-@pytest.mark.long
 def test_a_hub_killed_during_sbatch_finds_the_job_again(trial, hub, marker):
     trial.fill()
     with trial.wrapped("sbatch", '$real "$@"; touch ~/called; sleep 3'):

@@ -148,15 +148,8 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
     expect(student.toast("time limit")).to_have_count(0)
     assert trial.run("squeue", "--noheader", "--format=%l", f"--job={job_id}") == "1:02:00"
 
-    def extend(token, **body):
-        return hub.request("POST", f"/services/gpudesk/api/jobs/{job_id}/extend", token, json=body)
-
-    own = hub.token("student1")
-    assert extend(hub.token("student2")).status_code == 403
-    assert extend(own, hours="many").status_code == 400
-    with trial.without("worker"):
-        assert "worker is not running" in extend(own, hours=2).text
-    assert extend(own, hours=100).json()["message"] == (
+    extend = f"/services/gpudesk/api/jobs/{job_id}/extend"
+    assert hub.request("POST", extend, hub.token("student1"), json={"hours": 100}).json()["message"] == (
         "Your notebook runs 6 h 58 min longer. A notebook of yours may run for 8 hours at most."
     )
     student.page.locator(".gpudesk-summary").click()

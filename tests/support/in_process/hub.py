@@ -14,9 +14,13 @@ class Hub(over_http.Hub):
         super().__init__(cluster)
         self.token = cache(self.token)
 
-    def submit(self, user, server="", profile="rtx2080ti", **options):
+    def ask_without_waiting(self, user, server="", profile="rtx2080ti", **options):
+        """Returns the future of the hub's reply."""
         self.api("POST", f"users/{user}")
-        asking = STARTS.submit(self.ask, user, server, profile=profile, **options)
+        return STARTS.submit(self.ask, user, server, profile=profile, **options)
+
+    def submit(self, user, server="", **options):
+        asking = self.ask_without_waiting(user, server, **options)
 
         def job_id():
             assert not asking.done() or asking.result().ok, asking.result().text

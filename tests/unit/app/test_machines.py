@@ -131,12 +131,12 @@ def test_the_storage_helper_works_where_the_folders_are(site_with, monkeypatch, 
     assert called == goes_to
 
 
-def test_site_files_writes_into_an_empty_folder_only(tmp_path):
-    assert run("gpudesk", "site", "files", tmp_path).returncode == 0
+def test_site_files_writes_into_an_empty_folder_only(gpudesk, tmp_path):
+    assert gpudesk("site", "files", tmp_path, EXAMPLE).returncode == 0
     assert "ConstrainDevices=yes\n" in (tmp_path / "etc/slurm/cgroup.conf").read_text()
     assert (tmp_path / "etc/slurm/slurmdbd.conf").stat().st_mode & 0o777 == 0o600
     (tmp_path / "etc/slurm/slurm.conf").write_text("mine")
-    assert "is not empty" in run("gpudesk", "site", "files", tmp_path).stderr
+    assert "is not empty" in gpudesk("site", "files", tmp_path, EXAMPLE).stderr
     assert (tmp_path / "etc/slurm/slurm.conf").read_text() == "mine"
 
 

@@ -14,7 +14,7 @@ import pytest
 from gpudesk.app.cli.main import command_line
 from gpudesk.app.site import Site, load_site
 from gpudesk.core.errors import Refusal
-from gpudesk.features.cloud.training.observation import Situation
+from gpudesk.features.cloud.training.observation import Observation
 from gpudesk.features.cloud.training.policy import load_policy
 from gpudesk.features.images.catalogue import Application
 from support.release import RECORDED, commands_of, keys_of
@@ -90,7 +90,7 @@ def test_a_site_file_means_what_it_meant_and_its_name_is_still_bundled(name, tmp
 def test_a_bursting_policy_decides_as_it_did(tmp_path):
     (path := tmp_path / "policy.json").write_text(RELEASED["policy"]["file"])
     policy, chance = load_policy(path), np.random.default_rng(0)
-    situations = [Situation(*values) for values in RELEASED["policy"]["situations"]]
+    situations = [Observation(*values) for values in RELEASED["policy"]["situations"]]
     sent = [
         [policy.patience(one, point.setting, chance) == 0 for one in situations] for point in policy.front
     ]

@@ -2,7 +2,6 @@ import pytest
 
 from gpudesk.app.site import load_site, site_path
 from gpudesk.core.errors import Refusal
-from support.trial import gpudesk
 
 SALZBURG = site_path("salzburg").read_text()
 
@@ -88,9 +87,9 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding, line_end):
     [("name = “curly”", "line 1"), ("", "format: This key is missing"), ("#" * 1_000_001, "1 MB at most")],
     ids=["syntax", "empty", "huge"],
 )
-def test_the_command_explains_a_bad_file_without_a_traceback(tmp_path, content, message):
+def test_the_command_explains_a_bad_file_without_a_traceback(gpudesk, tmp_path, content, message):
     (tmp_path / "bad.toml").write_text(content)
-    done = gpudesk("site", "check", str(tmp_path / "bad.toml"), check=False)
+    done = gpudesk("site", "check", tmp_path / "bad.toml")
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 

@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import random
+import shutil
 import time
 
 import pytest
 
 from gpudesk.adapters.slurm import cloud as slurm
 from gpudesk.app.site import load_site
-from gpudesk.core import database
 from gpudesk.core.database import engines, events
 from gpudesk.core.errors import NotAllowed, Unavailable
 from gpudesk.features.cloud import actions, admission, duties, store
@@ -24,9 +24,8 @@ PER_HOUR = 60
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
-    (tmp_path / "gpudesk.sqlite").touch()
-    database.migrate(engine := engines.sqlite(tmp_path / "gpudesk.sqlite"))
+def world(migrated_sqlite, tmp_path, monkeypatch):
+    engine = engines.sqlite(shutil.copy(migrated_sqlite, tmp_path))
     with engine.begin() as connection:
         world = World(OSAKA, connection)
         monkeypatch.setattr(time, "time", lambda: world.now)
@@ -68,7 +67,9 @@ def reason(world, job_id):
     return store.candidates(world.connection)[job_id].reason
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 8))]
+)
 def test_the_bill_stays_within_the_budget_whatever_fails(world, seed):
     chance = random.Random(seed)
     budget = chance.uniform(10, 40)

@@ -6,9 +6,16 @@ and races with no earlier request.
 
 import contextlib
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from gpudesk.core.database import outside_use
 from gpudesk.core.errors import Refusal
@@ -118,11 +125,7 @@ class Lending(RuleBasedStateMachine):
                 assert all(use.end == loan.ends_at for use in own)
 
 
-TestLending = Lending.TestCase
-TestLending.settings = settings(
-    max_examples=50,
-    stateful_step_count=14,
-    derandomize=True,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+@pytest.mark.parametrize("histories", [12, pytest.param(50, marks=pytest.mark.long)])
+def test_lending(histories):
+    limits = settings(max_examples=histories, stateful_step_count=14, suppress_health_check=list(HealthCheck))
+    run_state_machine_as_test(Lending, settings=limits)

@@ -1,8 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -24,13 +21,8 @@ PUBLISHED = {
 }
 
 
-def cost(*options):
-    command = [Path(sys.executable).with_name("gpudesk"), "cost", *options]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def test_the_command_gives_the_published_table_without_a_cluster():
-    figures = json.loads(cost("--site", "salzburg", "--usage", "0.32", "--json").stdout)
+def test_the_command_gives_the_published_table_without_a_cluster(gpudesk):
+    figures = json.loads(gpudesk("cost", "--site", "salzburg", "--usage", "0.32", "--json").stdout)
     assert figures["break_even_month"] == {"azure": 11, "google": 16}
     assert (round(figures["gpu_hours_per_month"]), figures["prices_as_of"]) == (1843, "2021-10")
     for month, published in PUBLISHED.items():
@@ -47,10 +39,10 @@ def test_the_power_formula_moves_google_to_month_17():
         assert figures["break_even_month"] == {"azure": 11, "google": 17}
 
 
-def test_with_little_use_owning_wins_late_or_never():
+def test_with_little_use_owning_wins_late_or_never(gpudesk):
     assert compare(COSTS, 0.04, months=1)["break_even_month"] == {"azure": 304, "google": None}
     assert [edge["usage"] for edge in compare(COSTS, 0.04)["band"]] == [0.1, 0.7]
-    assert "never" in cost("--site=salzburg", "--usage=0").stdout
+    assert "never" in gpudesk("cost", "--site=salzburg", "--usage=0").stdout
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -72,8 +64,8 @@ def test_a_use_or_a_span_that_cannot_be_is_refused(use, months):
         compare(COSTS, use, months)
 
 
-def test_a_site_without_costs_or_electricity_is_told_what_to_add(tmp_path):
-    assert "Add a [costs] section" in cost("--site=stars", "--usage=0.3").stderr
+def test_a_site_without_costs_or_electricity_is_told_what_to_add(gpudesk, tmp_path):
+    assert "Add a [costs] section" in gpudesk("cost", "--site=stars", "--usage=0.3").stderr
     lines = site_path("salzburg").read_text().splitlines()
     path = tmp_path / "site.toml"
     path.write_text("\n".join(line for line in lines if not line.startswith(("electricity", "power"))))
