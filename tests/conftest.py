@@ -1,10 +1,14 @@
 import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import Error as BrowserError
+from playwright.sync_api import sync_playwright
 
 from gpudesk_trial import cluster
 from gpudesk_trial.machines import INTERFACE
+from support import browser as browsers
 from support.hub import Hub
 from support.trial import GPUDESK, Trial, gpudesk
 
@@ -15,8 +19,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "trial" in item.fixturenames:
-            item.add_marker("trial")
+        for name in {"trial", "browser"}.intersection(item.fixturenames):
+            item.add_marker(name)
     # A switch of site is slow, so the modules for each other site run together, after the rest.
     items.sort(key=lambda item: getattr(item.module, "SITE", "") if item.get_closest_marker("trial") else "")
 
@@ -48,3 +52,30 @@ def trial():
     finally:
         if not was_up:
             gpudesk("trial", "down")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not kept for the session: Playwright's event loop would be in the way of tests that run their own."""
+    with sync_playwright() as playwright:
+        yield browsers.launch(playwright)
+
+
+@pytest.fixture
+def visit(browser, hub, request):
+    """Opens a browser of its own for a person, and logs them in."""
+    visitors = []
+
+    def visit(name=None, **settings):
+        context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}, **settings})
+        visitors.append(browsers.Visitor(context.new_page(), hub.trial))
+        if name:
+            visitors[-1].log_in(name)
+        return visitors[-1]
+
+    yield visit
+    for number, visitor in enumerate(visitors):
+        # The page may be closed, or just reloading because its server has stopped.
+        with suppress(BrowserError):
+            visitor.screenshot(f"last/{request.node.originalname}-{number}")
+        visitor.page.context.close()
