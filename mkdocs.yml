@@ -96,6 +96,7 @@ nav:
       - reference/performance.md
   - Develop:
       - develop/architecture.md
+      - develop/adding-a-feature.md
       - develop/tests.md
       - develop/trial.md
       - develop/lab-extension.md
