@@ -8,14 +8,18 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
 import sqlalchemy as sa
+from typer.testing import CliRunner
 
-from gpudesk.adapters.slurm.command import NoAnswer
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.app import storage_helper
+from gpudesk.app.cli.main import command_line
 from gpudesk.core import database, deployment
+from gpudesk.core.errors import Refusal
 from gpudesk.runtime.adapters import Adapters
 from gpudesk.runtime.slurm_accounts import GROUPS_SECONDS
 from gpudesk.runtime.worker_client import ask_worker
@@ -36,6 +40,8 @@ STUDENTS = 10
 REAL_SECONDS = 60
 SETRESUID = {"x86_64": 117, "aarch64": 147}
 
+_command_line = cache(command_line)
+
 
 def _set_threads_euid(uid):
     assert ctypes.CDLL(None).syscall(SETRESUID[os.uname().machine], -1, uid, -1) == 0
@@ -44,9 +50,9 @@ def _set_threads_euid(uid):
 class Cluster(ExitStack):
     """One at a time in a process. It has the trial's logins: student1 to 10, two of each other group, and admin1."""
 
-    def __init__(self, site="salzburg", **sections):
+    def __init__(self, site="salzburg", services=("worker", "portal", "hub"), **sections):
         super().__init__()
-        self._name, self._sections = site, sections
+        self._name, self._services, self._sections = site, services, sections
         self.site = installation.site_of(site, **sections)
         self.clock, self.logs = FakeClock(), Logs()
         self.freeipa, self.mail = FakeFreeIpa(self.clock), FakeMailServer(self.clock)
@@ -91,7 +97,7 @@ class Cluster(ExitStack):
         self.nodes.on_stop.push_async_callback(self.proxy.stop)
         self.slurm.controller.on_start, self.slurm.controller.on_end = self._run_job, self._end_job
         self.callback(vars(self.slurm.controller).update, on_start=id, on_end=id)
-        for service in services.START:
+        for service in self._services:
             self.callback(self.stop, service)
             self._boot(service)
         self.clock.settle()
@@ -151,12 +157,12 @@ class Cluster(ExitStack):
 
     def change_site(self, **sections):
         """Restarts the services with these tables of the site file."""
-        for service in reversed(services.START):
+        for service in reversed(self._services):
             self.stop(service)
         self._sections |= sections
         self.site = self.storage.site = installation.site_of(self._name, **self._sections)
         installation.write_site_file(self.site)
-        for service in services.START:
+        for service in self._services:
             self.start(service)
 
     def log(self, service):
@@ -233,16 +239,45 @@ class Cluster(ExitStack):
         command = ["sh", "-ec", script]
         return subprocess.run(command, **ids, cwd=self.site.storage.shared, capture_output=True, text=True)
 
-    def ask_worker(self, action, user="", peer="root", **arguments):
+    def ask_worker(self, action, user="", peer="root", fields=None, **arguments):
         """Over its socket, as a process of the account `peer`."""
 
         async def ask():
             # The kernel notes who connects. Python's own call would change the ids of every thread.
             _set_threads_euid(self.accounts.by_name(peer).pw_uid)
-            return await ask_worker(self.site, action, arguments, user)
+            return await ask_worker(self.site, action, fields or arguments, user)
 
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, ask()).result()
+
+    def check_access(self, action, may, may_not, **fields):
+        """The worker's own word, whatever the portal would show. Of those who may, the first one's request is done."""
+
+        def status_for(user):
+            answer = self.ask_worker(action, user, deployment.account_of("portal"), fields)
+            return answer.status, answer.message
+
+        trail = self.sql("SELECT * FROM events")
+        for user in may_not:
+            assert (answer := status_for(user))[0] == 403, (action, user, answer)
+        assert self.sql("SELECT * FROM events") == trail
+        for place, user in enumerate(may):
+            assert (answer := status_for(user))[0] in ((200, 400) if place else (200,)), (
+                action,
+                user,
+                answer,
+            )
+
+    def gpudesk(self, *arguments):
+        """The command, as root. Its exit code, and all that it printed."""
+        as_root = {"GPUDESK_SITE": f"{installation.folder()}/site.toml"}
+        with mock.patch.object(Slurm, "run", self.slurm.run):
+            done = CliRunner().invoke(_command_line(), list(map(str, arguments)), env=as_root)
+        if not isinstance(done.exception, Refusal | SystemExit | None):
+            raise done.exception
+        return done.exit_code, done.output + (
+            str(done.exception) if isinstance(done.exception, Refusal) else ""
+        )
 
     def sql(self, statement, **parameters):
         with database.connect(self.site).begin() as connection:

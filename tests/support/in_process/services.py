@@ -34,6 +34,7 @@ class PortalThatOnlyReads(Portal):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
+        threading.current_thread().portal = self
         if not sa.event.contains(self.engine, "connect", _forbid_writing):
             sa.event.listen(self.engine, "connect", _forbid_writing)
 
@@ -88,6 +89,7 @@ async def start_portal(cluster):
     await asyncio.sleep(0)
     if service.done():
         service.result()
+    cluster.portal = threading.current_thread().portal
 
 
 async def _close_http_client():
