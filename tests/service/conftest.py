@@ -1,9 +1,14 @@
-"""Each test gets a hub, a portal and a worker of its own. A module may set SITE, and SECTIONS of its site file."""
+"""Each test gets a hub, a portal and a worker of its own.
+
+A module may set SITE, SECTIONS of its site file, and the SERVICES that its tests without `hub` need.
+"""
 
 import pytest
 
 from support.in_process.cluster import Cluster
 from support.in_process.hub import Hub
+
+ALL = ("worker", "portal", "hub")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -16,9 +21,16 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture
-def cluster(request):
-    module = request.module
-    with Cluster(getattr(module, "SITE", "salzburg"), **getattr(module, "SECTIONS", {})) as cluster:
+def sections(request):
+    return getattr(request.module, "SECTIONS", {})
+
+
+@pytest.fixture
+def cluster(request, sections):
+    wishes = vars(request.module)
+    # Without the hub and the portal, a test starts in a third of the time.
+    services = ALL if "hub" in request.fixturenames else wishes.get("SERVICES", ALL)
+    with Cluster(wishes.get("SITE", "salzburg"), services, **sections) as cluster:
         yield cluster
         assert not cluster.logs.crashes()
 

@@ -111,6 +111,7 @@ def test_the_trials_worker_holds_this_role_and_nothing_else(trial):
     assert held == {"memberof_group": ["ipausers"], "memberof_role": [worker_role.ROLE]}
 
 
+@pytest.mark.long
 def test_a_class_is_set_up_and_a_second_time_changes_nothing(run, n):
     steps = [
         "worker.ensure_group(n.course)",
@@ -133,6 +134,7 @@ def test_a_class_is_set_up_and_a_second_time_changes_nothing(run, n):
     assert set(new["groups"]) == {"ipausers", n.course, n.enrolled}
 
 
+@pytest.mark.long
 def test_existing_accounts_are_found_and_never_changed(run, n):
     few = [f"{n.old}@b.TEST", "*@a.test", ""]
     *found, added, reset = run(
@@ -149,6 +151,7 @@ def test_existing_accounts_are_found_and_never_changed(run, n):
     assert reset == "NotAllowed"
 
 
+@pytest.mark.long
 def test_a_reset_ends_a_lock_out_but_is_refused_once_the_account_has_rights(run, n):
     _, _, login, status, *_, accounts, reset = run(
         "admin('user_mod', n.new, setattr='krbloginfailedcount=99')",
@@ -188,6 +191,7 @@ def test_freeipa_itself_refuses_everything_else(run, n):
         assert "Insufficient access" in str(reply["error"] or reply.get("failed")), call
 
 
+@pytest.mark.long
 def test_the_role_follows_its_arguments(run, n):
     same, _, added, nested = run(
         "ensure_role(n.enrolled, True)",

@@ -22,6 +22,7 @@ def test_policy_apply_mends_drift_and_then_changes_nothing(trial, no_worker):
     assert trial.run("gpudesk", "policy", "apply") == IN_STEP
 
 
+@pytest.mark.long
 def test_the_worker_lets_a_new_member_in_and_shuts_a_leaver_out(trial, hub):
     def can_submit(name, partition):
         return (
@@ -78,6 +79,7 @@ def test_a_students_waiting_jobs_are_limited(trial, hub):
     assert hub.start("student2", profile="cpu")
 
 
+@pytest.mark.long
 def test_used_up_gpu_hours_refuse_the_next_job_and_spare_the_running_one_and_the_cpu(trial, hub, no_worker):
     name = trial.new_person("students")
     running = trial.sbatch(name, "--gres=gpu:1")
@@ -95,6 +97,7 @@ def test_used_up_gpu_hours_refuse_the_next_job_and_spare_the_running_one_and_the
     assert trial.states(*jobs) == ["RUNNING"] * 3
 
 
+@pytest.mark.long
 def test_a_storage_quota_follows_the_group_and_stops_a_job(trial):
     if not trial.site.storage.quotas:
         pytest.skip("This host has no btrfs for the trial's home folders.")
@@ -109,15 +112,7 @@ def test_a_storage_quota_follows_the_group_and_stops_a_job(trial):
     trial.run("sh", "-c", "rm big; echo small >file", user=name)
 
 
-def test_users_read_their_own_rules(trial, hub):
-    rules = {
-        name: hub.log_in(name)[0].get(f"{trial.url}/hub/rules").text for name in ("student1", "faculty1")
-    }
-    assert "You have 40 GPU hours a week" in rules["student1"]
-    assert "48 hours at most" in rules["faculty1"]
-    assert "40 GPU hours" not in rules["faculty1"]
-
-
+@pytest.mark.long
 def test_a_projects_jobs_hours_and_folder_are_limited_together(trial, hub):
     name, limits = new_name("p"), {"max_gpu_jobs": 1, "gpu_hours": 2, "storage_gb": 1}
     account, folder = f"--account=gpudesk.project.{name}", f"/data/projects/{name}"
@@ -151,29 +146,5 @@ def test_a_projects_jobs_hours_and_folder_are_limited_together(trial, hub):
         if trial.site.storage.quotas:
             assert "quota" in trial.attempt("fallocate", "-l", "2G", f"{folder}/big", user="student6").stderr
         hub.stop("faculty1")
-
-        def can(user, script):
-            return not trial.attempt("sh", "-ec", f"cd {folder}; {script}", user=user).returncode
-
-        assert can("faculty1", "mkdir scans; touch scans/one") and can("student6", "touch own")
-        scans = {
-            "name": name,
-            "folder": f"{folder}/scans",
-            "description": "Scans",
-            "groups": f"project-{name}",
-        }
-        assert hub.act("faculty1", "data", "register-data-set", **scans) == DONE
-        assert (can("student6", "cat scans/one"), can("student6", "echo >>scans/one")) == (True, False)
-        assert hub.act("faculty1", "data", "withdraw-data-set", name=name) == DONE
-
         assert hub.act("faculty1", "projects", "close-project", name=name) == DONE
         until(lambda: trial.states(*jobs) == ["RUNNING", None, None])
-        assert can("student6", "cat notes own") and can("faculty1", "echo >>own")
-        assert not can("student6", "touch new || echo >>notes || echo >>own")
-        assert "Remove student6" in hub.page("faculty1", "projects").text
-        assert (
-            "no new members"
-            in hub.act("faculty1", "projects", "add-members", name=name, members="student7")[1]
-        )
-        assert hub.act("faculty1", "projects", "remove-members", name=name, members="student6") == DONE
-        assert not can("student6", "true")

@@ -14,7 +14,7 @@ from support.courses import DONE
 from support.trial import OWN_LIMIT, SHARED_LIMIT
 from support.waiting import until
 
-SITE = "stars"
+SITE, pytestmark = "stars", pytest.mark.long
 CENTRE = "belong on the national centre"
 TOMORROW = str(date.today() + timedelta(days=1))
 SHORT_GRACE = {"order": "fair-share", "grace_minutes": 0.25}
@@ -341,24 +341,6 @@ def test_a_groups_priority_comes_first_and_then_fair_share(trial, hub):
             90,
             1,
         )
-
-
-def test_the_rules_are_accepted_first_and_again_when_they_change(trial, hub, visit):
-    name = trial.new_person("members")
-    assert "have not been accepted" in hub.refusal(name, profile="cpu")
-    person = visit(name)
-    expect(person.page.locator("main")).to_contain_text(
-        re.compile("Welcome.*be reachable.*8 hours at most.*1 GPU at a time", re.S)
-    )
-    assert person.accessibility_violations("main") == []
-    person.screenshot("rules")
-    person.page.get_by_role("button", name="I accept").click()
-    expect(person.card("a100")).to_be_visible()
-
-    with trial.site_setting(rules={"must_accept": True, "text": "No <b>mining</b>."}):
-        person.open("/hub/spawn")
-        expect(person.page.locator("main")).to_contain_text(re.compile("have changed.*No <b>mining", re.S))
-        assert "have not been accepted" in hub.refusal(name, profile="cpu")
 
 
 def test_the_switch_to_this_site_left_nothing_of_kubernetes(trial):

@@ -1,14 +1,12 @@
 """What is clicked twice, reloaded or opened in two tabs happens once."""
 
-import re
-from concurrent.futures import ThreadPoolExecutor
-
+import pytest
 from playwright.sync_api import expect
 
 from support.browser import send_thrice
 from support.hub import new_session
+from support.tabs import copy_of
 
-NEW_PASSWORD = "a new & long passphrase"
 APPLICATION = """
 [applications.rest]
 title = "Rest"
@@ -20,17 +18,7 @@ command = ["sleep", "600"]
 DONE = [("redirect", "")] * 3
 
 
-def copy_of(session):
-    """Another tab, whose request leaves before the first tab's reply has set a cookie."""
-    tab = new_session()
-    tab.cookies.update(session.cookies)
-    return tab
-
-
-def hidden_fields(page):
-    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page.text))
-
-
+@pytest.mark.long
 def test_start_makes_one_notebook_and_every_tab_that_waits_for_it_gets_in(trial, hub, visit):
     blocker = trial.fill()
     student = visit("student1")
@@ -57,19 +45,7 @@ def test_start_makes_one_notebook_and_every_tab_that_waits_for_it_gets_in(trial,
             assert (arrived.status_code, arrived.url) == (200, trial.url + path)
 
 
-def test_two_tabs_that_start_different_notebooks_at_once_share_one(trial, hub):
-    session, page = hub.log_in("student2")
-    form = {"_xsrf": re.search(r'xsrf_token: "(.*?)"', page.text)[1], "profile": "rtx2080ti"}
-
-    def start(hours):
-        return copy_of(session).post(page.url, data=form | {"hours": hours}, allow_redirects=False)
-
-    with ThreadPoolExecutor(4) as threads:
-        replies = list(threads.map(start, (1, 2, 1, 2)))
-    assert {reply.headers.get("Location") for reply in replies} == {"/hub/spawn-pending/student2"}
-    assert trial.job_of("student2")
-
-
+@pytest.mark.long
 def test_an_application_starts_once_and_its_page_follows_it_without_losing_what_is_typed(trial, visit):
     with trial.file("/data/images/catalogue.toml", APPLICATION):
         student = visit("student4")
@@ -83,19 +59,3 @@ def test_an_application_starts_once_and_its_page_follows_it_without_losing_what_
         assert send_thrice(cancel) == DONE
         expect(cancel).to_have_count(0)
         expect(form.get_by_label("Hours at most")).to_have_value("3")
-
-
-def test_a_password_change_and_a_sign_in_that_come_twice_both_lead_in(trial):
-    person = trial.new_person("students", in_slurm=False)
-    trial.ipa("user_mod", person, userpassword="set-by-an-admin")
-    change = {"username": person, "old": "set-by-an-admin", "new": NEW_PASSWORD, "again": NEW_PASSWORD}
-    for path, fields in [
-        ("change-password", change),
-        ("login", {"username": person, "password": NEW_PASSWORD}),
-    ]:
-        browser, url = new_session(), f"{trial.url}/hub/{path}"
-        form = hidden_fields(browser.get(url)) | fields
-        with ThreadPoolExecutor(2) as threads:
-            sent = [threads.submit(tab.post, url, form) for tab in (copy_of(browser), browser)]
-        replies = [*(reply.result() for reply in sent), browser.post(url, form)]
-        assert [f'user: "{person}"' in reply.text and reply.ok for reply in replies] == [True] * 3

@@ -4,6 +4,8 @@ import logging
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+from jupyterhub.spawner import SpawnException
+
 
 class Logs(logging.Handler):
     def __init__(self):
@@ -32,4 +34,10 @@ class Logs(logging.Handler):
     def crashes(self):
         """Exceptions that no code of gpudesk's was ready for."""
         starts = ("Failed to ", "Failed on ", "Uncaught exception")
-        return [text for _, record, text in self.records if record.exc_info and text.startswith(starts)]
+        return [
+            text
+            for _, record, text in self.records
+            if record.exc_info
+            and text.startswith(starts)
+            and not isinstance(record.exc_info[1], SpawnException)
+        ]

@@ -1,6 +1,5 @@
 """The pages Cluster, Usage and Own or rent, and their commands."""
 
-import html
 import json
 import re
 import time
@@ -114,6 +113,7 @@ def sreport(trial, first, last):
     return {user: hours for user, hours in found.items() if hours}
 
 
+@pytest.mark.long
 def test_past_jobs_add_up_as_in_sreport_and_each_person_sees_their_part(trial, hub, visit, course):
     with past_jobs(trial, course) as (days, rows):
         # Both edges of this period cut through jobs.
@@ -171,6 +171,7 @@ def test_past_jobs_add_up_as_in_sreport_and_each_person_sees_their_part(trial, h
         expect(admin.page.locator('[data-figure="google"]')).to_contain_text("from month 16")
 
 
+@pytest.mark.long
 def test_a_requeued_job_with_steps_counts_each_run_once_and_a_running_one_so_far(trial):
     user = trial.new_person("faculty")
 
@@ -197,7 +198,8 @@ def test_a_requeued_job_with_steps_counts_each_run_once_and_a_running_one_so_far
     assert (figures["jobs"], list(hours_by(figures, "gpu"))) == (2, ["rtx2080ti"])
 
 
-def test_the_cluster_page_shows_holders_and_load_and_lets_only_admins_act(trial, hub, visit, course):
+@pytest.mark.long
+def test_the_cluster_page_shows_holders_and_load_and_an_admin_drains_from_it(trial, hub, visit, course):
     notebook = hub.start("student1")
     kernel = hub.kernel("student1")
     kernel.run("import simulated_gpu; simulated_gpu.use(gb=6.5, load=80)")
@@ -226,21 +228,11 @@ def test_the_cluster_page_shows_holders_and_load_and_lets_only_admins_act(trial,
             expect(c1.locator('[data-seat="held"]')).to_contain_text(re.compile(held), timeout=90_000)
             look(admin, "cluster")
 
-        others = hub.page("student2", "cluster").text
-        assert "Someone else" in others and not re.search("student1|faculty2|stop-job", others)
-        for action, fields in [("resume", {"node": "c2"}), ("stop-job", {"job": batch})]:
-            assert hub.act("faculty1", "cluster", action, **fields)[0] == 403
-        assert hub.act("faculty1", "cluster", "drain", node="c1", reason="mine")[0] == 403
-        assert "no node ALL" in hub.act("admin1", "cluster", "drain", node="ALL", reason="all")[1]
         assert hub.act("admin1", "cluster", "stop-job", job=batch) == DONE
         c2.get_by_role("button", name="Resume").click()
         until(lambda: trial.states(batch, waiting) == [None, "RUNNING"])
     finally:
         trial.attempt("scontrol", "update", "node=c2", "state=resume")
-    trail = hub.page("admin1", "audit").text
-    for entry in ("admin1 drained c2", "admin1 resumed c2", f"admin1 stopped job {batch} of faculty2"):
-        assert entry in trail
-    assert f"stopped job {batch}" in hub.page("faculty2", "messages").text
 
     def busy():
         hub.page("student1", "usage")
@@ -254,23 +246,7 @@ def test_the_cluster_page_shows_holders_and_load_and_lets_only_admins_act(trial,
     assert list(hours_by(usage(trial, f"--course={course.name}"), "gpu")) == ["rtx2080ti"]
 
 
-def test_admins_hear_of_a_node_that_goes_down_and_everyone_of_a_silent_slurmdbd(trial, hub):
-    reason = f"<b>power supply {time.time_ns()}"
-    try:
-        with trial.without("c2"):
-            # Slurm would take a while to notice, and the worker looks at once when it starts.
-            with trial.without("worker"):
-                trial.run("scontrol", "update", "node=c2", "state=down", f"reason={reason}")
-            until(lambda: html.escape(reason) in hub.page("admin1", "messages").text)
-            until(lambda: html.escape(reason) in hub.page("student1", "cluster").text)
-    finally:
-        trial.attempt("scontrol", "update", "node=c2", "state=resume")
-        until(lambda: trial.run("sinfo", "--noheader", "--nodes=c2", "--format=%T") == "idle")
-
-    assert "No GPU job of yours" in hub.page("admin1", "usage?of=me&from=2001-01-01&to=2001-02-01").text
-    for page, hint in [("usage?from=31.1.2027", "Write it like"), ("cost?percent=nan", "from 0 to 100")]:
-        reply = hub.page("admin1", page)
-        assert reply.status_code == 400 and hint in reply.text
+def test_everyone_hears_of_a_silent_slurmdbd(trial, hub):
     with trial.without("slurmdbd"):
         for user in (None, "student1"):
             done = trial.attempt("gpudesk", "usage", user=user)

@@ -3,14 +3,14 @@
 from playwright.sync_api import expect
 
 from support.browser import look
-from support.courses import Course
+from support.in_process.courses import Course
 
 RETURN_TO_TAB = "document.dispatchEvent(new Event('visibilitychange'))"
 PHONE = {"width": 390, "height": 600}
 
 
-def test_the_cluster_page_keeps_text_focus_and_scrolling_and_says_when_it_is_stale(trial, visit):
-    first = trial.fill("a6000", 1)
+def test_the_cluster_page_keeps_text_focus_and_scrolling_and_says_when_it_is_stale(cluster, visit):
+    first = cluster.fill("a6000", 1)
     admin = visit("admin1", viewport=PHONE)
     admin.open("/services/gpudesk/cluster")
     page, running = admin.page, admin.page.get_by_role("region", name="Running jobs")
@@ -21,9 +21,10 @@ def test_the_cluster_page_keeps_text_focus_and_scrolling_and_says_when_it_is_sta
     running.evaluate("table => { table.scrollLeft = 60; table.scrollIntoView({ behavior: 'instant' }) }")
     scrolled = page.evaluate("scrollY")
 
-    second = trial.fill("a6000", 1)
-    trial.run("scancel", first)
-    trial.sbatch("faculty1", "--partition=a6000", "--gres=gpu:3", "--mem=1G")
+    second = cluster.fill("a6000", 1)
+    cluster.run("scancel", first)
+    cluster.sbatch("faculty1", "--partition=a6000", "--gres=gpu:3")
+    cluster.clock.advance(10)
     expect(page.get_by_role("region", name="Waiting jobs")).to_be_attached()
     expect(running.locator("[data-job]")).to_have_attribute("data-job", second)
     assert (
@@ -52,21 +53,18 @@ def test_the_cluster_page_keeps_text_focus_and_scrolling_and_says_when_it_is_sta
 
 def test_the_class_page_keeps_typed_hours_with_their_student(hub, visit):
     course = Course(hub)
-    try:
-        course.enrol("student7")
-        instructor = visit("instructor1")
-        instructor.open(f"/services/gpudesk/{course.path}")
-        hours = instructor.page.get_by_role("spinbutton", name="Hours for student7")
-        hours.fill("17")
-        course.enrol("student6", "student7")
-        expect(instructor.page.get_by_role("spinbutton", name="Hours for student6")).to_have_value("2")
-        expect(hours).to_have_value("17")
-        expect(hours).to_be_focused()
-    finally:
-        course.end()
+    course.enrol("student7")
+    instructor = visit("instructor1")
+    instructor.open(f"/services/gpudesk/{course.path}")
+    hours = instructor.page.get_by_role("spinbutton", name="Hours for student7")
+    hours.fill("17")
+    course.enrol("student6", "student7")
+    expect(instructor.page.get_by_role("spinbutton", name="Hours for student6")).to_have_value("2")
+    expect(hours).to_have_value("17")
+    expect(hours).to_be_focused()
 
 
-def test_the_home_page_follows_a_start_elsewhere_a_stop_and_an_end(trial, hub, visit):
+def test_the_home_page_follows_a_start_elsewhere_a_stop_and_an_end(cluster, hub, visit):
     student = visit("student1")
     student.open("/hub/home")
     page, main = student.page, student.page.locator("main")
@@ -81,13 +79,14 @@ def test_the_home_page_follows_a_start_elsewhere_a_stop_and_an_end(trial, hub, v
     stop.dblclick()
     expect(page.locator("#start")).to_contain_text("Start")
     expect(page.locator('[data-server=""]')).to_have_count(0)
-    assert trial.jobs("student1") == []
+    assert cluster.jobs("student1") == []
 
-    trial.fill()
+    cluster.fill()
     job = hub.submit("student1")
     page.evaluate(RETURN_TO_TAB)
     expect(stop).to_be_visible()
-    trial.run("scancel", job)
+    cluster.run("scancel", job)
+    cluster.clock.advance(10)
     expect(page.locator("[data-ended]")).to_contain_text("cancelled")
     expect(stop).to_have_count(0)
     expect(page.get_by_label("server name")).to_have_value("half typed")
