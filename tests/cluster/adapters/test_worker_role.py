@@ -16,6 +16,7 @@ import asyncio, functools, json, sys, tempfile
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from gpudesk.adapters.freeipa import worker_role as role
+from gpudesk.adapters.freeipa.accounts import NewAccount
 from gpudesk.adapters.freeipa.connection import Connection
 from gpudesk.adapters.freeipa.passwords import Passwords
 from gpudesk.adapters.freeipa.provisioning import Provisioning
