@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from gpudesk.adapters.slurm.notebook_jobs import CheckedReader
 from gpudesk.adapters.slurm.reader import reader_for
-from gpudesk.adapters.slurm.site_accounts import watcher_for
+from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.app.site import Site
 from gpudesk.core import database
 from gpudesk.runtime.adapters import Adapters

@@ -189,7 +189,7 @@ def test_a_reservation_keeps_out_the_jobs_that_would_reach_into_it(systems):
     run(reservations.create(systems.slurm, "contract", "gpudesk-instructors", wanted))
     try:
         assert run(systems.slurm.query(SHOW_RESERVATIONS, read_reservations)) == [wanted]
-        assert run(cluster_details(systems.slurm)).bookings == [("contract", "c2", start, start + 3600)]
+        assert run(cluster_details(systems.slurm)).bookings == [("contract", "c2", start, start + 3600, True)]
         with pytest.raises(NoAnswer):
             run(reservations.create(systems.slurm, "contract2", "gpudesk-faculty", wanted))
         short, long = (

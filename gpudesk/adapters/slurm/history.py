@@ -18,7 +18,7 @@ SHOW_SIZES = [
 ]
 
 
-class Run(NamedTuple):
+class Allocation(NamedTuple):
     """A job has one for each time that it started."""
 
     job_id: str
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     """The seconds that an idle notebook had left when it ended itself."""
 
 
-class Size(NamedTuple):
+class ClusterSize(NamedTuple):
     start: int
     end: int | None
     gres: tuple[Gres, ...]
@@ -49,19 +49,19 @@ class PastJob(NamedTuple):
     minutes: int | None
 
 
-async def runs_between(slurm: Slurm, start: int, end: int, user: str | None = None) -> list[Run]:
+async def runs_between(slurm: Slurm, start: int, end: int, user: str | None = None) -> list[Allocation]:
     whose = f"--user={user}" if user else "--allusers"
     query = sacct.Query(RUN_COLUMNS, whose, f"--starttime=uts{start}", f"--endtime=uts{end}")
     return await slurm.query(query.command, lambda output: list(_runs(query.read(output))), SACCT_SECONDS)
 
 
-def _runs(rows: Iterable[sacct.Row]) -> Iterator[Run]:
+def _runs(rows: Iterable[sacct.Row]) -> Iterator[Allocation]:
     for row in rows:
         if not row.gres or row.start is None:
             continue
         was_idle = exit_codes.own_reason(row.name, row.exit_status[0]) in IDLE_REASONS
         left = row.start + row.minutes * 60 - row.end if was_idle and row.end and row.minutes else 0
-        yield Run(
+        yield Allocation(
             *(row.job_id, row.user or str(row.uid), row.account, row.gres, row.start, row.end),
             waited=max(0, row.start - (row.eligible or row.submit or row.start)),
             suspended=row.suspended_seconds,
@@ -80,14 +80,15 @@ async def past_jobs(slurm: Slurm, days: int) -> list[PastJob]:
     ]
 
 
-async def sizes(slurm: Slurm) -> list[Size]:
+async def sizes(slurm: Slurm) -> list[ClusterSize]:
     """Oldest first. Slurm notes a new one whenever the cluster's resources change."""
     return await slurm.query(SHOW_SIZES, read_sizes)
 
 
-def read_sizes(output: str) -> list[Size]:
+def read_sizes(output: str) -> list[ClusterSize]:
     rows = (line.split("|") for line in output.splitlines())
     found = [
-        Size(int(start), int(end) if end.isdigit() else None, read_gres(tres)) for start, end, tres in rows
+        ClusterSize(int(start), int(end) if end.isdigit() else None, read_gres(tres))
+        for start, end, tres in rows
     ]
     return sorted(found, key=lambda size: size.start)

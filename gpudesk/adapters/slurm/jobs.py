@@ -107,7 +107,7 @@ def _read_job(record: str, terminator: str) -> Job:
         uid=int(uid),
         state=state,
         reason="" if reason == "None" else reason,
-        partitions=read_partitions(partitions),
+        partitions=split_partitions(partitions),
         account="" if account == "(null)" else account,
         qos="" if qos == "(null)" else qos,
         priority=int(priority),
@@ -126,7 +126,7 @@ def _read_job(record: str, terminator: str) -> Job:
     )
 
 
-def read_partitions(text: str) -> tuple[str, ...]:
+def split_partitions(text: str) -> tuple[str, ...]:
     """Slurm accepts `gpu,gpu,`, which must not take two places in the queue."""
     return tuple(dict.fromkeys(filter(None, text.split(","))))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.nodes import Node, read_node
-from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, expand_nodes
+from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, Booking, expand_nodes, read_bookings
 
 COLUMNS = "NodeList:|,StateComplete:|,Gres:|,GresUsed:|,CPUsState:|,AllocMem:|,Memory:|,Reason:"
 SINFO = ["sinfo", "--all", "--Node", "--noheader", f"--Format={COLUMNS}"]
@@ -19,13 +19,6 @@ class NodeDetails(NamedTuple):
     memory_mb_taken: int
     memory_mb: int
     reason: str
-
-
-class Booking(NamedTuple):
-    name: str
-    nodes: str
-    start: int
-    end: int
 
 
 class ClusterDetails(NamedTuple):
@@ -42,7 +35,7 @@ async def cluster_details(slurm: Slurm) -> ClusterDetails:
     return ClusterDetails(
         await node_details(slurm),
         await slurm.query(SQUEUE, _read_places),
-        await slurm.query(SHOW_RESERVATIONS, _read_bookings),
+        await slurm.query(SHOW_RESERVATIONS, read_bookings),
     )
 
 
@@ -67,12 +60,3 @@ def read_node_details(output: str) -> dict[str, NodeDetails]:
 def _read_places(output: str) -> dict[str, list[str]]:
     rows = (line.split("|") for line in output.splitlines())
     return {job_id: list(expand_nodes(nodes.strip())) for job_id, nodes in rows}
-
-
-def _read_bookings(output: str) -> list[Booking]:
-    pattern = r"^ReservationName=(.*?) StartTime=(\d+) EndTime=(\d+) .*?\bNodes=(\S*)"
-    found = [
-        Booking(name, nodes.replace("(null)", ""), int(start), int(end))
-        for name, start, end, nodes in re.findall(pattern, output, re.MULTILINE)
-    ]
-    return sorted(found, key=lambda booking: booking.start)

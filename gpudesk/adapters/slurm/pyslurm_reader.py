@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from gpudesk.adapters.slurm import command, pyslurm_helper
 from gpudesk.adapters.slurm.cloud_consent import read_consent
-from gpudesk.adapters.slurm.jobs import FINAL_STATES, WAITING_STATES, Job, count_gpus, read_partitions
+from gpudesk.adapters.slurm.jobs import FINAL_STATES, WAITING_STATES, Job, count_gpus, split_partitions
 from gpudesk.adapters.slurm.nodes import Node, read_node
 from gpudesk.adapters.slurm.pyslurm_helper import Record
 from gpudesk.adapters.slurm.tag import read_tag
@@ -82,7 +82,7 @@ def _jobs(record: Record) -> Iterator[Job]:
         uid=record["user_id"],
         state=state,
         reason="" if record["state_reason"] in (None, "None") else record["state_reason"],
-        partitions=read_partitions(record["partition"] or ""),
+        partitions=split_partitions(record["partition"] or ""),
         account=record["account"] or "",
         qos=record["qos"] or "",
         priority=record["priority"],

@@ -15,19 +15,33 @@ class Reservation(NamedTuple):
     end: int
 
 
+class Booking(NamedTuple):
+    """Any reservation, as Slurm lists it."""
+
+    name: str
+    nodes: str
+    start: int
+    end: int
+    takes_whole_nodes: bool
+
+
+def read_bookings(output: str) -> list[Booking]:
+    """The earliest first."""
+    pattern = r"^ReservationName=(.*?) StartTime=(\d+) EndTime=(\d+) .*?\bNodes=(\S*)(.*)"
+    found = [
+        Booking(name, nodes.replace("(null)", ""), int(start), int(end), "CoreIDs=" not in rest)
+        for name, start, end, nodes, rest in re.findall(pattern, output, re.MULTILINE)
+    ]
+    return sorted(found, key=lambda booking: booking.start)
+
+
 def read_reservations(output: str) -> list[Reservation]:
     """One that takes only some of a node's cores is left out: jobs may still fit beside it."""
-    found = []
-    for line in output.splitlines():
-        fields = dict(re.findall(r"(\w+)=(\S*)", line))
-        times = fields.get("StartTime", ""), fields.get("EndTime", "")
-        if (
-            all(map(str.isdigit, times))
-            and "CoreIDs" not in fields
-            and fields.get("Nodes", "") not in ("", "(null)")
-        ):
-            found.append(Reservation(frozenset(expand_nodes(fields["Nodes"])), *map(int, times)))
-    return sorted(found, key=lambda reservation: reservation.start)
+    return [
+        Reservation(frozenset(expand_nodes(booking.nodes)), booking.start, booking.end)
+        for booking in read_bookings(output)
+        if booking.nodes and booking.takes_whole_nodes
+    ]
 
 
 def expand_nodes(nodes: str) -> Iterator[str]:
@@ -43,7 +57,7 @@ def expand_nodes(nodes: str) -> Iterator[str]:
 
 
 async def names(slurm: Slurm) -> set[str]:
-    return set(re.findall(r"^ReservationName=(\S+)", await slurm.run(*SHOW_RESERVATIONS), re.MULTILINE))
+    return {booking.name for booking in await slurm.query(SHOW_RESERVATIONS, read_bookings)}
 
 
 async def create(slurm: Slurm, name: str, account: str, wanted: Reservation) -> None:

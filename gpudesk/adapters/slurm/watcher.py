@@ -4,15 +4,18 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.existing_accounts import read_existing_limits
 from gpudesk.adapters.slurm.limits import SHOW_QOS, SSHARE, Limits, read_gpu_time, read_qos
 from gpudesk.adapters.slurm.nodes import Node
-from gpudesk.adapters.slurm.reader import Reader
+from gpudesk.adapters.slurm.reader import Reader, reader_for
 from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, Reservation, read_reservations
 from gpudesk.adapters.slurm.snapshot import Snapshot
-from gpudesk.core.clock import Clock
+from gpudesk.core.clock import SYSTEM_CLOCK, Clock
+from gpudesk.core.settings.site import BaseSite
 
 T = TypeVar("T")
 
@@ -117,3 +120,18 @@ class Watcher:
         return Limits(
             await self._slurm.query(SSHARE, read_gpu_time), await self._slurm.query(SHOW_QOS, read_qos)
         )
+
+
+def watcher_for(
+    site: BaseSite,
+    slurm: Slurm,
+    log: logging.Logger,
+    clock: Clock = SYSTEM_CLOCK,
+    nodes_seconds: float = 30,
+    reader: Reader | None = None,
+) -> Watcher:
+    """With the limits of whichever accounts the site uses."""
+    watcher = Watcher(slurm, reader or reader_for(slurm, site.slurm.reader), log, clock, nodes_seconds)
+    if site.slurm.has_own_accounts:
+        watcher.limits = CachedQuery("limits", partial(read_existing_limits, slurm), log, clock)
+    return watcher

@@ -9,7 +9,7 @@ import typer
 
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.control import configuration
-from gpudesk.adapters.slurm.site_accounts import read_existing_limits
+from gpudesk.adapters.slurm.existing_accounts import read_existing_limits
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.app.site import Site, load_site
 from gpudesk.core.cli_options import AdminOption, SiteOption, password_of

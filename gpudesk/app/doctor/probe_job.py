@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from gpudesk.adapters.freeipa.people import People
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.existing_accounts import read_existing_limits
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.launcher_client import LauncherClient, Submitted
 from gpudesk.adapters.slurm.pending_reasons import explain
-from gpudesk.adapters.slurm.site_accounts import read_existing_limits
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.app.doctor import freeipa, probe
 from gpudesk.app.site import Site

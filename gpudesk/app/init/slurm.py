@@ -6,8 +6,8 @@ from typing import NamedTuple
 from gpudesk.adapters.slurm.association_limits import SiteAccounting
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.control import configuration
+from gpudesk.adapters.slurm.existing_accounts import read_site_accounting
 from gpudesk.adapters.slurm.nodes import SINFO_HARDWARE, Hardware, read_hardware
-from gpudesk.adapters.slurm.site_accounts import read_site_accounting
 from gpudesk.core.errors import Refusal
 
 

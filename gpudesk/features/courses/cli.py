@@ -14,7 +14,7 @@ import typer
 from rich.progress import Progress
 
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk.adapters.slurm.site_accounts import watcher_for
+from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.core import deployment
 from gpudesk.core.cli_options import SiteOption, print_table, site_of
 from gpudesk.core.durations import local

@@ -9,7 +9,7 @@ from gpudesk.adapters.slurm import notebook_jobs
 from gpudesk.adapters.slurm.control import set_time_limit
 from gpudesk.adapters.slurm.demands import demands
 from gpudesk.adapters.slurm.node_details import node_details
-from gpudesk.adapters.slurm.site_accounts import watcher_for
+from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.core.durations import in_words
 from gpudesk.core.errors import Unavailable
 from gpudesk.core.forms import Form

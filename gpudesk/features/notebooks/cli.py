@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk.adapters.slurm.site_accounts import watcher_for
+from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.adapters.unix_accounts import me_and_my_groups
 from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.quota_text import quota_labels, quota_text

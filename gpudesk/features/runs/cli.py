@@ -20,8 +20,8 @@ from gpudesk.adapters.slurm import runs
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.job_variables import without_this_job
 from gpudesk.adapters.slurm.jobs import Job
-from gpudesk.adapters.slurm.site_accounts import watcher_for
 from gpudesk.adapters.slurm.user_commands import Unanswered
+from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.adapters.storage.images import installed
 from gpudesk.adapters.unix_accounts import me_and_my_groups
 from gpudesk.core import names

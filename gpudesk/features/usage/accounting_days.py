@@ -22,7 +22,7 @@ async def read_days(
     site: BaseSite,
     slurm: Slurm,
     period: Period,
-    sizes: list[history.Size],
+    sizes: list[history.ClusterSize],
     now: float,
     user: str | None = None,
     busy_shares: BusyShares | None = None,

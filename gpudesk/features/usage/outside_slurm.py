@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from gpudesk.adapters.slurm.gres import Gres
-from gpudesk.adapters.slurm.history import Run
+from gpudesk.adapters.slurm.history import Allocation
 from gpudesk.core.database.outside_use import Use
 from gpudesk.core.periods import Period, day_of
 from gpudesk.core.settings.site import BaseSite
@@ -16,12 +16,14 @@ from gpudesk.features.usage.tally import edges_of, first_personal_day, tally_day
 
 def add_uses(report: Report, site: BaseSite, uses: Iterable[Use], now: float) -> None:
     scope, (start, end) = report.scope, edges_of(site, report.period)
-    runs: dict[tuple[str, date], list[Run]] = defaultdict(list)
+    runs: dict[tuple[str, date], list[Allocation]] = defaultdict(list)
     for use in uses:
         if scope.account not in (None, use.account):
             continue
         began, ended, gres = int(use.start), int(max(use.start, use.end)), (Gres("gpu", use.gpu, use.gpus),)
-        run = Run(use.key, use.user, use.account, gres, began, ended, use.waited, given_back=use.given_back)
+        run = Allocation(
+            use.key, use.user, use.account, gres, began, ended, use.waited, given_back=use.given_back
+        )
         first, last = (day_of(moment, site.zone) for moment in (max(began, start), min(ended, end - 1, now)))
         for day in Period(first, last).days():
             runs[use.source, day].append(run)

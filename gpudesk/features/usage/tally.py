@@ -9,7 +9,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from gpudesk.adapters.slurm.gres import Gres, total
-from gpudesk.adapters.slurm.history import Run, Size
+from gpudesk.adapters.slurm.history import Allocation, ClusterSize
 from gpudesk.core.periods import DAY, EARLIEST, Period, day_of, start_of
 from gpudesk.core.settings.site import BaseSite
 
@@ -89,7 +89,11 @@ def _shares_of(site: BaseSite, model: str) -> int:
 
 
 def tally_day(
-    site: BaseSite, day: date, runs: Iterable[Run], busy_shares: Mapping[tuple[str, str], float], now: float
+    site: BaseSite,
+    day: date,
+    runs: Iterable[Allocation],
+    busy_shares: Mapping[tuple[str, str], float],
+    now: float,
 ) -> dict[TallyKey, Tally]:
     """Only what lies within the day counts. `busy_shares` is by user and job."""
     midnight, next_midnight = edges_of(site, Period(day, day))
@@ -139,7 +143,7 @@ def without_people(tallies: Iterable[tuple[TallyKey, Tally]]) -> dict[TallyKey, 
     return merged((key._replace(user=NOBODY), tally) for key, tally in tallies)
 
 
-def capacity_of_day(site: BaseSite, day: date, sizes: Iterable[Size], now: float) -> dict[str, float]:
+def capacity_of_day(site: BaseSite, day: date, sizes: Iterable[ClusterSize], now: float) -> dict[str, float]:
     """GPU seconds by model. Nodes that were down count too, as they were paid for."""
     start, end = start_of(day, site.zone), min(start_of(day + DAY, site.zone), now)
     found: dict[str, float] = defaultdict(float)

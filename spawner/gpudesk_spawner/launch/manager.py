@@ -11,7 +11,7 @@ from gpudesk.adapters.freeipa.people import People, Person
 from gpudesk.adapters.slurm import notebook_jobs
 from gpudesk.adapters.slurm.launcher_client import LauncherClient
 from gpudesk.adapters.slurm.limits import Limits
-from gpudesk.adapters.slurm.site_accounts import watcher_for
+from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.adapters.storage.images import Image, installed
 from gpudesk.app.site import Site
 from gpudesk.core import database, names

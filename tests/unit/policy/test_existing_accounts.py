@@ -6,9 +6,9 @@ import pytest
 import tomli_w
 
 from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.existing_accounts import read_existing_limits
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_nodes
-from gpudesk.adapters.slurm.site_accounts import read_existing_limits
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.adapters.unix_accounts import UnixAccounts

@@ -1,6 +1,5 @@
 """Reads the accounts, QOS and limits that a site has made by itself."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,29 +12,10 @@ from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.jobs import read_minutes
 from gpudesk.adapters.slurm.limits import SSHARE, Limits, read_gpu_time
 from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
-from gpudesk.adapters.slurm.reader import Reader, reader_for
-from gpudesk.adapters.slurm.watcher import CachedQuery, Watcher
-from gpudesk.core.clock import SYSTEM_CLOCK, Clock
-from gpudesk.core.settings.site import BaseSite
 
 ASSOCIATION_LIMITS = ("MaxWall", "MaxJobs", "GrpJobs", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
 # A QOS's Grp limits are shared by all its users, so they are nobody's own.
 QOS_LIMITS = ("MaxWall", "MaxJobsPU", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU")
-
-
-def watcher_for(
-    site: BaseSite,
-    slurm: Slurm,
-    log: logging.Logger,
-    clock: Clock = SYSTEM_CLOCK,
-    nodes_seconds: float = 30,
-    reader: Reader | None = None,
-) -> Watcher:
-    """With the limits of whichever accounts the site uses."""
-    watcher = Watcher(slurm, reader or reader_for(slurm, site.slurm.reader), log, clock, nodes_seconds)
-    if site.slurm.has_own_accounts:
-        watcher.limits = CachedQuery("limits", partial(read_existing_limits, slurm), log, clock)
-    return watcher
 
 
 async def read_existing_limits(slurm: Slurm) -> Limits:
