@@ -12,6 +12,7 @@ from typing import Any
 
 import jupyterhub.user
 from jupyterhub import apihandlers, orm
+from jupyterhub.handlers import BaseHandler
 from jupyterhub.utils import make_ssl_context
 
 
@@ -23,6 +24,11 @@ def remove_batchspawner_route() -> None:
 def reuse_tls_context() -> None:
     """The hub would load every public authority's certificate for each server that starts, on its event loop."""
     jupyterhub.user.make_ssl_context = functools.cache(make_ssl_context)
+
+
+def define_token_flag() -> None:
+    """The hub sets it only for tokens, and logs a traceback for the cookie of someone who has lost access."""
+    BaseHandler._token_authenticated = False
 
 
 def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:

@@ -90,3 +90,11 @@ def test_the_admin_group_makes_hub_admins(hub):
     for name, is_admin in [("admin1", True), ("faculty1", False)]:
         session, _ = hub.log_in(name)
         assert session.get(f"{hub.trial.url}/hub/admin").ok == is_admin
+
+
+def test_a_disabled_persons_cookie_leads_to_the_login_page_without_a_traceback(cluster, hub):
+    session, _ = hub.log_in("student1")
+    cluster.ipa("user_disable", "student1")
+    cluster.clock.advance(minutes=2)
+    assert urlsplit(session.get(f"{cluster.url}/hub/home").url).path == "/hub/login"
+    assert "Failed to get current user" not in cluster.log("hub")
