@@ -19,7 +19,7 @@ from gpudesk.app.site import Site
 from gpudesk.core import database, deployment
 from gpudesk.core.database import events
 from gpudesk.core.errors import Unavailable
-from gpudesk.runtime.worker_client import ask_worker
+from gpudesk.runtime.worker_client import WORKER_IS_DOWN, ask_worker
 from gpudesk_portal.context import Portal
 from gpudesk_portal.handler import SNAPSHOT_SECONDS, OpenHandler
 
@@ -34,14 +34,14 @@ class MonitoringHandler(OpenHandler):
 
     async def checks(self) -> dict[str, bool]:
         shared = self.portal.watcher.snapshot
-        snapshot, has_database = await asyncio.gather(
-            shared.recent(SNAPSHOT_SECONDS, PATIENCE_SECONDS), self.portal.state(DatabaseCheck).passes()
+        snapshot, (has_database, reaches_worker) = await asyncio.gather(
+            shared.recent(SNAPSHOT_SECONDS, PATIENCE_SECONDS), self.portal.state(DatabaseCheck).outcome()
         )
         return {
             "slurm": snapshot is not None and not staleness(shared),
             "database": has_database,
             "freeipa": health.is_well(self.site),
-            "worker": _worker_runs(self.site),
+            "worker": reaches_worker and _worker_runs(self.site),
         }
 
 
@@ -50,23 +50,25 @@ class DatabaseCheck:
 
     def __init__(self, portal: Portal) -> None:
         self._portal, self._asked_at = portal, 0.0
-        self._query: asyncio.Task[bool] | None = None
+        self._query: asyncio.Task[tuple[bool, bool]] | None = None
 
-    async def passes(self) -> bool:
+    async def outcome(self) -> tuple[bool, bool]:
+        """Whether the database can be used, and whether the worker can be asked."""
         now = self._portal.clock.monotonic()
         if self._query is None or (self._query.done() and now - self._asked_at > CHECK_DATABASE_SECONDS):
             self._query, self._asked_at = asyncio.create_task(self._ask()), now
         await asyncio.wait([query := self._query], timeout=PATIENCE_SECONDS)
-        return query.done() and query.result()
+        return query.result() if query.done() else (False, True)
 
-    async def _ask(self) -> bool:
+    async def _ask(self) -> tuple[bool, bool]:
+        # Only a writer can tell whether it is locked.
+        site = self._portal.site
+        answer = await ask_worker(site, "check-database", {}) if _worker_runs(site) else WORKER_IS_DOWN
         try:
             await database.transact(self._portal.engine, events.warnings)
         except (Unavailable, sa.exc.DatabaseError):
-            return False
-        # Only a writer can tell whether it is locked. A worker that is down fails a check of its own.
-        site = self._portal.site
-        return not _worker_runs(site) or (await ask_worker(site, "check-database", {})).result is not False
+            return False, answer != WORKER_IS_DOWN
+        return answer.result is not False, answer != WORKER_IS_DOWN
 
 
 def _worker_runs(site: Site) -> bool:

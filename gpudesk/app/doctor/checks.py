@@ -78,7 +78,7 @@ def _services(site: Site) -> Iterator[Check]:
     yield Check("proxy", partial(services.proxy, site), services.restart("proxy"))
     yield Check("hub", partial(services.hub, site), services.restart("hub"))
     yield Check("portal", partial(services.portal, site), services.restart("portal"))
-    yield Check("worker", services.worker, services.restart("worker"), ("accounts",))
+    yield Check("worker", partial(services.worker, site), services.restart("worker"), service="portal")
 
 
 def _test_job(site: Site, user: str | None, profile: str | None) -> Iterator[Check]:

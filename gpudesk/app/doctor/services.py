@@ -20,6 +20,7 @@ from gpudesk.core.deployment import SERVICES, account_of, folder_of
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.verdict import Evidence, Verdict, failed, from_refusal, ok, some, warning
 from gpudesk.runtime.records import read_records
+from gpudesk.runtime.worker_client import ask_worker
 
 INSTALL = "Run `gpudesk hub install`, or the Ansible playbook if that set this machine up."
 SUDO_MEND = "Run `gpudesk hub sudo-rule > /etc/sudoers.d/gpudesk`, then `visudo --check`."
@@ -91,7 +92,9 @@ async def portal_rights(site: Site, _: Evidence) -> Verdict:
     await database.transact(engine, read_records, site)
     try:
         await database.transact(engine, database.try_writing)
-    except Unavailable:
+    except Unavailable as refusal:
+        if isinstance(refusal, database.Locked):
+            raise
         return ok("The portal can read the database, and cannot write to it.")
     if site.database.url_file:
         mend = (
@@ -136,12 +139,13 @@ def _try_port(site: Site, service: str, host: str, port: int) -> None:
         ) from None
 
 
-def worker(_: Evidence) -> Verdict:
-    """It listens on no port."""
-    if any(b"gpudesk\0worker\0" in line for line in deployment.command_lines_of("worker")):
+async def worker(site: Site, _: Evidence) -> Verdict:
+    """As the portal asks it."""
+    if (await ask_worker(site, "check-database", {})).status == 200:
         return ok("It runs.")
     return failed(
-        "The worker does not run, so new people get no Slurm account and no home.", restart("worker")
+        "The worker does not run or cannot be reached, so forms fail and new people get no Slurm account and no home.",
+        restart("worker"),
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import resource
 import socket
 import struct
 from collections import Counter
@@ -26,12 +27,17 @@ from gpudesk.runtime.worker_client import (
 # Every user of this machine can connect.
 MAX_BYTES_OF_USERS = 65_536
 AT_ONCE_FOR_USERS = 8
+TURN_AWAY_SECONDS = 0.2
 BACKLOG = 1024
+OPEN_FILES = 65_536
 UNREADABLE = Answer(400, "The worker cannot read this request. Send a shorter one.")
 TOO_MANY = Answer(429, "Too many requests of yours are under way. Wait for their answers.")
 
 
 async def listen(worker: Worker) -> asyncio.Server:
+    # A whole backlog is accepted before anyone is turned away, and systemd's soft limit is 1024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     services = await worker.unix_accounts.known(map(deployment.account_of, ("hub", "portal")))
     dispatcher = Dispatcher(worker, {account.pw_uid for account in services.values()})
     under_way = Counter[int]()
@@ -42,7 +48,7 @@ async def listen(worker: Worker) -> asyncio.Server:
         under_way[uid] += 1
         try:
             is_crowding = under_way[uid] > AT_ONCE_FOR_USERS and not dispatcher.is_trusted(uid)
-            answer = TOO_MANY if is_crowding else await _exchange(dispatcher, uid, reader, writer)
+            answer = await (_turn_away(reader) if is_crowding else _exchange(dispatcher, uid, reader, writer))
             writer.write(json.dumps(answer).encode() + b"\n")
         finally:
             under_way[uid] -= 1
@@ -65,6 +71,13 @@ def _bind(site: BaseSite) -> socket.socket:
             "Run `gpudesk hub prepare` as root.",
         ) from None
     return listening
+
+
+async def _turn_away(reader: asyncio.StreamReader) -> Answer:
+    """An asker who is hung up on before they have written gets no answer."""
+    with contextlib.suppress(OSError):
+        await asyncio.wait_for(reader.read(MAX_BYTES_OF_USERS), TURN_AWAY_SECONDS)
+    return TOO_MANY
 
 
 async def _exchange(

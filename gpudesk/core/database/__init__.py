@@ -21,6 +21,7 @@ from gpudesk.core.settings.site import BaseSite
 
 __all__ = [
     "URL_COPY",
+    "Locked",
     "connect",
     "failures_as_unavailable",
     "in_thread",
@@ -34,6 +35,10 @@ T = TypeVar("T")
 URL_COPY = "database-url"
 # Not the event loop's own pool, which a hung file server or SSSD can use up.
 THREADS = ThreadPoolExecutor(8, "database")
+
+
+class Locked(Unavailable):
+    pass
 
 
 def connect(site: BaseSite, clock: Clock = SYSTEM_CLOCK) -> Engine:
@@ -71,7 +76,7 @@ def failures_as_unavailable() -> Iterator[None]:
     # A table that is not there yet is an OperationalError in SQLite, and a ProgrammingError in MariaDB.
     except (OperationalError, ProgrammingError) as error:
         if engines.is_locked(error):
-            raise Unavailable(
+            raise Locked(
                 "gpudesk's database is locked by another program.",
                 "Try again in a minute, and tell the administrator if it lasts.",
             ) from None

@@ -177,7 +177,8 @@ async def test_an_answer_arrives_though_the_database_is_locked_meanwhile(rig):
         assert (await asking).message == "Done."
 
 
-async def test_a_user_can_send_only_so_much_and_so_many(rig):
+async def test_a_user_can_send_only_so_much_and_so_many(rig, monkeypatch):
+    monkeypatch.setattr(listener, "TURN_AWAY_SECONDS", 60)
     assert (
         await as_uid(UIDS["ada"], ask_worker(rig.site, "borrow", {"name": "x" * 70_000}))
         == listener.UNREADABLE
@@ -189,6 +190,14 @@ async def test_a_user_can_send_only_so_much_and_so_many(rig):
         while str(number) not in rig.done:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
     assert await as_uid(UIDS["ada"], ask_worker(rig.site, "borrow", {})) == listener.TOO_MANY
+    with worker_client.socket_address(rig.site) as address:
+        reader, writer = await as_uid(UIDS["ada"], asyncio.open_unix_connection(address))
+    for _ in range(20):
+        await asyncio.sleep(0)
+    assert not reader.at_eof(), "an asker that is slow to write would meet a broken pipe"
+    writer.write(b"2\n{}")
+    assert b"Too many" in await reader.read()
+    writer.close()
     assert (await ask_worker(rig.site, "stop", {})).status == 200
     rig.release.set()
     await asyncio.gather(*waiting)
