@@ -3,9 +3,9 @@ site_dir: dist/manual
 strict: true
 theme:
   name: mkdocs
-  color_mode: auto
   # It would come from a CDN.
   highlightjs: false
+extra_css: [manual.css]
 validation:
   omitted_files: warn
   absolute_links: warn

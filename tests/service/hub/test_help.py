@@ -3,6 +3,9 @@
 import re
 from urllib.parse import urldefrag
 
+from playwright.sync_api import expect
+
+from support.browser import look
 from support.hub import new_session
 
 HELP = "/hub/help/"
@@ -48,3 +51,23 @@ def test_nothing_else_is_served(cluster):
     for address in others:
         reply = get(cluster, HELP + address)
         assert (reply.status_code, "Help has no such page" in reply.text) == (404, True), address
+
+
+def test_help_is_a_click_away_and_loads_nothing_from_outside(cluster, visit):
+    person, asked = visit(), []
+    page = person.page
+    page.on("request", lambda request: asked.append(request.url))
+    person.open("/hub/login")
+    page.get_by_role("link", name="Help with signing in").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+    person.log_in("student1")
+    for start in ("/hub/home", "/services/gpudesk/usage"):
+        person.open(start)
+        page.get_by_role("link", name="Help").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Use the cluster")
+    for title in ("Start a notebook", "Commands for runs"):
+        page.get_by_label("Help pages").get_by_role("link", name=title).click()
+        expect(page.locator("[aria-current=page]")).to_have_text(title)
+        look(person, f"help-{title.split()[0].lower()}")
+    assert [url for url in asked if not url.startswith(cluster.url)] == []

@@ -1,5 +1,6 @@
 """The manual follows the code. `mkdocs build` checks the links within it."""
 
+import re
 import subprocess
 from typing import Annotated
 
@@ -60,4 +61,10 @@ def test_help_has_every_page_for_users_and_none_for_administrators():
 def test_the_pages_that_the_source_names_exist():
     search = ["git", "grep", "-Eoh", r"docs/[a-z/-]+\.md", "--", ":!tests/fixtures/release"]
     named = set(subprocess.check_output(search, cwd=CHECKOUT, text=True).split())
+    assert named and not [path for path in named if not (CHECKOUT / path).exists()]
+
+
+def test_the_files_that_the_manual_names_exist():
+    in_checkout = r"`((?:benchmarks|deploy|extensions|gpudesk|profiles|spawner|tests)/[a-z0-9_./-]+)`"
+    named = {path for page in DOCS.rglob("*.md") for path in re.findall(in_checkout, page.read_text())}
     assert named and not [path for path in named if not (CHECKOUT / path).exists()]
