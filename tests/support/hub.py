@@ -3,7 +3,10 @@
 import html
 import json
 import re
+import threading
+import time
 import uuid
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -161,7 +164,18 @@ class Hub:
 def _connect(hub, path):
     url = hub.trial.url.replace("http", "ws") + path
     header = [f"Authorization: token {hub.trial.admin_token}"]
-    return websocket.create_connection(url, header=header, timeout=120, http_no_proxy=["*"])
+    socket = websocket.create_connection(url, header=header, timeout=120, http_no_proxy=["*"])
+    threading.Thread(target=_keep_open, args=[weakref.ref(socket)], daemon=True).start()
+    return socket
+
+
+def _keep_open(socket):
+    """Jupyter closes a socket whose pings go unanswered for a minute, and they are read only with a reply."""
+    with suppress(OSError, websocket.WebSocketException):
+        while alive := socket():
+            alive.pong()
+            del alive
+            time.sleep(10)
 
 
 class Terminal:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -30,7 +31,7 @@ RESTORE = f"""
     systemctl stop {" ".join(SERVICES)}
     for path in {" ".join(SET_ASIDE)}; do rm -rf $path; cp -a {SAVED}$path $path; done
     for path in {ACCOUNT_FILES}; do cp -a {SAVED}$path $path; done
-    rm -rf {SAVED} {CLONE} /usr/local/gpudesk
+    rm -rf {SAVED}
 """
 
 
@@ -56,6 +57,8 @@ def without_gpudesk(trial):
         trial.ipa("user_del", accounts, **{"continue": True})
         trial.ipa_calls([("user_mod", [f"{name}-saved"], {"rename": name}) for name in accounts])
         trial.run("systemctl", "start", *reversed(SERVICES))
+        for folder in (CLONE, "/usr/local/gpudesk"):
+            shutil.rmtree(inside(folder), ignore_errors=True)
 
 
 def follow_the_guide(trial, url):
