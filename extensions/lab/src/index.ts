@@ -1,4 +1,4 @@
-import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { ILabShell, type JupyterFrontEnd, type JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { IDocumentManager } from "@jupyterlab/docmanager";
 import { INotebookTracker } from "@jupyterlab/notebook";
 import { IStatusBar } from "@jupyterlab/statusbar";
@@ -22,13 +22,18 @@ const status: JupyterFrontEndPlugin<void> = {
   description: "Shows the job's status and warnings, and saves open files before the notebook ends.",
   autoStart: true,
   requires: [IDocumentManager],
-  optional: [IStatusBar],
-  activate(app: JupyterFrontEnd, manager: IDocumentManager, statusBar: IStatusBar | null) {
+  optional: [IStatusBar, ILabShell],
+  activate(
+    app: JupyterFrontEnd,
+    manager: IDocumentManager,
+    statusBar: IStatusBar | null,
+    labShell: ILabShell | null,
+  ) {
     document.head.append(element("link", { rel: "stylesheet", href: `${__webpack_public_path__}panel.css` }));
     const connection = new Connection(app.serviceManager.serverSettings);
     const documents = new Documents(app.shell, manager);
     const actions = new Actions(connection, app.serviceManager, new Ending(connection, documents));
-    const sidePanel = new SidePanel(connection);
+    const sidePanel = new SidePanel(connection, labShell);
     app.shell.add(sidePanel, "right", { rank: 50 });
     if (statusBar) addToStatusBar(statusBar, connection, () => app.shell.activateById(sidePanel.id));
     showNotices(connection, documents, actions);

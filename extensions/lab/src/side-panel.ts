@@ -1,14 +1,21 @@
+import type { ILabShell } from "@jupyterlab/application";
 import { infoIcon } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
 
 import { element } from "./browser";
 import type { Connection } from "./connection";
 
+// Below this, two side panels push each other out of the window.
+const ROOM_FOR_BOTH_PX = 700;
+
 /** All of the server's sections: GPU, quota, queue and the rest. */
 export class SidePanel extends Widget {
   private readonly sections = new Map<string, { node: HTMLElement; html: string }>();
 
-  constructor(connection: Connection) {
+  constructor(
+    connection: Connection,
+    private readonly shell: ILabShell | null,
+  ) {
     super();
     this.id = "gpudesk-details";
     this.title.icon = infoIcon;
@@ -16,6 +23,10 @@ export class SidePanel extends Widget {
     connection.status.connect((_, { sections }) => {
       for (const [name, html] of Object.entries(sections)) this.showSection(name, html);
     });
+  }
+
+  protected override onAfterShow(): void {
+    if (window.innerWidth < ROOM_FOR_BOTH_PX) this.shell?.collapseLeft();
   }
 
   /** A button that has the keyboard's focus keeps it. */
