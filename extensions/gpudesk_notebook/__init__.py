@@ -1,7 +1,9 @@
 """What runs in a user's job. Every start pays for this package's imports, so they are all late.
 
-Queued and running jobs reach what lies directly in this folder, and `lab/` and `share_startup/`, by name or path.
-They do so after an upgrade too, so none of it can move.
+Queued and running jobs reach these by name or path, also after an upgrade, so none of them can move:
+- all files directly in this folder, `lab/` and `share_startup/`
+- `kernels.default_python`, `tools.terminal` and `tools.sbatch_wrapper`
+- `gpudesk/data/read_only.py` and `gpudesk/features/environments/user_packages.py`
 """
 
 from typing import Any

@@ -19,9 +19,10 @@ PACKAGE = Path(gpudesk_notebook.__file__).parent
     [
         *("start.py", "run.py", "plot_server.py", "visdom.py", "widget.py", "plots.svg"),
         *("share_startup/sitecustomize.py", "lab/gpudesk/static/panel.css"),
+        *("kernels/default_python.py", "tools/terminal.py", "tools/sbatch_wrapper.py"),
     ],
 )
-def test_what_a_released_version_reaches_is_still_there(path):
+def test_what_running_jobs_reach_is_still_there(path):
     assert (PACKAGE / path).is_file()
 
 
