@@ -55,9 +55,9 @@ def compare_starts(hub, options):
     ours = measures.start_seconds(hub, options.runs)
     for title, tuned in [
         ("Request to ready", False),
-        ("Request to ready, baseline with the same tuning", True),
+        ("Request to ready, baseline with the same imports", True),
     ]:
-        with batchspawner(hub, students(1, RUNNING + QUEUED), tuned):
+        with batchspawner(hub, students(1, 1), tuned):
             row(title, ours, measures.start_seconds(hub, options.runs), "s")
     median, longest = seconds_to_report_a_failed_start(hub, 5)
     print(f"A job's death to its report: median {median:.1f} s, longest {longest:.1f} s", flush=True)
@@ -105,10 +105,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=90, help="how long a steady state is watched")
     parser.add_argument("--many", type=int, default=500, help="the length of the long queue")
     options = parser.parse_args()
-    gpudesk("trial", "up", f"--students={RUNNING + max(QUEUED, options.many)}")
+    chosen, many = options.only or parts, f"--students={RUNNING + max(QUEUED, options.many)}"
+    gpudesk("trial", "up", *([many] if "load" in chosen else []))
     hub = Hub(Trial())
     print(f"{'':<58}{'gpudesk':>9}{'baseline':>9}")
-    for name in options.only or parts:
+    for name in chosen:
         try:
             parts[name](hub, options)
         finally:
