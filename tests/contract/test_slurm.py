@@ -173,11 +173,22 @@ def test_a_drained_node_keeps_its_jobs_and_takes_no_more_until_it_is_resumed(sys
         run(control.resume(systems.slurm, "c2"))
 
 
-def test_a_node_that_is_set_down_says_why_and_comes_back(systems):
+def test_a_node_that_is_set_down_says_why_and_its_job_goes_back_into_the_queue(systems):
+    job_id = systems.cluster.fill("a6000", 1)
+    for verb, state in [("suspend", "SUSPENDED"), ("resume", "RUNNING")]:
+        run(systems.slurm.run("scontrol", verb, job_id))
+        job_when(systems, job_id, state)
     run(systems.slurm.run("scontrol", "update", "NodeName=c2", "State=DOWN", "Reason=power supply"))
     try:
         c2 = run(node_details(systems.slurm))["c2"]
         assert (c2.node.is_down, c2.reason) == (True, "power supply")
+        assert job_when(systems, job_id, "PENDING").restarts == 1
+        launcher = LauncherClient(systems.slurm)
+        until(
+            lambda: (
+                "NODE_FAIL" in [r.state for r in run(launcher.inspect("faculty2", TAG, job_id, True)).history]
+            )
+        )
     finally:
         run(control.resume(systems.slurm, "c2"))
     until(lambda: run(node_details(systems.slurm))["c2"].node.in_service)

@@ -66,7 +66,7 @@ class FakeFreeIpa(Faulty):
 
     def check_password(self, spelling, password):
         """The user, or None, and why they may not log in."""
-        name, now = spelling.strip().lower().removesuffix("@cluster.test"), self.clock.time()
+        name, now = spelling.lower().removesuffix("@cluster.test"), self.clock.time()
         users = (user for login, user in self.directory.users.items() if name in (login, *user.aliases))
         if not (user := next(users, None)) or user.is_disabled:
             return None, "invalid-password"
