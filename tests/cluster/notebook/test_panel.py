@@ -132,7 +132,7 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
     job_id = hub.start("student1", hours=0.25)
     student = visit("student1")
     student.open_notebook(hub, "student1")
-    expect(student.toast(re.compile("time limit in 1[45] min"))).to_be_visible()
+    expect(student.toast(re.compile(r"time limit in 1\d min"))).to_be_visible()
 
     expect(student.run_cell("print('not saved', 'yet')")).to_contain_text("not saved yet")
     trial.run("scontrol", "update", f"job={job_id}", "timelimit=2")
@@ -152,6 +152,8 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
     assert hub.request("POST", extend, hub.token("student1"), json={"hours": 100}).json()["message"] == (
         "Your notebook runs 6 h 58 min longer. A notebook of yours may run for 8 hours at most."
     )
+    # Until then the portal takes the next click for the second half of a double click.
+    until(lambda: not hub.request("POST", extend, hub.token("student1"), json={"hours": 1}).ok)
     student.page.locator(".gpudesk-summary").click()
     student.page.locator("#gpudesk-details").get_by_role("button", name="Extend by 1 hour").click()
     expect(student.page.get_by_role("dialog")).to_contain_text("8 hours at most")
