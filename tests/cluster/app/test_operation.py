@@ -1,5 +1,6 @@
 """What an administrator does once gpudesk runs: watch it, back it up, restore it and upgrade it."""
 
+import json
 import os
 import re
 import shutil
@@ -210,19 +211,30 @@ def test_a_token_that_is_replaced_is_revoked(trial, hub):
 @contextmanager
 def mariadb_site(trial):
     """The trial's site file, with a database in the MariaDB that Slurm uses."""
-    grant = "GRANT ALL ON gpudesk.* TO gpudesk@localhost IDENTIFIED BY 'for-this-test'"
-    trial.run("mariadb", "--execute", f"CREATE OR REPLACE DATABASE gpudesk; {grant}")
-    address = "mariadb://gpudesk:for-this-test@localhost/gpudesk?unix_socket=/run/mysqld/mysqld.sock"
-    url_file = "/etc/gpudesk/database-url"
-    keys = tomllib.loads(inside(SITE_FILE).read_text()) | {"database": {"url_file": url_file}}
+    grants = "; ".join(
+        f"GRANT {rights} ON gpudesk.* TO {account}@localhost IDENTIFIED BY 'for-this-test'"
+        for account, rights in [("gpudesk", "ALL"), ("gpudesk_portal", "SELECT")]
+    )
+    trial.run("mariadb", "--execute", f"CREATE OR REPLACE DATABASE gpudesk; {grants}")
+    address = "mariadb://{}:for-this-test@localhost/gpudesk?unix_socket=/run/mysqld/mysqld.sock".format
+    files = {"url_file": "/etc/gpudesk/database-url", "portal_url_file": "/etc/gpudesk/portal-database-url"}
+    keys = tomllib.loads(inside(SITE_FILE).read_text()) | {"database": files}
     driver = next(inside(VENV).glob("lib/*/site-packages")) / "pymysql"  # The trial has no extras.
     shutil.copytree(Path(pymysql.__file__).parent, driver, dirs_exist_ok=True)
     try:
-        with trial.file(url_file, address, 0o600), trial.file(SITE_FILE, tomli_w.dumps(keys)):
+        with (
+            trial.file(files["url_file"], address("gpudesk"), 0o600),
+            trial.file(files["portal_url_file"], address("gpudesk_portal"), 0o600),
+            trial.file(SITE_FILE, tomli_w.dumps(keys)),
+        ):
             yield lambda query: trial.run("mariadb", "--skip-column-names", "gpudesk", "--execute", query)
     finally:
         trial.stop_all(*deployment.SERVICES)
-        trial.run("mariadb", "--execute", "DROP DATABASE gpudesk; DROP USER gpudesk@localhost")
+        trial.run(
+            "mariadb",
+            "--execute",
+            "DROP DATABASE gpudesk; DROP USER gpudesk@localhost, gpudesk_portal@localhost",
+        )
         shutil.rmtree(driver)
 
 
@@ -257,6 +269,8 @@ def test_a_notebook_outlives_a_restore_into_mariadb_and_one_after_the_loss_of_th
             trial.start_all(*deployment.SERVICES)
             assert ask(marks) == "1"
             assert trial.run("sh", "-c", f"cd {STATE}; stat -c %a */database-url").split() == ["600"] * 3
+            checks = json.loads(trial.attempt("gpudesk", "doctor", "--json").stdout)["checks"]
+            assert [check["status"] for check in checks if check["check"] == "portal-rights"] == ["ok"]
             ask("DELETE FROM logins")
             assert_work_goes_on(trial, hub, job_id, kernel)
             hub.log_in("student3")
