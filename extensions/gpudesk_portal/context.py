@@ -1,28 +1,27 @@
 """What the portal's routes share."""
 
 import logging
-from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any, TypeVar, cast
 
 from gpudesk.adapters.slurm.notebook_jobs import CheckedReader
 from gpudesk.adapters.slurm.reader import reader_for
 from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.app.site import Site
 from gpudesk.core import database
+from gpudesk.core.feature_state import KeepsFeatureState
 from gpudesk.runtime.adapters import Adapters
 from gpudesk.runtime.worker_client import ask_worker
 from gpudesk_portal.hub_client import HubClient
 from gpudesk_portal.readings import Readings
 
-T = TypeVar("T")
 # These serve only for estimates. The cluster page asks for its own, while it is open.
 NODES_SECONDS = 120
 log = logging.getLogger("gpudesk")
 
 
-class Portal:
+class Portal(KeepsFeatureState):
     def __init__(self, site: Site, adapters: Adapters, hub: HubClient) -> None:
+        super().__init__()
         self.site, self.hub = site, hub
         self.slurm, self.unix_accounts, self.clock = adapters.slurm, adapters.accounts, adapters.clock
         self.engine = database.connect(site, self.clock)
@@ -32,13 +31,6 @@ class Portal:
         self.started_at = self.clock.time()
         self.asking: set[str] = set()
         """The users who wait for the worker."""
-        self._states: dict[object, Any] = {}
-
-    def state(self, kind: Callable[["Portal"], T]) -> T:
-        """What a route keeps between requests. It is made on first use."""
-        if kind not in self._states:
-            self._states[kind] = kind(self)
-        return cast(T, self._states[kind])
 
     async def save_samples(self) -> None:
         """Those that the worker does not take stay for the next time."""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
@@ -18,6 +18,7 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.watcher import Watcher
 from gpudesk.core import database
 from gpudesk.core.errors import Refusal
+from gpudesk.core.feature_state import KeepsFeatureState
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.records import Records
 from gpudesk.runtime import accounts_sync
@@ -54,8 +55,9 @@ class Action:
     """If so, it does not begin while the database is locked."""
 
 
-class Worker:
+class Worker(KeepsFeatureState):
     def __init__(self, site: BaseSite, adapters: Adapters) -> None:
+        super().__init__()
         self.site, self.clock = site, adapters.clock
         self.slurm, self.storage, self.unix_accounts = adapters.slurm, adapters.storage, adapters.accounts
         self.engine = database.connect(site, self.clock)
@@ -69,17 +71,10 @@ class Worker:
         self.failed_steps = ""
         """What sacctmgr refused then."""
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
-        self._states: dict[object, Any] = {}
 
     def lock(self, name: str) -> asyncio.Lock:
         """For one thing, such as a course: held from reading its record until that is changed."""
         return self._locks.setdefault(name, asyncio.Lock())
-
-    def state(self, kind: Callable[["Worker"], T]) -> T:
-        """What a feature's actions and duties share. It is made on first use."""
-        if kind not in self._states:
-            self._states[kind] = kind(self)
-        return cast(T, self._states[kind])
 
     async def records(self) -> Records:
         return await self.db(read_records, self.site)
