@@ -1,7 +1,7 @@
 # Shared by try and test: installs this checkout into .venv in editable mode, and puts it on the PATH.
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$checkout/.venv
-constraints=$checkout/deploy/gpudesk_trial/scripts/constraints.txt
+constraints=$checkout/constraints.txt
 
 fail() { echo "$*" >&2; exit 1; }
 

@@ -156,7 +156,7 @@ def test_an_installed_wheel_runs_the_trial_and_down_keeps_data(trial, hub, wheel
     subprocess.run(
         [*UV, "venv", f"--python={sys.executable}", tmp_path / "venv"], env=UV_ENVIRONMENT, check=True
     )
-    pins = ["--constraint", "deploy/gpudesk_trial/scripts/constraints.txt"]
+    pins = ["--constraint", "constraints.txt"]
     install = [*UV, "pip", "install", f"--python={tmp_path}/venv/bin/python", *pins, wheel]
     subprocess.run(install, env=UV_ENVIRONMENT, cwd=CHECKOUT, check=True)
 

@@ -3,7 +3,7 @@
   tags: [packages]
   vars:
     wheel: "{{ lookup('ansible.builtin.fileglob', gpudesk_generated ~ '/*.whl') }}"
-    pins: "{{ gpudesk_checkout }}/deploy/gpudesk_trial/scripts/constraints.txt"
+    pins: "{{ gpudesk_checkout }}/constraints.txt"
     source: "{{ gpudesk_environment }}/source"
     pip: ["{{ gpudesk_environment }}/bin/pip", install, --no-cache-dir, "--constraint={{ source }}/constraints.txt"]
   block:
