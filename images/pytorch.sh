@@ -5,5 +5,3 @@ pip install torch torchvision
 pip install matplotlib tensorboard wheel 'setuptools<80'
 # visdom's setup.py needs pkg_resources, which later setuptools lack.
 pip install --no-build-isolation visdom
-# visdom comes without the scripts of its page, and the image will be read-only.
-python3 -c 'from visdom.server.build import download_scripts; download_scripts()'
