@@ -26,7 +26,9 @@ async def check_cloud(site: CloudSite, _: Evidence) -> Verdict:
     if (await control.configuration(Slurm())).get("SuspendProgram") != deployment.CLOUD_STOP:
         problems.append(warning("While the worker is down, nothing stops an idle instance.", AGREE))
     problems += unresolved(site.burst.nodes)
-    running = await provider_for(site).running()
+    provider = provider_for(site)
+    running = await provider.running()
+    await provider.check()
     if strays := running - (await database.transact(database.connect(site), store.open_rentals)).keys():
         mend = "Start the worker, which stops those of the site's nodes. Stop any others yourself."
         problems.append(warning(f"These instances are not in gpudesk's records: {some(strays)}.", mend))

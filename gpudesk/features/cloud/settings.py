@@ -43,7 +43,7 @@ class Ec2(Section):
     subnet: Annotated[str, Field(pattern=r"^subnet-[0-9a-f]+$", description='an id like "subnet-0a1b2c3d"')]
     """The subnet that they join."""
     key_id: Text
-    """An access key with `RunInstances`, `CreateTags`, `DescribeInstances` and `TerminateInstances`."""
+    """An access key with [these rights](../administer/cloud.md#what-ec2-needs)."""
     secret_file: AbsolutePath = "/etc/gpudesk/ec2-secret"
     """Holds that key's secret. The worker's account must own it, with mode 600."""
 

@@ -1,5 +1,7 @@
 """The site's own commands as the provider."""
 
+import shutil
+
 from gpudesk.adapters.slurm import command
 from gpudesk.features.cloud.providers.base import ProviderError
 from gpudesk.features.cloud.settings import Commands
@@ -13,6 +15,10 @@ class CommandProvider:
 
     async def start(self, node: str) -> None:
         await _run([*self._commands.start, node], self._boot_seconds)
+
+    async def check(self) -> None:
+        if not shutil.which(program := self._commands.start[0]):
+            raise ProviderError(f"there is no program {program} that the worker may run")
 
     async def stop(self, node: str) -> None:
         await _run([*self._commands.stop, node], CALL_SECONDS)

@@ -5,6 +5,7 @@ import socket
 
 import boto3
 import pytest
+from botocore.awsrequest import AWSResponse
 from moto import mock_aws
 
 from gpudesk.app.site import load_site
@@ -53,3 +54,55 @@ def test_a_refusal_by_ec2_is_passed_on_with_its_reason(aws, burst):
     aws.delete_launch_template(LaunchTemplateName="gpudesk-t4")
     with pytest.raises(ProviderError, match="InvalidLaunchTemplateName"):
         asyncio.run(Ec2Provider("osaka", burst).start("cloud1"))
+
+
+def refuse(provider, operation, code, message):
+    """moto checks no rights, and does not compare a request with its template."""
+    reply = AWSResponse("", 403, {}, None), {"Error": {"Code": code, "Message": message}}
+    provider._client.meta.events.register(f"before-call.ec2.{operation}", lambda **_: reply)
+
+
+def requests_of(provider):
+    sent = []
+    event = "provide-client-params.ec2.RunInstances"
+    provider._client.meta.events.register(event, lambda params, **_: sent.append(params))
+    return sent
+
+
+@pytest.mark.parametrize("second", [[], [{"DeviceIndex": 1}]])
+def test_a_templates_interface_gets_the_subnet_and_address_and_keeps_its_groups(aws, burst, second):
+    (subnet,) = aws.describe_subnets(SubnetIds=[burst.ec2.subnet])["Subnets"]
+    group = aws.create_security_group(GroupName="nodes", Description="d", VpcId=subnet["VpcId"])["GroupId"]
+    first = {"DeviceIndex": 0, "Groups": [group], "SubnetId": "subnet-0ther"}
+    first["PrivateIpAddresses"] = [{"PrivateIpAddress": "10.9.9.9", "Primary": True}]
+    machine = {"ImageId": aws.register_image(Name="other")["ImageId"], "NetworkInterfaces": [*second, first]}
+    aws.delete_launch_template(LaunchTemplateName="gpudesk-t4")
+    aws.create_launch_template(LaunchTemplateName="gpudesk-t4", LaunchTemplateData=machine)
+    sent = requests_of(provider := Ec2Provider("osaka", burst))
+    asyncio.run(provider.start("cloud1"))
+    assert not {"SubnetId", "PrivateIpAddress"} & sent[0].keys()
+    interfaces = aws.describe_instances()["Reservations"][0]["Instances"][0]["NetworkInterfaces"]
+    assert [one["SubnetId"] for one in interfaces] == [burst.ec2.subnet] * (1 + len(second))
+    assert interfaces[0]["PrivateIpAddress"] == "10.20.0.11"
+    assert group in [one["GroupId"] for one in interfaces[0]["Groups"]]
+
+
+def test_a_key_that_may_not_read_the_template_still_starts_a_node(burst):
+    refuse(
+        provider := Ec2Provider("osaka", burst),
+        "DescribeLaunchTemplateVersions",
+        "UnauthorizedOperation",
+        "No.",
+    )
+    asyncio.run(provider.start("cloud1"))
+    assert asyncio.run(provider.running()) == {"cloud1"}
+
+
+def test_the_check_starts_nothing_and_names_the_right_that_an_instance_profile_needs(aws, burst):
+    sent = requests_of(provider := Ec2Provider("osaka", burst))
+    asyncio.run(provider.check())
+    assert ([one["DryRun"] for one in sent], aws.describe_instances()["Reservations"]) == ([True], [])
+    message = "You are not authorized to perform this operation. Encoded authorization failure message: "
+    refuse(provider, "RunInstances", "UnauthorizedOperation", message + 900 * "x")
+    with pytest.raises(ProviderError, match=r"this operation\.\)\. .*iam:PassRole"):
+        asyncio.run(provider.check())
