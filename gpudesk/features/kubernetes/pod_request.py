@@ -1,7 +1,7 @@
 """A notebook's pod, as settings for kubespawner. Nothing in it is secret: the pod enrols to get its token."""
 
-from collections.abc import Mapping
-from pathlib import PurePosixPath
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from gpudesk.adapters.freeipa.people import Person
@@ -32,7 +32,8 @@ class PodRequest(NamedTuple):
     startup: Startup
     identity: Identity
     image: str
-    data: Mapping[str, str]
+    folders: Mapping[str, bool]
+    """Those to mount, and whether read-only."""
 
 
 def pod_name(tag: Tag) -> str:
@@ -59,11 +60,40 @@ def _gid(accounts: UnixAccounts, group: str) -> int:
         return -1
 
 
+def folders_to_mount(
+    home: str, shared: str, data: Collection[str], owned: Collection[str]
+) -> dict[str, bool]:
+    """Whether each is read-only. `owned` are the folders of the user's own data sets. Blocks.
+
+    The kubelet mounts as root, and under root_squash cannot reach what lies in a closed folder. A data set there is
+    reached with the user's rights, which let only its owner write. So its owner gets the closed folder read-only.
+    """
+    writable = dict.fromkeys([_reachable(home), shared], False)
+    reached = {folder: _reachable(folder) for folder in data}
+    read_only = {top: True for folder, top in reached.items() if top == folder or folder in owned}
+    # Without its closed folder, a data set in a home would have no mount at all.
+    others = {top: True for top in reached.values() if not PurePosixPath(top).is_relative_to(shared)}
+    return others | read_only | writable
+
+
+def _reachable(folder: str) -> str:
+    """The folder, or the closed one that holds it. The hub's account is as much an outsider as a squashed root."""
+    try:
+        Path(folder).stat()
+    except PermissionError:
+        return _reachable(str(Path(folder).parent))
+    except OSError:
+        pass  # The launcher checks it as the user, and says what is wrong.
+    return folder
+
+
 def settings_for(site: KubernetesSite, request: PodRequest) -> dict[str, Any]:
     """The values that are mappings are to be merged with the administrator's own."""
     wanted, who, startup = request.resources, request.identity, request.startup
     cluster = site.kubernetes[wanted.partition]
-    start = [cluster.python, "-I", "-m", "gpudesk_notebook.start"]
+    # The runtime would enter a working folder as root, whom NFS may keep out.
+    start = ["/bin/bash", "-c", 'cd && exec "$@"', "start"]
+    start += [cluster.python, "-I", "-m", "gpudesk_notebook.start"]
     start += [f"{startup.enrolment_url}/pod", startup.hub_fingerprint, request.tag.launch]
     notes = {SITE: site.id, USER: who.name, ACCOUNT: wanted.account, MODEL: wanted.gpu_model}
     volumes, mounts = _volumes(site, request)
@@ -72,7 +102,7 @@ def settings_for(site: KubernetesSite, request: PodRequest) -> dict[str, Any]:
         "pod_name": pod_name(request.tag),
         "image": request.image,
         "cmd": start,
-        "working_dir": who.home,
+        "working_dir": "/",
         "service_account": NOTEBOOK_ACCOUNT,
         "automount_service_account_token": False,
         "uid": who.uid,
@@ -157,8 +187,7 @@ def _volumes(site: KubernetesSite, request: PodRequest) -> tuple[dict[str, Any],
         "/etc/passwd": {"name": "account", "subPath": "passwd", "readOnly": True},
         "/etc/group": {"name": "account", "subPath": "group", "readOnly": True},
     }
-    folders = {request.identity.home: False, site.storage.shared: False}
-    for folder, read_only in (folders | dict.fromkeys(request.data.values(), True)).items():
+    for folder, read_only in request.folders.items():
         claim, within = _claim_for(site, PurePosixPath(folder))
         volumes[claim] = {"persistentVolumeClaim": {"claimName": claim}}
         mounts[_literal(str(PurePosixPath(folder)))] = {

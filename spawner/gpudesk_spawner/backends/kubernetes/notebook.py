@@ -20,7 +20,13 @@ from gpudesk_spawner.launch.states import Queued, Running, Starting, State, Subm
 # A node may first have to fetch an image of many GB.
 PULL_MINUTES = 30
 CREATE_AGAIN_SECONDS = 3
-CANNOT_START = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerError")
+CANNOT_START = (
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+    "CreateContainerError",
+    "CreateContainerConfigError",
+)
 
 
 class PodNotebook(Notebook):

@@ -20,6 +20,7 @@ from gpudesk.features.kubernetes.offers import PodOffer, over_limit, pod_offers
 from gpudesk.features.kubernetes.pod_request import (
     PodRequest,
     environment_for,
+    folders_to_mount,
     identity_of,
     settings_for,
 )
@@ -98,8 +99,14 @@ class PodSpawner(NotebookSpawnerMixin, PodMaker):
         if person is None or launch.profile not in site.kubernetes[launch.resources.partition].profiles:
             raise Refusal("The account or the profile is gone.", "Start a new notebook.")
         identity = await asyncio.to_thread(identity_of, person, self.manager.adapters.accounts)
+        owned = [
+            one.path for one in (await self.manager.storage_catalogue()).data_sets if one.owner == person.name
+        ]
+        folders = await asyncio.to_thread(
+            folders_to_mount, identity.home, site.storage.shared, launch.data.values(), owned
+        )
         request = PodRequest(
-            launch.tag, launch.profile, launch.resources, startup, identity, launch.image.path, launch.data
+            launch.tag, launch.profile, launch.resources, startup, identity, launch.image.path, folders
         )
         return await self.pod_for(settings_for(site, request), environment_for(request))
 

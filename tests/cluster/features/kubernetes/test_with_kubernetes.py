@@ -108,6 +108,21 @@ def test_a_student_waits_for_a_pod_works_in_it_and_meets_the_time_limit(trial, h
     assert [row["name"] for row in report["by"]["group"]] == ["students"]
 
 
+def test_a_data_set_in_a_closed_folder_is_reached_with_the_users_own_rights(trial, hub, cluster):
+    name = trial.new_person("students")
+    trial.run("sh", "-c", "chgrp students /data/sets && chmod 750 /data/sets")
+    try:
+        hub.start(name, profile="rtx6000", data="example")
+        (container,) = pod_of(cluster, name)["spec"]["containers"]
+        assert not [mount for mount in container["volumeMounts"] if "sets" in mount.get("subPath", "")]
+        rights = "[os.access('/data/example/README.txt', right) for right in (os.R_OK, os.W_OK)]"
+        assert (
+            hub.kernel(name).run(f"import os; print(os.getcwd(), {rights})") == f"/home/{name} [True, False]"
+        )
+    finally:
+        trial.run("sh", "-c", "chgrp root /data/sets && chmod 755 /data/sets")
+
+
 def test_what_is_not_offered_starts_nothing(trial, hub, cluster):
     for profile in ("local", "", None, ["rtx6000"], "RTX6000"):
         message = hub.refusal("student1", profile=profile)

@@ -5,6 +5,7 @@ import logging
 import subprocess
 import sys
 from datetime import datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +21,13 @@ from gpudesk.core.settings.site import Group, Scheduling
 from gpudesk.features.kubernetes import usage
 from gpudesk.features.kubernetes.clients import client_for
 from gpudesk.features.kubernetes.offers import availability, over_limit, pod_offers
-from gpudesk.features.kubernetes.pod_request import Identity, PodRequest, environment_for, settings_for
+from gpudesk.features.kubernetes.pod_request import (
+    Identity,
+    PodRequest,
+    environment_for,
+    folders_to_mount,
+    settings_for,
+)
 from gpudesk.features.kubernetes.status import reason_for
 from gpudesk.policy.choice import choose
 from gpudesk_spawner.backends.kubernetes import quota
@@ -48,7 +55,10 @@ def at(moment):
 
 def made_pod(config=None, home="/home/ada", resources=RESOURCES, **data):
     who = Identity("ada", 5000, 5001, home, {"students": 6000})
-    request = PodRequest(TAG, "rtx6000", resources, Startup("", "https://hub:1", "ff"), who, "base:1", data)
+    folders = folders_to_mount(home, SITE.storage.shared, data.values(), [])
+    request = PodRequest(
+        TAG, "rtx6000", resources, Startup("", "https://hub:1", "ff"), who, "base:1", folders
+    )
     maker = PodMaker(user=SimpleNamespace(name="ada", id=1), config=Config(config or {}), internal_ssl=True)
     return asyncio.run(maker.pod_for(settings_for(SITE, request), environment_for(request))).spec
 
@@ -71,6 +81,28 @@ def test_a_data_sets_folder_stays_text_and_a_folder_outside_the_claims_is_refuse
     assert (mount.name, mount.sub_path, mount.read_only) == ("shared", "projects/p/{username}", True)
     with pytest.raises(Refusal, match="Pods cannot mount /users/ada"):
         made_pod(home="/users/ada")
+
+
+@pytest.mark.parametrize(
+    ("home", "data", "is_owner", "further"),
+    [
+        ("/home/ada", "/data/open/set", False, {"/home/ada": False, "/data/open/set": True}),
+        ("/home/ada", "/data/closed/deep/set", False, {"/home/ada": False}),
+        ("/home/ada", "/data/closed/deep/set", True, {"/home/ada": False, "/data/closed": True}),
+        ("/home/ada", "/home/closed/set", False, {"/home/ada": False, "/home/closed": True}),
+        ("/home/closed", "/home/closed/set", True, {"/home/closed": False}),
+        ("/home/closed/ada", "/data/set", True, {"/home/closed": False, "/data/set": True}),
+    ],
+)
+def test_nothing_in_a_closed_folder_is_mounted(monkeypatch, home, data, is_owner, further):
+    def stat(path):
+        if "closed" in path.parent.parts:
+            raise PermissionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "stat", stat)
+        folders = folders_to_mount(home, "/data", [data], [data] if is_owner else [])
+    assert folders == {"/data": False, **further}
 
 
 def test_a_pod_without_gpus_gets_none_from_its_image():
