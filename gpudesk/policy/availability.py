@@ -46,7 +46,8 @@ def availability(
     if snapshot is None or not nodes:
         return Availability()
     waiting = None if snapshot.hides_jobs else snapshot.waiting(profile.partition, profile.gpu and model)
-    nodes = [node for node in nodes if not profile.gpu or node.gpus(model)]
+    places = site.places_for(profile)
+    nodes = [node for node in nodes if places.get(node.name, 1) and (not profile.gpu or node.gpus(model))]
     down = "" if any(node.in_service for node in nodes) else _out_of_service(nodes, nodes_lent)
     if not profile.gpu:
         foreseen = _without_gpu(site, offer, snapshot)
@@ -60,6 +61,8 @@ def availability(
         free = sum(node.free_shares(model, offer.per_gpu) for node in nodes)
         total *= offer.per_gpu
         wait = 0 if free and not waiting and not obstacle else wait
+    elif not free and forecast.open_seconds(1):
+        wait = shorter = None  # The forecast counts nodes that this profile cannot use.
     if own := _own_jobs_in_the_way(site, offer, snapshot, uid):
         until = min(job.end or math.inf for job in own) - snapshot.asked_at
         latest = f", in {in_words(until)} at the latest" if until < math.inf else ""
@@ -106,7 +109,8 @@ def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: 
 
 def _without_gpu(site: BaseSite, offer: Offer, snapshot: Snapshot) -> Availability:
     cpus, memory_gb = site.room_without_gpus(offer.profile.partition)
-    places = min(cpus // offer.profile.cpus, memory_gb // offer.profile.memory_gb)
+    each_gb = offer.profile.memory_gb
+    places = min(cpus // offer.profile.cpus, memory_gb // each_gb if each_gb else cpus)
     if not offer.job_limits and snapshot.running_under[offer.qos] >= places:
         return Availability(obstacle=f"All {places} places for notebooks without a GPU are taken.")
     # The node that stays open longest counts.

@@ -53,6 +53,7 @@ class Choice:
             share=profile.share,
             reservation=self.reservation,
             consent=self.consent,
+            exclude=",".join(profile.exclude),
         )
 
 

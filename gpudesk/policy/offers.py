@@ -18,7 +18,7 @@ SHORTEST_MINUTES = 15
 class Offer:
     profile_name: str
     profile: Profile
-    """With no more CPUs and memory than the group may have."""
+    """With no more CPUs and memory than the group may have, and off the nodes with other GPUs."""
     group: str
     rules: Group
     qos: str
@@ -109,7 +109,7 @@ def offers_for(
 def _cut_to_slurm_limits(offer: Offer, allowed: JobLimits) -> Offer:
     caps = {"cpus": allowed.cpus, "memory_gb": allowed.memory_mb and allowed.memory_mb // 1024}
     sizes = {key: (min(getattr(offer.profile, key), cap), cap) for key, cap in caps.items() if cap}
-    fitting = [cap // size for size, cap in sizes.values()]
+    fitting = [cap // size for size, cap in sizes.values() if size]
     most = min([offer.gpus[-1], *fitting, allowed.gpus or offer.gpus[-1]])
     return replace(
         offer,
@@ -133,6 +133,10 @@ def _offer(site: BaseSite, group: str, name: str, granted: int | None) -> Offer:
     profile = profile.model_copy(
         update={key: min(getattr(profile, key), max(1, cap // per_gpu)) for key, cap in caps.items() if cap}
     )
+    if not site.gres_type(profile.gpu):
+        # Slurm gives any model to a job that names no type.
+        others = [n for n in partition.nodes if site.nodes[n].gpus and profile.gpu not in site.nodes[n].gpus]
+        profile = profile.model_copy(update={"exclude": list(dict.fromkeys(profile.exclude + others))})
     # The site file may have changed since the grant.
     granted = min(granted, partition.approval.max_gpus) if granted and partition.approval else 0
     is_granted = granted > (partition.max_gpus or granted)

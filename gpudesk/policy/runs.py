@@ -48,7 +48,7 @@ def plan_run(
     each = {account: left and left // nodes for account, left in gpu_minutes_left.items()}
     choice = choose(site, offers, {**options, "data": list(data)}, each, clock)
     profile, image = choice.offer.profile, installed_image(images, choice.image)
-    fitting = [n for n in site.nodes_of(profile.partition) if n.gpus.get(profile.gpu or "", 0) >= choice.gpus]
+    fitting = [places for places in site.places_for(profile).values() if places >= max(1, choice.gpus)]
     if nodes > (most := 1 if profile.share else len(fitting)):
         raise NotAllowed(
             f'The profile "{choice.offer.name}" cannot have {nodes} nodes.', f"Ask for {most} at most."
@@ -78,8 +78,9 @@ def describe_run(site: BaseSite, request: RunRequest) -> str:
     )
     where = f" on each of {run.nodes} nodes" if run.nodes > 1 else ""
     image = f", in the image {run.image['name']}" if run.image else ""
+    memory = f"{wanted.memory_gb} GB of RAM" if wanted.memory_gb else "whatever RAM is free"
     return (
-        f"{gpus}, {wanted.cpus} CPU{'s' * (wanted.cpus > 1)} and {wanted.memory_gb} GB of RAM{where} "
+        f"{gpus}, {wanted.cpus} CPU{'s' * (wanted.cpus > 1)} and {memory}{where} "
         f"for up to {in_words(wanted.minutes * 60)}{image}"
     )
 

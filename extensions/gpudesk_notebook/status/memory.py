@@ -18,7 +18,9 @@ class Memory(NamedTuple):
 
 def measure(used_by_processes: int, own_cgroups: Path = Path("/proc/self/cgroup")) -> Memory:
     """Without a cgroup, the sum of the processes has to do, which counts shared memory many times."""
-    granted = int(os.environ.get("SLURM_MEM_PER_NODE", 0)) * 2**20 or None
+    granted_mb = int(os.environ.get("SLURM_MEM_PER_NODE", 0))
+    # A node without RealMemory grants its 1 MB.
+    granted = granted_mb * 2**20 if granted_mb > 1 else None
     with contextlib.suppress(OSError, KeyError, ValueError):
         own = _own_cgroup(own_cgroups)
         job = next((folder.parent for folder in (own, *own.parents) if folder.name == "step_batch"), own)

@@ -21,12 +21,15 @@ class Resources(NamedTuple):
     gpus: int
     cpus: int
     memory_gb: int
+    """0 asks for none."""
     minutes: int
     share: bool = False
     """Whether `gpus` counts shares of a GPU, which Slurm calls shards."""
     reservation: str = ""
     consent: str = ""
     """To the cloud, as it goes into the job's comment."""
+    exclude: str = ""
+    """Nodes, with commas."""
 
 
 class Startup(NamedTuple):
@@ -58,6 +61,7 @@ def sbatch_options(
         "qos": wanted.qos,
         "gres": ":".join(filter(None, gres)) if wanted.gpus else "",
         "reservation": wanted.reservation,
+        "exclude": wanted.exclude,
     }
     return [
         "--parsable",
@@ -67,7 +71,7 @@ def sbatch_options(
         f"--nodes={nodes}",
         f"--ntasks={nodes}",
         f"--cpus-per-task={wanted.cpus}",
-        f"--mem={wanted.memory_gb}G",
+        *([f"--mem={wanted.memory_gb}G"] if wanted.memory_gb else []),
         f"--time={wanted.minutes}",
         *(f"--{option}={value}" for option, value in unless_empty.items() if value),
         # Comes before the time limit, and also when a preemption's grace time begins.

@@ -33,6 +33,7 @@ class Partition(NamedTuple):
     most_memory_mb: int | None = None
     cpus_per_gpu: int | None = None
     memory_mb_per_gpu: int | None = None
+    has_default_memory: bool = False
 
 
 def read_partitions(output: str) -> dict[str, Partition]:
@@ -63,4 +64,5 @@ def _read_partition(fields: dict[str, str]) -> Partition:
         most_memory_mb=number("MaxMemPerNode"),
         cpus_per_gpu=number("DefCpuPerGPU"),
         memory_mb_per_gpu=number("DefMemPerGPU"),
+        has_default_memory=bool(number("DefMemPerCPU") or number("DefMemPerNode")),
     )

@@ -40,6 +40,7 @@ REJECTIONS = [
         "Choose another profile, or try again later.",
     ),
     (r"[Ii]nvalid partition", "Slurm has no such partition.", SITE_FILE_IS_OFF),
+    (r"Invalid node name", "Slurm lacks a node that this profile excludes.", SITE_FILE_IS_OFF),
     (
         r"node configuration|generic resource|TRES|Memory spec|CPU count",
         "No node has what this profile asks for.",

@@ -7,12 +7,12 @@ from typing import Any
 
 from gpudesk.adapters.slurm.gres import Gres, read_gres
 from gpudesk.app.init import sbatch_lines
-from gpudesk.app.init.default_profiles import default_size, models_in, nodes_with
+from gpudesk.app.init.default_profiles import default_sizes, models_in, nodes_with, titled
 from gpudesk.app.init.draft import Draft, Table, is_valid, new_name
 from gpudesk.app.init.groups import MOST_HOURS
 from gpudesk.app.init.old_hub import STILL_APPLY, OldHub
 from gpudesk.app.init.sbatch_lines import read_count, read_gb, read_hours
-from gpudesk.core.settings.values import SlurmName
+from gpudesk.core.settings.values import AccountName
 from gpudesk.core.wording import one_line
 
 SLURM_CLASSES = ["Spawner", "BatchSpawnerBase", "BatchSpawnerRegexStates", "SlurmSpawner"]
@@ -112,21 +112,24 @@ def _convert(draft: Draft, title: str, settings: Table, lost: list[str]) -> Iter
     common |= _size(options, units)
     if hours := read_hours(options.pop("time", "") or "0"):
         common["default_hours"] = min(hours, MOST_HOURS)
-    common |= {key: options.pop(key) for key in ("account", "qos") if is_valid(SlurmName, options.get(key))}
+    common |= {key: options.pop(key) for key in ("account", "qos") if is_valid(AccountName, options.get(key))}
     if options.get("nodes") == "1":
         del options["nodes"]
     if rest := [name for name in options if name not in SET_BY_GPUDESK]:
         lost.append(f"the sbatch options {', '.join('-' * min(2, len(name)) + name for name in rest)}")
     for model in models:
         name = draft.settings["gpus"][model]["name"] if model else "CPU only"
-        profile = {"title": f"{title} ({name})" if title and len(models) > 1 else title or name}
-        profile |= {"partition": partition, "gpu": model}
-        profile |= default_size(draft, partition, model) | common
-        nodes = nodes_with(draft, partition, model)
-        if any(all(node[key] >= profile[key] for key in ("cpus", "memory_gb")) for node in nodes):
-            yield profile
-        else:
-            lost.append(f"{name}, as no such node has {profile['cpus']} CPUs and {profile['memory_gb']} GB")
+        sizes = default_sizes(draft, partition, model)
+        sizes = sizes[:1] if "memory_gb" in common else sizes
+        for size in sizes:
+            heading = f"{title} ({name})" if title and len(models) > 1 else title or name
+            profile = {"title": titled(heading, size, sizes), "partition": partition, "gpu": model}
+            profile |= size | common
+            nodes = nodes_with(draft, partition, model).values()
+            if any(all(node[key] >= profile[key] for key in ("cpus", "memory_gb")) for node in nodes):
+                yield profile
+            else:
+                lost.append(f"{name}, as no such node has {profile['cpus']} CPUs and {profile['memory_gb']} GB")
 
 
 def _without_effect(settings: Table) -> Iterator[str]:

@@ -1,7 +1,10 @@
 """Sensible first profiles: one for each GPU model of each partition, and ones without a GPU."""
 
+from collections.abc import Collection
+
 from gpudesk.adapters.slurm.partitions import Partition
 from gpudesk.app.init.draft import Draft, Table, new_name
+from gpudesk.core.verdict import some
 
 MOST_CPUS_PER_GPU = 8
 MOST_GB_PER_GPU = 64
@@ -9,29 +12,59 @@ MOST_GB_PER_GPU = 64
 PART_FOR_GPUS = 0.9
 
 
-def nodes_with(draft: Draft, partition: str, model: str | None) -> list[Table]:
-    nodes = (node for node in draft.settings["nodes"].values() if partition in node["partitions"])
-    return [node for node in nodes if not model or model in node.get("gpus", {})]
+def nodes_with(draft: Draft, partition: str, model: str | None) -> Table:
+    return {
+        name: node
+        for name, node in draft.settings["nodes"].items()
+        if partition in node["partitions"] and (not model or model in node.get("gpus", {}))
+    }
 
 
 def models_in(draft: Draft, partition: str) -> list[str]:
     return [model for model in draft.settings["gpus"] if nodes_with(draft, partition, model)]
 
 
-def default_size(draft: Draft, name: str, model: str | None) -> Table:
+def default_sizes(draft: Draft, partition: str, model: str | None, avoid: Collection[str] = ()) -> list[Table]:
+    """One for the nodes whose memory Slurm knows, and one for the others, unless one serves both."""
+    nodes = {name: node for name, node in nodes_with(draft, partition, model).items() if name not in avoid}
+    counted = {name: node for name, node in nodes.items() if node["memory_gb"]}
+    others = {name: node for name, node in nodes.items() if name not in counted}
+    if others and draft.cluster.gives_default_memory(partition, bool(model)):
+        draft.to_check.append(
+            f"The default memory of jobs in {partition} is more than Slurm has for {some(others)}, "
+            "so no profile runs there."
+        )
+        others = {}
+    elif counted and not model:
+        others = {name: node for name, node in others.items() if "gpus" not in node}
+    kinds = [nodes] if others and not draft.cluster.shares_out_memory else [counted, others]
+    return [_size(draft, partition, model, kind, avoid) for kind in kinds if kind]
+
+
+def _size(draft: Draft, name: str, model: str | None, nodes: Table, avoid: Collection[str]) -> Table:
     """Small enough that every GPU of every node can be in use at once."""
-    partition, nodes = draft.cluster.accounting.partitions[name], nodes_with(draft, name, model)
+    partition = draft.cluster.accounting.partitions[name]
 
     def part(key: str, most: int) -> int:
-        parts = (node[key] * PART_FOR_GPUS / (sum(node["gpus"].values()) if model else 1) for node in nodes)
-        return max(1, int(min(most, *parts)))
+        parts = [n[key] * PART_FOR_GPUS / (sum(n["gpus"].values()) if model else 1) for n in nodes.values()]
+        return max(1, int(min(most, *parts))) if all(parts) else 0
 
-    if not model:
-        return {"cpus": part("cpus", 1 if models_in(draft, name) else 2), "memory_gb": part("memory_gb", 4)}
-    return {
-        "cpus": part("cpus", partition.cpus_per_gpu or MOST_CPUS_PER_GPU),
-        "memory_gb": part("memory_gb", (partition.memory_mb_per_gpu or 0) // 1024 or MOST_GB_PER_GPU),
-    }
+    cpus, memory_gb = 1 if models_in(draft, name) else 2, 4
+    if model:
+        cpus = partition.cpus_per_gpu or MOST_CPUS_PER_GPU
+        memory_gb = (partition.memory_mb_per_gpu or 0) // 1024 or MOST_GB_PER_GPU
+    size: Table = {"cpus": part("cpus", cpus), "memory_gb": part("memory_gb", memory_gb)}
+    # Slurm may give a whole node's memory to a job that names none.
+    exclude = [
+        other
+        for other, node in nodes_with(draft, name, model).items()
+        if other in avoid or (other not in nodes and node["memory_gb"] and not size["memory_gb"])
+    ]
+    return size | {"exclude": exclude or None}
+
+
+def titled(title: str, size: Table, sizes: list[Table]) -> str:
+    return f"{title}, without reserved RAM" if len(sizes) > 1 and not size["memory_gb"] else title
 
 
 def profiles_for_partitions(draft: Draft) -> Table:
@@ -52,13 +85,15 @@ def profiles_for_partitions(draft: Draft) -> Table:
         is_alone = sum(model == other for _, other in wanted) == 1
         stem = (model if gpu.get("typed", True) else "gpu") or "cpu"
         stem, where = (stem, "") if is_alone else (f"{stem}-{partition.name}", f" ({partition.name})")
-        size = default_size(draft, partition.name, model)
-        profile = {"title": gpu["name"] + where, "partition": partition.name, "gpu": model}
-        profiles[new_name(stem, profiles)] = profile | size
-        if shares := gpu.get("shares"):
-            profiles[new_name(f"{stem}-share", profiles)] = (
-                profile
-                | {"title": f"A share of one {profile['title']}", "share": True}
-                | {key: max(1, whole // shares) for key, whole in size.items()}
-            )
+        sizes = default_sizes(draft, partition.name, model)
+        for size in sizes:
+            title = titled(gpu["name"] + where, size, sizes)
+            profile = {"title": title, "partition": partition.name, "gpu": model} | size
+            profiles[new_name(stem, profiles)] = profile
+            if shares := gpu.get("shares"):
+                profiles[new_name(f"{stem}-share", profiles)] = (
+                    profile
+                    | {"title": f"A share of one {title}", "share": True}
+                    | {key: max(1, size[key] // shares) for key in ("cpus", "memory_gb") if size[key]}
+                )
     return profiles

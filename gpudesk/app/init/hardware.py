@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from gpudesk.adapters.slurm.gres import total
 from gpudesk.adapters.slurm.nodes import Hardware
 from gpudesk.app.init.draft import Draft, Table, is_valid
+from gpudesk.app.init.slurm import Cluster
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import SlurmName
+from gpudesk.core.verdict import some
 
 UNTYPED = "untyped"
 # Only models that are sold with one size of memory.
@@ -31,7 +33,7 @@ def add_hardware(draft: Draft) -> None:
         if name in odd or not (partitions := [each for each in node.partitions if each not in odd]):
             continue
         gpus = {model: count for model, count in _gpus(node).items() if model not in odd}
-        nodes[name] = {"cpus": node.cpus, "memory_gb": max(1, node.memory_mb // 1024)}
+        nodes[name] = {"cpus": node.cpus, "memory_gb": node.memory_mb // 1024}
         nodes[name] |= ({"gpus": gpus} if gpus else {}) | {"partitions": partitions}
         for model, count in gpus.items():
             shards = tuple(gres for gres in node.gres if len(gpus) == 1 or gres.model == model)
@@ -51,11 +53,17 @@ def add_hardware(draft: Draft) -> None:
     }
     if unknown := [model for model, gpu in draft.settings["gpus"].items() if "memory_gb" not in gpu]:
         draft.to_check.append(f"Slurm does not know a GPU's memory. Add memory_gb for: {', '.join(unknown)}.")
-    if tiny := [name for name in nodes if cluster.nodes[name].memory_mb < 1024]:
-        draft.to_check.append(
-            f"Slurm has under 1 GB for {len(tiny)} of the nodes, like {tiny[0]}, and will start no notebook "
-            "there. Set their RealMemory in slurm.conf, and their memory_gb here."
-        )
+    if uncounted := [name for name, node in nodes.items() if not node["memory_gb"]]:
+        draft.to_check.append(_without_real_memory(cluster, uncounted))
+
+
+def _without_real_memory(cluster: Cluster, nodes: list[str]) -> str:
+    note = f"Slurm has no RealMemory for {some(nodes)}, so jobs there ask for no memory."
+    if cluster.shares_out_memory:
+        note += " Each takes all that Slurm knows of, so such a node runs one job at a time."
+    if cluster.settings.get("ConstrainRAMSpace") == "yes":
+        note += " With ConstrainRAMSpace=yes, Slurm may kill it for using more."
+    return f"{note} To mend that, set RealMemory in slurm.conf, and memory_gb here."
 
 
 def _gpus(node: Hardware) -> Counter[str]:

@@ -16,6 +16,18 @@ class Cluster(NamedTuple):
     nodes: Mapping[str, Hardware]
     accounting: SiteAccounting
 
+    @property
+    def shares_out_memory(self) -> bool:
+        """A job that names no memory, and gets no default, then takes all of its node's."""
+        return "MEMORY" in self.settings.get("SelectTypeParameters", "").upper()
+
+    def gives_default_memory(self, name: str, with_gpu: bool) -> bool:
+        partition = self.accounting.partitions[name]
+        everywhere = (self.settings.get(key, "") for key in ("DefMemPerCPU", "DefMemPerNode"))
+        per_gpu = partition.memory_mb_per_gpu or "DefMemPerGPU" in self.settings.get("JobDefaults", "")
+        is_set = any(value.isdigit() and int(value) for value in everywhere)
+        return is_set or partition.has_default_memory or bool(with_gpu and per_gpu)
+
 
 async def read_cluster() -> Cluster:
     try:

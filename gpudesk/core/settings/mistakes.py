@@ -40,6 +40,7 @@ def _unknown_names(site: BaseSite) -> Iterator[Mistake]:
     uses += [
         (f"gpus.{name}.slice_of", gpu.slice_of, "gpus") for name, gpu in site.gpus.items() if gpu.slice_of
     ]
+    uses += [(f"profiles.{name}.exclude", n, "nodes") for name, p in site.profiles.items() for n in p.exclude]
     if site.projects:
         uses += [("projects.created_by", group, "groups") for group in site.projects.created_by]
     if site.courses:
@@ -60,7 +61,8 @@ def _profiles_that_cannot_run(site: BaseSite) -> Iterator[Mistake]:
             yield Mistake(f"profiles.{name}.gpu", problem, "Name another GPU or another partition.")
         elif not site.most_that_fit(profile):
             problem = f"No node of its partition has {profile.cpus} CPUs and {profile.memory_gb} GB."
-            yield Mistake(f"profiles.{name}", problem, "Lower cpus or memory_gb.")
+            also = ", or exclude fewer nodes" if profile.exclude else ""
+            yield Mistake(f"profiles.{name}", problem, f"Lower cpus or memory_gb{also}.")
 
 
 def _waiting_and_idling(site: BaseSite) -> Iterator[Mistake]:
@@ -127,6 +129,10 @@ def _compiled(site: BaseSite) -> Iterator[Mistake]:
             for key in (key for key in ("account", "qos") if getattr(table, key)):
                 problem = "gpudesk makes this site's accounts and QOS."
                 yield Mistake(f"{section}.{name}.{key}", problem, f"Take it out, or {existing}")
+    for section in ("nodes", "profiles"):
+        for name in (name for name, table in getattr(site, section).items() if not table.memory_gb):
+            problem = "gpudesk's rules share out each node's memory."
+            yield Mistake(f"{section}.{name}.memory_gb", problem, f"Give 1 or more, or {existing}")
     for name in (name for name, gpu in site.gpus.items() if not gpu.typed):
         problem = "gpudesk's limits go by GPU type."
         yield Mistake(f"gpus.{name}.typed", problem, f"Take it out, or {existing}")

@@ -16,6 +16,8 @@ from gpudesk.core.settings.database import Database
 from gpudesk.core.settings.install import Install
 from gpudesk.core.settings.values import (
     AbsolutePath,
+    AccountName,
+    Amount,
     Count,
     HostName,
     Hours,
@@ -104,10 +106,11 @@ class Storage(Section):
 class GpuModel(Section):
     name: Text
     """What the cards call it."""
-    memory_gb: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    memory_gb: Amount = 0
     """For the cards. 0 where it is not known. Shares need it."""
     typed: bool = True
-    """False where Slurm's GPUs have no type. Only with existing accounts."""
+    """False where Slurm's GPUs have no type. Its jobs then keep off the nodes with other models. Only with
+    existing accounts."""
     shares: Annotated[int, Field(ge=2, le=16)] | None = None
     """Into how many shares each such GPU can be split. A node has them on all its GPUs or on none."""
     slice_of: SlurmName | None = None
@@ -117,8 +120,8 @@ class GpuModel(Section):
 class Node(Section):
     cpus: Count
     """The CPUs that Slurm may hand out."""
-    memory_gb: Count
-    """The RAM that Slurm may hand out."""
+    memory_gb: Amount
+    """The RAM that Slurm may hand out. 0 for a node without `RealMemory`."""
     gpus: dict[SlurmName, Count] = {}
     """How many of each model it has, like `{ a6000 = 3 }`."""
     partitions: list[SlurmName] = []
@@ -162,13 +165,15 @@ class Profile(Section):
     """The card gives one share of `gpu`, in place of whole GPUs."""
     cpus: Count
     """For each GPU or share, or in all on a card without one."""
-    memory_gb: Count
-    """RAM, counted like `cpus`."""
+    memory_gb: Amount
+    """RAM, counted like `cpus`. With 0 its jobs ask for none, as a node without `RealMemory` needs."""
+    exclude: list[SlurmName] = []
+    """Nodes that its jobs keep off, as with sbatch's `--exclude`."""
     default_hours: Count = 2
     """The time limit that the card suggests."""
-    account: SlurmName | None = None
+    account: AccountName | None = None
     """Its jobs' Slurm account, in place of the group's. Only with existing accounts."""
-    qos: SlurmName | None = None
+    qos: AccountName | None = None
     """Its jobs' QOS, in place of the group's. Only with existing accounts."""
 
 
@@ -193,9 +198,9 @@ class Group(Section):
     """The quota of each member's home."""
     priority: Annotated[int, Field(ge=0, le=100)] = 0
     """Jobs with a higher one start first."""
-    account: SlurmName | None = None
+    account: AccountName | None = None
     """Members' Slurm account, in place of their default one. Only with existing accounts."""
-    qos: SlurmName | None = None
+    qos: AccountName | None = None
     """Members' QOS, in place of their default one. Only with existing accounts."""
     team_page: bool = False
     """Members see the team page, and are named on it."""
@@ -384,16 +389,19 @@ class BaseSite(Section):
         without = [profile for profile in profiles if not profile.gpu]
         return max([cpus, *(p.cpus for p in without)]), max([memory_gb, *(p.memory_gb for p in without)])
 
+    def places_for(self, profile: Profile) -> dict[str, int]:
+        """How many of a profile's units (a GPU or share, with its CPUs and memory) each of its nodes holds."""
+        places, excluded = {}, set(profile.exclude)
+        for name in self.partitions[profile.partition].nodes:
+            node = self.nodes[name]
+            room = [node.cpus // profile.cpus]
+            room += [node.memory_gb // profile.memory_gb] if profile.memory_gb else []
+            room += [node.gpus.get(profile.gpu, 0) * self.per_gpu(profile)] if profile.gpu else []
+            places[name] = 0 if name in excluded else min(room)
+        return places
+
     def most_that_fit(self, profile: Profile) -> int:
-        """How many of a profile's units (a GPU with its CPUs and memory) the roomiest node holds."""
-        return max(
-            min(
-                node.cpus // profile.cpus,
-                node.memory_gb // profile.memory_gb,
-                node.gpus.get(profile.gpu, 0) if profile.gpu else node.cpus,
-            )
-            for node in self.nodes_of(profile.partition)
-        )
+        return max(self.places_for(profile).values())
 
     # A feature's subclass extends these, and calls super().
 

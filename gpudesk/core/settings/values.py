@@ -23,12 +23,20 @@ SlurmName = Annotated[
         description='up to 64 letters, digits, "_", ".", "+" and "-", as Slurm spells it',
     ),
 ]
+AccountName = Annotated[
+    str,
+    Field(
+        pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+@:/-]{0,127}$",
+        description='letters, digits and "_.+@:/-", as Slurm spells it',
+    ),
+]
 HostName = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$", description="a host name, with no https:// and no port"),
 ]
 AbsolutePath = Annotated[str, Field(pattern=r"^/[^\n]*$", description='a path that starts with "/"')]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Amount = Annotated[int, Field(ge=0, le=1_000_000)]
 Hours = Annotated[int, Field(ge=1, le=8760)]
 Minutes = Annotated[float, Field(gt=0, le=1_000_000)]
 Text = Annotated[str, Field(min_length=1, max_length=300)]

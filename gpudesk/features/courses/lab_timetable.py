@@ -50,15 +50,7 @@ def check_weekly_hours(site: BaseSite, labs: Iterable[Lab], new: Sequence[Lab]) 
 
 def places_on(site: BaseSite, profile_name: str) -> dict[str, int]:
     """How many notebooks of a profile each node of its partition holds."""
-    profile = site.profiles[profile_name]
-    nodes = {name: site.nodes[name] for name in site.partitions[profile.partition].nodes}
-    return {
-        name: min(
-            gpus * site.per_gpu(profile), node.cpus // profile.cpus, node.memory_gb // profile.memory_gb
-        )
-        for name, node in nodes.items()
-        if (gpus := node.gpus.get(profile.gpu or ""))
-    }
+    return {name: places for name, places in site.places_for(site.profiles[profile_name]).items() if places}
 
 
 def clash(

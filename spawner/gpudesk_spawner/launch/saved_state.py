@@ -23,6 +23,8 @@ def _read_state(saved: Any) -> Any:
 
 # pydantic would write a named tuple as a list.
 AS_OBJECT = PlainSerializer(lambda value: value._asdict())
+# Without nodes to exclude, the last release can still read it.
+AS_RESOURCES = PlainSerializer(lambda value: {k: v for k, v in value._asdict().items() if v or k != "exclude"})
 READ_STATE = PlainValidator(_read_state)
 WRITE_STATE = PlainSerializer(lambda state: {"state": state.name, **asdict(state)})
 
@@ -33,7 +35,7 @@ class SavedNotebook(BaseModel):
     tag: Annotated[Tag, AS_OBJECT]
     uid: int | None
     profile: str | None
-    resources: Annotated[Resources, AS_OBJECT] | None
+    resources: Annotated[Resources, AS_RESOURCES] | None
     home_is_full: bool
     image: Annotated[Image, AS_OBJECT] | None
     data: dict[str, str] = {}
