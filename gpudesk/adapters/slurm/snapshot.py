@@ -59,6 +59,9 @@ class Snapshot:
         for partition in job.partitions:
             if not (job.gpus or job.shards):
                 yield partition, None
+            elif job.tag and "" in self._models_in[partition]:
+                # gpudesk's jobs for untyped GPUs keep off the others.
+                yield partition, job.gpu_model
             else:
                 for model in [job.gpu_model] if job.gpu_model else self._models_in[partition] or [""]:
                     yield partition, model

@@ -129,7 +129,9 @@ def _convert(draft: Draft, title: str, settings: Table, lost: list[str]) -> Iter
             if any(all(node[key] >= profile[key] for key in ("cpus", "memory_gb")) for node in nodes):
                 yield profile
             else:
-                lost.append(f"{name}, as no such node has {profile['cpus']} CPUs and {profile['memory_gb']} GB")
+                lost.append(
+                    f"{name}, as no such node has {profile['cpus']} CPUs and {profile['memory_gb']} GB"
+                )
 
 
 def _without_effect(settings: Table) -> Iterator[str]:

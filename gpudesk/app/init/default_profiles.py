@@ -1,7 +1,5 @@
 """Sensible first profiles: one for each GPU model of each partition, and ones without a GPU."""
 
-from collections.abc import Collection
-
 from gpudesk.adapters.slurm.partitions import Partition
 from gpudesk.app.init.draft import Draft, Table, new_name
 from gpudesk.core.verdict import some
@@ -24,9 +22,9 @@ def models_in(draft: Draft, partition: str) -> list[str]:
     return [model for model in draft.settings["gpus"] if nodes_with(draft, partition, model)]
 
 
-def default_sizes(draft: Draft, partition: str, model: str | None, avoid: Collection[str] = ()) -> list[Table]:
+def default_sizes(draft: Draft, partition: str, model: str | None) -> list[Table]:
     """One for the nodes whose memory Slurm knows, and one for the others, unless one serves both."""
-    nodes = {name: node for name, node in nodes_with(draft, partition, model).items() if name not in avoid}
+    nodes = nodes_with(draft, partition, model)
     counted = {name: node for name, node in nodes.items() if node["memory_gb"]}
     others = {name: node for name, node in nodes.items() if name not in counted}
     if others and draft.cluster.gives_default_memory(partition, bool(model)):
@@ -38,10 +36,10 @@ def default_sizes(draft: Draft, partition: str, model: str | None, avoid: Collec
     elif counted and not model:
         others = {name: node for name, node in others.items() if "gpus" not in node}
     kinds = [nodes] if others and not draft.cluster.shares_out_memory else [counted, others]
-    return [_size(draft, partition, model, kind, avoid) for kind in kinds if kind]
+    return [_size(draft, partition, model, kind) for kind in kinds if kind]
 
 
-def _size(draft: Draft, name: str, model: str | None, nodes: Table, avoid: Collection[str]) -> Table:
+def _size(draft: Draft, name: str, model: str | None, nodes: Table) -> Table:
     """Small enough that every GPU of every node can be in use at once."""
     partition = draft.cluster.accounting.partitions[name]
 
@@ -55,11 +53,8 @@ def _size(draft: Draft, name: str, model: str | None, nodes: Table, avoid: Colle
         memory_gb = (partition.memory_mb_per_gpu or 0) // 1024 or MOST_GB_PER_GPU
     size: Table = {"cpus": part("cpus", cpus), "memory_gb": part("memory_gb", memory_gb)}
     # Slurm may give a whole node's memory to a job that names none.
-    exclude = [
-        other
-        for other, node in nodes_with(draft, name, model).items()
-        if other in avoid or (other not in nodes and node["memory_gb"] and not size["memory_gb"])
-    ]
+    counted = (other for other, node in nodes_with(draft, name, model).items() if node["memory_gb"])
+    exclude = [other for other in counted if other not in nodes and not size["memory_gb"]]
     return size | {"exclude": exclude or None}
 
 

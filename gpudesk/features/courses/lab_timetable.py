@@ -50,7 +50,8 @@ def check_weekly_hours(site: BaseSite, labs: Iterable[Lab], new: Sequence[Lab]) 
 
 def places_on(site: BaseSite, profile_name: str) -> dict[str, int]:
     """How many notebooks of a profile each node of its partition holds."""
-    return {name: places for name, places in site.places_for(site.profiles[profile_name]).items() if places}
+    profile = site.profiles[profile_name]
+    return {name: places for name, places in site.places_for(profile).items() if places and profile.gpu}
 
 
 def clash(

@@ -24,10 +24,11 @@ def certificate_store(site: Site) -> Path:
 
 
 def internal_tls(site: Site) -> dict[str, Any]:
+    kind = "DNS" if isinstance(_name_of(site.hub.host), x509.DNSName) else "IP"
     return {
         "internal_ssl": True,
         "internal_certs_location": str(certificate_store(site)),
-        "trusted_alt_names": [f"DNS:{site.hub.host}"],
+        "trusted_alt_names": [f"{kind}:{site.hub.host}"],
     }
 
 
@@ -74,7 +75,7 @@ class Authority:
 
 
 def _name_of(host: str) -> x509.GeneralName:
-    """A pod has only an address."""
+    """A pod has only an address, and the hub may go by its own."""
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:

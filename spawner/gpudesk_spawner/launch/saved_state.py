@@ -24,7 +24,9 @@ def _read_state(saved: Any) -> Any:
 # pydantic would write a named tuple as a list.
 AS_OBJECT = PlainSerializer(lambda value: value._asdict())
 # Without nodes to exclude, the last release can still read it.
-AS_RESOURCES = PlainSerializer(lambda value: {k: v for k, v in value._asdict().items() if v or k != "exclude"})
+AS_RESOURCES = PlainSerializer(
+    lambda value: {k: v for k, v in value._asdict().items() if v or k != "exclude"}
+)
 READ_STATE = PlainValidator(_read_state)
 WRITE_STATE = PlainSerializer(lambda state: {"state": state.name, **asdict(state)})
 

@@ -5,11 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from gpudesk.adapters.slurm.job_request import sbatch_options
+from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.app.cli.init import init
 from gpudesk.app.init import freeipa, old_hub
 from gpudesk.app.init.sbatch_lines import read_gb, read_hours
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
+from gpudesk.policy.choice import choose
+from gpudesk.policy.offers import offers_for
 from support import own_cluster
 from support.paths import CHECKOUT
 
@@ -134,8 +138,52 @@ def test_a_cluster_without_accounting_gets_a_file_and_warnings(run):
         partition="PartitionName=old", sinfo="n1|old|4|1|gpu:1", config="ClusterName=a", **without
     )
     assert list(site.groups) == ["ipausers"]
-    for note in ("lets in everyone in FreeIPA", "one person can take every GPU", "Set their RealMemory"):
+    for note in ("lets in everyone in FreeIPA", "one person can take every GPU", "set RealMemory"):
         assert note in text
+
+
+def asked_for(site):
+    """By profile, the options of sbatch that decide on which node its job can run."""
+    offers = offers_for(site, site.groups)
+    wanted = {name: choose(site, offers, {"profile": name}, {}).resources for name in offers}
+    return {
+        name: [
+            option
+            for option in sbatch_options("n", Tag("a", "notebook", "b"), resources, "/", "log")
+            if option.startswith(("--mem", "--gres", "--exclude"))
+        ]
+        for name, resources in wanted.items()
+    }
+
+
+def test_a_card_for_untyped_gpus_keeps_off_the_typed_ones(run):
+    nodes = "a|GPU|32|128000|gpu:4\nb|GPU|32|128000|gpu:a100:2,gpu:v100:2\nc|GPU|8|8000|(null)"
+    assert asked_for(run(sinfo=nodes)[0]) == {
+        "cpu": ["--mem=4G"],
+        "gpu": ["--mem=28G", "--gres=gpu:1", "--exclude=b"],
+        "a100": ["--mem=28G", "--gres=gpu:a100:1"],
+        "v100": ["--mem=28G", "--gres=gpu:v100:1"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected", "note"),
+    [
+        ("SelectTypeParameters = CR_CORE", {"t4": []}, "jobs there ask for no memory"),
+        (
+            "SelectTypeParameters = CR_CORE_MEMORY",
+            {"t4": ["--mem=56G"], "t4-2": ["--exclude=new"]},
+            "runs one job at a time",
+        ),
+        ("DefMemPerCPU = 2000", {"t4": ["--mem=56G"]}, "more than Slurm has for bare"),
+    ],
+)
+def test_jobs_for_a_node_without_real_memory_ask_for_none(run, settings, expected, note):
+    nodes = "bare|GPU|8|1|gpu:t4:2\nnew|GPU|8|128000|gpu:t4:2"
+    site, text = run(sinfo=nodes, config=f"{own_cluster.SETTINGS}{settings}\n")
+    asked = {name: options for name, options in asked_for(site).items() if site.profiles[name].gpu}
+    assert {name: [o for o in options if "gres" not in o] for name, options in asked.items()} == expected
+    assert note in text
 
 
 def test_two_thousand_nodes_fit_into_a_site_file(run):
