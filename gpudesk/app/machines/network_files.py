@@ -43,11 +43,6 @@ def _firewall(site: Site) -> str:
 
 
 def _exports(site: Site) -> str:
-    interface, *_ = machines = machines_of(site)
-    # Root on the interface node adds images and data sets.
-    clients = " ".join(
-        f"{one.address}(rw,sync,no_subtree_check,{'no_root_squash' if one == interface else 'root_squash'})"
-        for one in machines
-        if one != file_server_of(site)
-    )
+    others = (one for one in machines_of(site) if one != file_server_of(site))
+    clients = " ".join(f"{one.address}(rw,sync,no_subtree_check,root_squash)" for one in others)
     return "".join(f'"{folder}" {clients}\n' for folder in (site.storage.homes, site.storage.shared))

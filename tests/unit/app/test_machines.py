@@ -23,7 +23,7 @@ from support.paths import CHECKOUT
 ANSIBLE = CHECKOUT / "deploy/ansible"
 EXAMPLE = ANSIBLE / "rehearsal/site.toml"
 NEW_NODE = {"address": "10.88.0.77", "partitions": ["main"], "cpus": 8, "memory_gb": 16}
-STORAGE_NODE = {"install.file_server": "store", "install.file_server_address": "10.88.0.9"}
+NO_STORAGE_NODE = {"install.file_server_address": None}
 
 
 @pytest.fixture
@@ -72,15 +72,15 @@ def test_one_entry_adds_a_node_everywhere(site_with):
 @pytest.mark.parametrize(
     ("changes", "server", "clients"),
     [
-        ({}, "gpu1", {"10.88.0.200": "no_root_squash"}),
-        ({"install.file_server": None}, "head", {"10.88.0.201": "root_squash"}),
-        (STORAGE_NODE, "store", {"10.88.0.200": "no_root_squash", "10.88.0.201": "root_squash"}),
+        ({}, "files", ["10.88.0.200", "10.88.0.201"]),
+        (NO_STORAGE_NODE | {"install.file_server": "gpu1"}, "gpu1", ["10.88.0.200"]),
+        (NO_STORAGE_NODE | {"install.file_server": None}, "head", ["10.88.0.201"]),
     ],
 )
 def test_the_folders_are_exported_to_the_other_machines(site_with, changes, server, clients):
     site = site_with(changes)
     assert inventory(site, EXAMPLE)["file_server"]["hosts"] == [server]
-    allowed = " ".join(f"{address}(rw,sync,no_subtree_check,{root})" for address, root in clients.items())
+    allowed = " ".join(f"{address}(rw,sync,no_subtree_check,root_squash)" for address in clients)
     exports = network_files(site)["/etc/exports.d/gpudesk.exports"].content.splitlines()[1:]
     assert exports == [f'"/home" {allowed}', f'"/data" {allowed}']
 
@@ -94,8 +94,8 @@ def test_the_folders_are_exported_to_the_other_machines(site_with, changes, serv
         ({"nodes.gpu_2": NEW_NODE}, "nodes.gpu_2"),
         ({"nodes.head": NEW_NODE}, "nodes.head"),
         ({"hub.host": "head"}, "hub.host"),
-        ({"install.file_server": "gpu7"}, "install.file_server"),
-        ({"install.file_server_address": "10.88.0.9"}, "install.file_server_address"),
+        (NO_STORAGE_NODE | {"install.file_server": "gpu7"}, "install.file_server"),
+        ({"install.file_server": "gpu1"}, "install.file_server_address"),
         ({"install.private_interface": 'eth0" accept'}, "install.private_interface"),
         ({"install.zfs_pool": "tank", "install.zfs_devices": ["-f"]}, "install.zfs_devices.0"),
         ({"install.zfs_pool": "tank"}, "storage.quotas"),
@@ -122,7 +122,7 @@ def test_the_checkout_has_the_hub_configuration_that_is_installed(site_with):
     assert installed.content == (CHECKOUT / "jupyterhub_config.py").read_text()
 
 
-@pytest.mark.parametrize(("machine", "goes_to"), [("head.cluster.test", ["root@10.88.0.201"]), ("gpu1", [])])
+@pytest.mark.parametrize(("machine", "goes_to"), [("head.cluster.test", ["root@10.88.0.210"]), ("files", [])])
 def test_the_storage_helper_works_where_the_folders_are(site_with, monkeypatch, machine, goes_to):
     called = []
     monkeypatch.setattr(socket, "gethostname", lambda: machine)
