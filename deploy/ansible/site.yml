@@ -1,9 +1,10 @@
 ---
-# Tags: `packages` is every task that downloads. `kernel` is every task that needs ZFS, NFS or a GPU in the kernel.
+# The tag `packages` is on every task that downloads.
 - name: Check the machines before any is changed
   hosts: all
   become: true
   any_errors_fatal: true
+  gather_subset: ['!all', hardware]
   vars_prompt:
     - name: freeipa_password
       prompt: Password of FreeIPA's administrator
@@ -26,12 +27,23 @@
   become: true
   gather_facts: false
   roles:
+    - role: packages
+      tags: [packages]
     - role: base
     - role: firewall
       when: inventory_hostname == gpudesk_interface
     - role: freeipa_client
+
+- name: Install the programs that notebooks need
+  hosts: slurm_machines
+  become: true
+  gather_facts: false
+  roles:
     - role: munge
     - role: software
+    - role: user_namespaces
+    - role: apptainer
+      tags: [apptainer, packages]
 
 - name: Serve the home and data folders
   hosts: file_server
@@ -41,9 +53,10 @@
   roles:
     - role: zfs
       when: gpudesk_site.install.zfs_pool is not none
-      tags: [kernel]
     - role: nfs_server
     - role: quotas
+    - role: storage_helper
+      when: inventory_hostname != gpudesk_interface
 
 - name: Mount the home and data folders
   hosts: all:!file_server
@@ -67,7 +80,6 @@
   roles:
     - role: nvidia
       when: inventory_hostname in groups.gpu_nodes
-      tags: [kernel]
     - role: slurm_node
 
 - name: Run gpudesk

@@ -79,6 +79,7 @@ def inventory(site: Site, site_file: Path) -> dict[str, Any]:
         "interface_node": {"hosts": [machines[0].name]},
         "file_server": {"hosts": [file_server_of(site).name]},
         "compute_nodes": {"hosts": list(site.nodes)},
+        "slurm_machines": {"children": ["interface_node", "compute_nodes"]},
         "gpu_nodes": {"hosts": [name for name, node in site.nodes.items() if node.gpus]},
         "_meta": {"hostvars": hosts},
     }

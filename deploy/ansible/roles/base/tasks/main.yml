@@ -1,21 +1,9 @@
 ---
-- name: Install the tools that the other roles need
-  ansible.builtin.apt:
-    name: [acl, ca-certificates, openssh-server, python3-debian, sudo]
-    install_recommends: false
-    cache_valid_time: 86400
-  tags: [packages]
-
-- name: List the installed packages
-  ansible.builtin.package_facts:
-    manager: apt
-  tags: [packages]
-
 - name: Keep the clock right, for Kerberos and MUNGE
-  ansible.builtin.apt:
+  ansible.builtin.systemd_service:
     name: systemd-timesyncd
-  when: ansible_facts.packages.keys() | intersect(['chrony', 'ntpsec', 'openntpd']) | length == 0
-  tags: [packages]
+    state: started
+  when: gpudesk_clock is truthy
 
 # The hub knows a job's node by its address, so no machine may take its own name for loopback.
 - name: Take the machine's name off loopback

@@ -1,7 +1,7 @@
 ---
 - name: Offer Debian's contrib and non-free packages
   when: ansible_facts.distribution == 'Debian'
-  tags: [packages, components]
+  tags: [packages]
   block:
     - name: Ask apt which components it has
       ansible.builtin.command:
@@ -17,6 +17,11 @@
         mirror: "{{ known | map('last') | first }}"
       when: missing | length > 0
       block:
+        - name: Install what Ansible needs to write a source
+          ansible.builtin.apt:
+            name: python3-debian
+            install_recommends: false
+
         # With no Signed-By: apt refuses a source that names another key file than the machine's own entry does.
         - name: Add the source
           ansible.builtin.deb822_repository:

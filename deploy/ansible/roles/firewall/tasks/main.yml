@@ -1,9 +1,4 @@
 ---
-- name: Install nftables
-  ansible.builtin.apt:
-    name: nftables
-  tags: [packages]
-
 - name: Open only HTTPS and SSH to the outside
   ansible.builtin.copy:
     src: "{{ gpudesk_files }}/etc/nftables.conf"

@@ -1,23 +1,10 @@
 ---
-- name: Install Node.js
-  ansible.builtin.apt:
-    name: [nodejs, npm]
-    install_recommends: false
-  tags: [packages]
-
 # npm takes the newest release that runs on this Node.js.
 - name: Install the proxy
   ansible.builtin.command:
     cmd: npm install --global --no-audit --no-fund configurable-http-proxy@5
     creates: /usr/local/bin/configurable-http-proxy
   tags: [packages]
-
-- name: Make the site's groups in FreeIPA
-  freeipa.ansible_freeipa.ipagroup:
-    ipaadmin_principal: "{{ hub_freeipa_admin }}"
-    ipaadmin_password: "{{ ipaadmin_password }}"
-    name: "{{ item }}"
-  loop: "{{ gpudesk_freeipa_groups }}"
 
 - name: Take the checksums of what the services read
   ansible.builtin.shell: >-
@@ -27,14 +14,22 @@
   check_mode: false
 
 # The stamp is written last. So the next run finishes an interrupted one, which a handler would not.
-- name: Install and restart proxy, hub, portal and worker, and apply the rules
+- name: Make the site's groups in FreeIPA, install and restart the services, and apply the rules
   ansible.builtin.shell:
     executable: /bin/bash
     cmd: |
       set -e -o pipefail
       read -r password
-      printf '%s\n' "$password" | gpudesk hub install --admin={{ hub_freeipa_admin | quote }}
-      printf '%s\n' "$password" | gpudesk policy worker-role --admin={{ hub_freeipa_admin | quote }}
+      export KRB5CCNAME=$(mktemp)
+      trap kdestroy EXIT
+      printf '%s\n' "$password" | kinit {{ gpudesk_freeipa_admin | quote }} >/dev/null
+      ipa console /dev/stdin <<'END'
+      for name in {{ gpudesk_freeipa_groups | to_json }}:
+          if not api.Command.group_find(cn=name)["count"]:
+              api.Command.group_add(name)
+      END
+      printf '%s\n' "$password" | gpudesk hub install --admin={{ gpudesk_freeipa_admin | quote }}
+      printf '%s\n' "$password" | gpudesk policy worker-role --admin={{ gpudesk_freeipa_admin | quote }}
       gpudesk policy apply
       rm -f {{ gpudesk_environment }}/source/started-*
       touch {{ stamp }}
@@ -78,5 +73,5 @@
     use_proxy: false
   register: hub_health
   until: hub_health is succeeded
-  retries: 60
+  retries: 200
   delay: 3

@@ -1,11 +1,4 @@
 ---
-- name: Install MariaDB
-  ansible.builtin.apt:
-    name: mariadb-server
-    install_recommends: false
-    policy_rc_d: 101
-  tags: [packages]
-
 - name: Configure it for slurmdbd
   ansible.builtin.copy:
     src: "{{ gpudesk_files }}/etc/mysql/mariadb.conf.d/80-gpudesk.cnf"

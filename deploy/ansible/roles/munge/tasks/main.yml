@@ -1,13 +1,9 @@
 ---
-- name: Install MUNGE, which makes a key
-  ansible.builtin.apt:
-    name: munge
-  tags: [packages]
-
-- name: Read the interface node's key
+- name: Read the key that the package made on the interface node
   ansible.builtin.slurp:
     src: /etc/munge/munge.key
   delegate_to: "{{ gpudesk_interface }}"
+  run_once: true  # noqa: run-once[task]
   register: munge_wanted
   no_log: true
 

@@ -1,11 +1,4 @@
 ---
-- name: Install the NFS client
-  ansible.builtin.apt:
-    name: nfs-common
-    install_recommends: false
-    policy_rc_d: 101
-  tags: [packages]
-
 - name: Make the mount points
   ansible.builtin.command:
     argv: [install, --directory, --mode=755, "{{ item }}"]
@@ -28,4 +21,3 @@
   loop: "{{ gpudesk_folders.values() }}"
   register: nfs_client_mounted
   changed_when: nfs_client_mounted.stdout is truthy
-  tags: [kernel]

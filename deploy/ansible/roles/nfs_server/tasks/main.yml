@@ -1,11 +1,4 @@
 ---
-- name: Install the NFS server
-  ansible.builtin.apt:
-    name: nfs-kernel-server
-    install_recommends: false
-    policy_rc_d: 101
-  tags: [packages]
-
 - name: Make the folders
   ansible.builtin.file:
     path: "{{ item }}"
@@ -41,5 +34,3 @@
     name: nfs-server
     enabled: true
     state: started
-  register: nfs_server_started
-  tags: [kernel]

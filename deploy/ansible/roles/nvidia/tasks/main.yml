@@ -1,19 +1,24 @@
 ---
+- name: Look for a driver
+  ansible.builtin.command:
+    argv: [sh, -c, command -v nvidia-smi]
+  register: nvidia_present
+  changed_when: false
+  failed_when: false
+  check_mode: false
+  tags: [packages]
+
 - name: Offer the packages
   ansible.builtin.import_role:
     name: debian_components
+  when: nvidia_missing is truthy
 
-- name: Install the driver
+- name: Install the driver, and Slurm's plugin for it
   ansible.builtin.apt:
-    name: "{{ nvidia_headers[ansible_facts.distribution] + nvidia_driver }}"
+    name: "{{ nvidia_missing }}"
     install_recommends: false
-  tags: [packages]
-
-- name: Let Slurm find the MIG slices
-  ansible.builtin.apt:
-    name: slurm-wlm-nvml-plugin
-    install_recommends: false
-  when: nvidia_has_slices
+    update_cache: true
+  when: nvidia_missing is truthy
   tags: [packages]
 
 - name: List the GPUs

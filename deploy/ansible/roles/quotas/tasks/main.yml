@@ -1,12 +1,5 @@
 ---
 # The worker sets each limit. ZFS needs nothing switched on for that.
-- name: Install the quota tools
-  ansible.builtin.apt:
-    name: "{{ 'btrfs-progs' if gpudesk_site.storage.quotas == 'btrfs' else 'quota' }}"
-    install_recommends: false
-  when: gpudesk_site.storage.quotas in ['btrfs', 'setquota']
-  tags: [packages]
-
 - name: Switch on btrfs quotas
   ansible.builtin.command:
     argv: [sh, -ec, 'btrfs qgroup show "$0" >/dev/null 2>&1 || { btrfs quota enable "$0"; echo enabled; }', "{{ item }}"]
@@ -24,7 +17,3 @@
   register: quotas_state
   changed_when: false
   failed_when: quotas_state.stdout.count(' is on') != 2
-
-- name: Let the worker's storage helper run on the file server
-  ansible.builtin.import_tasks: helper.yml
-  when: inventory_hostname != gpudesk_interface

@@ -1,11 +1,4 @@
 ---
-- name: Install slurmctld and slurmdbd
-  ansible.builtin.apt:
-    name: [slurm-client, slurmctld, slurmdbd]
-    install_recommends: false
-    policy_rc_d: 101
-  tags: [packages]
-
 - name: Make the folder for Slurm's state
   ansible.builtin.file:
     path: /var/spool/slurm/controller

@@ -1,9 +1,4 @@
 ---
-- name: Load the kernel's settings
-  ansible.builtin.systemd_service:
-    name: systemd-sysctl
-    state: restarted
-
 - name: Reload sshd
   ansible.builtin.systemd_service:
     name: ssh

@@ -1,11 +1,4 @@
 ---
-- name: Install slurmd
-  ansible.builtin.apt:
-    name: [dbus, slurm-client, slurmd]
-    install_recommends: false
-    policy_rc_d: 101
-  tags: [packages]
-
 - name: Make its spool folder
   ansible.builtin.file:
     path: /var/spool/slurm/{{ inventory_hostname }}
@@ -32,24 +25,12 @@
     allowed: "{{ ['sudo', 'admins'] + gpudesk_site.admin_groups }}"
   notify: Reload sshd
 
-- name: Let jobs see their data sets
-  when: gpudesk_site.data | length > 0
-  block:
-    - name: Link /data to the shared folders
-      ansible.builtin.file:
-        src: "{{ gpudesk_folders.shared }}"
-        dest: /data
-        state: link
-      when: gpudesk_folders.shared != '/data'
-
-    - name: Allow user namespaces, which Ubuntu restricts
-      ansible.builtin.copy:
-        content: |
-          kernel.apparmor_restrict_unprivileged_userns = 0
-        dest: /etc/sysctl.d/90-gpudesk.conf
-        mode: "0644"
-      when: ansible_facts.distribution == 'Ubuntu'
-      notify: Load the kernel's settings
+- name: Link /data to the shared folders, where jobs look for data sets
+  ansible.builtin.file:
+    src: "{{ gpudesk_folders.shared }}"
+    dest: /data
+    state: link
+  when: gpudesk_folders.values() | select('match', '/data(/|$)') | list is falsy
 
 - name: Put the new configuration to use
   ansible.builtin.meta: flush_handlers

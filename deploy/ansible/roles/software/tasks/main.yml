@@ -7,11 +7,6 @@
     source: "{{ gpudesk_environment }}/source"
     pip: ["{{ gpudesk_environment }}/bin/pip", install, --no-cache-dir, "--constraint={{ source }}/constraints.txt"]
   block:
-    - name: Install Python's venv module, and git for nbgitpuller
-      ansible.builtin.apt:
-        name: [git, python3-venv]
-        install_recommends: false
-
     - name: Make the environment
       ansible.builtin.command:
         argv: [python3, -m, venv, "{{ gpudesk_environment }}"]
@@ -50,9 +45,22 @@
     dest: /usr/local/bin/gpudesk
     state: link
 
+- name: Restore the backup onto a machine that has no hub yet
+  ansible.builtin.command:
+    argv: [gpudesk, restore, "{{ restore }}"]
+    creates: "{{ gpudesk_site.hub.state_folder }}/proxy/token"
+  when: inventory_hostname == gpudesk_interface and restore is defined
+
 - name: Install the site file
   ansible.builtin.copy:
     src: "{{ gpudesk_files }}/etc/gpudesk/site.toml"
     dest: /etc/gpudesk/
     mode: "0644"
     directory_mode: "0755"
+  when: inventory_hostname == gpudesk_interface
+
+- name: Remove a node's copy of it, which would go stale
+  ansible.builtin.file:
+    path: /etc/gpudesk/site.toml
+    state: absent
+  when: inventory_hostname != gpudesk_interface

@@ -1,2 +1,0 @@
----
-hub_freeipa_admin: "{{ ipaadmin_principal | default('admin') }}"
