@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpudesk_trial.layout import RUNNING, STATE, write
-from gpudesk_trial.machines import Machine
+from gpudesk_trial.machines import INTERFACE, Machine
 
 MOUNTS = Path("/sys/fs/cgroup")
 V1_CONTROLLERS = ("memory", "devices", "freezer")
@@ -106,6 +106,15 @@ def claim() -> Confinement | None:
 def claimed() -> Confinement | None:
     trees = _listed(MADE)
     return Confinement(2 if len(trees) == 1 else 1, trees) if trees else None
+
+
+def boot_node(node: Machine) -> None:
+    node.power_off()
+    confinement = claimed()
+    node.boot(confinement.folders_for(node) if confinement else [])
+    node.plug_into(INTERFACE)
+    if confinement:
+        confinement.mount_on(node)
 
 
 def release() -> None:

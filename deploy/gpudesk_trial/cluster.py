@@ -22,6 +22,7 @@ from gpudesk_trial import (
     configuration,
     containers,
     example_data,
+    foreign,
     freeipa,
     gpus,
     image,
@@ -35,7 +36,9 @@ from gpudesk_trial import (
     volume,
     wheels,
 )
-from gpudesk_trial.layout import DATA, RUNNING, STAGES, STATE, inside, write
+from gpudesk_trial.foreign import guide, layers
+from gpudesk_trial.foreign import slurm as foreign_slurm
+from gpudesk_trial.layout import DATA, FOREIGN, RUNNING, STAGES, STATE, inside, write
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, IPA
 from gpudesk_trial.progress import console, stage
 
@@ -92,28 +95,82 @@ def running_settings() -> Settings:
     return Settings(**json.loads(SETTINGS.read_text()))
 
 
-def up(settings: Settings, students: int) -> None:
+@contextlib.contextmanager
+def _starting_anew(settings: Settings, stages: list[image.Stage]) -> Iterator[None]:
+    """The body boots the interface node."""
+    down()
+    FOREIGN.unlink(missing_ok=True)
+    # Taken first, so that a busy port is found before the long stages.
+    with port_forward.listen(settings.port) as listener:
+        for pending in stages:
+            pending.run()
+        with stage("Starting the machines"):
+            image.install_stand_ins()
+            configuration.write_daemon_files()
+            cgroups.claim()
+            yield
+            INTERFACE.plug_into(INTERFACE)
+            port_forward.relay(listener)
+            write(SETTINGS, json.dumps(asdict(settings)))
+            INTERFACE.mark_up()
+
+
+def up(settings: Settings, students: int, bare: bool = False) -> None:
+    if settings.site in foreign.SITES:
+        _up_foreign(settings, students, bare)
+    elif bare:
+        raise Refusal(
+            "Only a foreign site can run without gpudesk.", "Add --site foreign, or leave --bare out."
+        )
+    else:
+        _up_generated(settings, students)
+
+
+def _up_foreign(settings: Settings, students: int, bare: bool) -> None:
+    if settings.real_gpus:
+        raise Refusal(
+            "A foreign site has only simulated GPUs.", "Leave --real-gpus out, or take another site."
+        )
+    own = [*layers.stages(settings.site), guide.programs_stage()]
+    stages = image.pending_stages()
+    stages += [one for one in own if not one.is_done]
+    if stages or not is_up() or running_settings() != settings:
+        with _starting_anew(settings, stages):
+            layers.select(settings.site, foreign_slurm.NODES)
+            INTERFACE.boot()
+    with (
+        stage("Starting FreeIPA and Slurm, with the site's own people and jobs"),
+        ThreadPoolExecutor() as threads,
+    ):
+        directory = threads.submit(_start_freeipa)
+        guide.load_changed_code()
+        services.start_database()
+        directory.result()
+        foreign_slurm.add_people(students)
+        foreign_slurm.start_accounting()
+        list(threads.map(foreign_slurm.start_node, foreign_slurm.NODES))
+        foreign_slurm.submit_jobs()
+    if not bare:
+        with stage("Installing and starting gpudesk, as the guide says"):
+            INTERFACE.run("systemctl", "start", "mail")
+            guide.provide(settings.url)
+            site = configuration.current_site()
+            port_forward.wait_for_hub(site)
+            port_forward.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])
+
+
+def _up_generated(settings: Settings, students: int) -> None:
     real_gpus, configured = gpus.host_gpus() if settings.real_gpus else None, _configured_site()
     had_quotas = bool(configured and configured.storage.quotas)
     site = configuration.site_for_trial(settings.site, real_gpus, settings.url, had_quotas)
     stages = image.pending_stages() + kubernetes.pending_stages(site)
     if stages or not is_up() or running_settings() != settings or configured != site:
-        down()
-        # Taken first, so that a busy port is found before the long stages.
-        with port_forward.listen(settings.port) as listener:
-            for pending in stages:
-                pending.run()
-            with stage("Starting the machines"):
-                image.install_stand_ins()
-                INTERFACE.boot()
-                INTERFACE.plug_into(INTERFACE)
-                site = configuration.site_for_trial(
-                    settings.site, real_gpus, settings.url, volume.mount_on(INTERFACE)
-                )
-                port_forward.relay(listener)
-                configuration.write_configuration(site, cgroups.claim())
-                write(SETTINGS, json.dumps(asdict(settings)))
-                INTERFACE.mark_up()
+        with _starting_anew(settings, stages):
+            INTERFACE.boot()
+            site = configuration.site_for_trial(
+                settings.site, real_gpus, settings.url, volume.mount_on(INTERFACE)
+            )
+            configuration.write_configuration(site, cgroups.claimed())
     with stage("Starting FreeIPA and Slurm"), ThreadPoolExecutor() as threads:
         directory = threads.submit(_start_freeipa)
         if product.install(product.running_product()):
@@ -148,7 +205,7 @@ def up(settings: Settings, students: int) -> None:
 
 def _configured_site() -> Site | None:
     with contextlib.suppress(Refusal):
-        return configuration.current_site()
+        return configuration.generated_site()
     return None
 
 
@@ -255,7 +312,13 @@ def destroy() -> None:
         STATE.rmdir()
 
 
+def is_bare() -> bool:
+    return not INTERFACE.path("/etc/systemd/system/gpudesk-hub.service").exists()
+
+
 def info() -> dict[str, Any]:
     url = running_settings().url
+    if is_bare():
+        return {"url": url, "admin_token": None, "users": people.logins(None)}
     site = configuration.current_site()
     return {"url": url, "admin_token": port_forward.admin_token(site), "users": people.logins(site)}

@@ -18,7 +18,7 @@ from gpudesk.policy.slurm_conf import gres_conf
 from gpudesk_trial import cloud, example_data, kubernetes, pool, product
 from gpudesk_trial.cgroups import Confinement
 from gpudesk_trial.gpus import HostGpus
-from gpudesk_trial.layout import DOMAIN, SITE_FILE, VENV, inside, write
+from gpudesk_trial.layout import DOMAIN, FOREIGN, SITE_FILE, VENV, inside, write, written_on
 from gpudesk_trial.machines import INTERFACE, IPA, hosts_file, node_machines
 
 PROXY_PORT = 8000
@@ -103,7 +103,12 @@ def service_accounts(site: Site) -> dict[str, str]:
 
 
 def current_site() -> Site:
-    return load_site(str(inside(SITE_FILE)))
+    return load_site(str(written_on(INTERFACE.name, SITE_FILE)))
+
+
+def generated_site() -> Site | None:
+    """The site that Slurm's files were made from. A foreign one has none."""
+    return None if FOREIGN.exists() else current_site()
 
 
 def write_configuration(site: Site, confinement: Confinement | None) -> None:
@@ -120,11 +125,10 @@ def write_configuration(site: Site, confinement: Confinement | None) -> None:
     files["/etc/slurm/gres.conf"] = File(gres_conf(site.model_copy(update={"gpus": whole})))
     for path, file in (files | service_files(site, VENV)).items():
         write(inside(path), file.content, file.mode)
-    write(inside("/etc/mysql/mariadb.conf.d/90-trial.cnf"), MARIADB)
     for path in service_accounts(site).values():
         if not inside(path).exists():
             write(inside(path), secrets.token_urlsafe(24), 0o600)
-    _write_units(site)
+    _write_ports(site)
     accounts = " ".join(map(deployment.account_of, deployment.SERVICES))
     nodes = " ".join(f"/var/spool/slurm/{name}" for name in cloud.gpus_by_node(site))
     INTERFACE.run(
@@ -163,14 +167,19 @@ def _welcome_notebook() -> str:
     return json.dumps(notebook, indent=1)
 
 
-def _write_units(site: Site) -> None:
-    """For the daemons that a real machine has from its packages, and how to tell that a unit is ready."""
+def _write_ports(site: Site) -> None:
+    """How the stand-in for systemctl tells that a unit is ready."""
     hub = site.hub
     ports = {"proxy": hub.proxy_api_port, "portal": hub.portal_port, "hub": hub.enrolment_port}
     for name, number in ports.items():
         write(
             inside(f"/etc/systemd/system/{unit_of(name)}.d/trial.conf"), f"[Service]\nX_ListensOn=:{number}\n"
         )
+
+
+def write_daemon_files() -> None:
+    """For the daemons that a real machine has from its packages."""
+    write(inside("/etc/mysql/mariadb.conf.d/90-trial.cnf"), MARIADB)
     units = {
         "munge": ("munge", "munged --foreground", None),
         "mariadb": ("mysql", "mariadbd", None),

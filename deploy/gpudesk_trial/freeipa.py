@@ -9,6 +9,7 @@ from gpudesk_trial.machines import INTERFACE, IPA
 
 ADMIN_PASSWORD = STATE / "freeipa-admin-password"
 DIRECTORY_DATA = "/var/lib/dirsrv"
+EMPTY_DIRECTORY = SNAPSHOTS / "empty-directory"
 BASE_SERVICES = f"""
 hostname {IPA.full_name}
 mkdir -p /run/systemd /run/dbus /run/apache2
@@ -49,9 +50,9 @@ def install(password: str) -> None:
     for folder in ("/etc", "/var"):
         snapshot = SNAPSHOTS / "before-install" / folder.lstrip("/")
         if snapshot.exists():
-            _copy(snapshot, inside(folder))
+            copy(snapshot, inside(folder))
         else:
-            _copy(inside(folder), snapshot)
+            copy(inside(folder), snapshot)
     write(ADMIN_PASSWORD, password, 0o600)
     # Skipping fsync saves time, and an interrupted install starts over anyway.
     library = next(inside("/usr/lib").glob("*/libeatmydata.so")).relative_to(inside("/"))
@@ -67,18 +68,18 @@ def install(password: str) -> None:
         IPA.power_off()
         INTERFACE.power_off()
     inside("/etc/ld.so.preload").unlink()
-    _copy(inside(DIRECTORY_DATA), SNAPSHOTS / "empty-directory")
+    copy(inside(DIRECTORY_DATA), EMPTY_DIRECTORY)
 
 
 def forget_everyone() -> None:
     """Put the directory back as it was when the realm was new."""
-    if (SNAPSHOTS / "empty-directory").exists():
-        _copy(SNAPSHOTS / "empty-directory", inside(DIRECTORY_DATA))
+    if EMPTY_DIRECTORY.exists():
+        copy(EMPTY_DIRECTORY, inside(DIRECTORY_DATA))
     for cache in [*inside("/var/lib/sss/db").glob("*"), *inside("/var/lib/sss/mc").glob("*")]:
         cache.unlink()
 
 
-def _copy(source: Path, target: Path) -> None:
+def copy(source: Path, target: Path) -> None:
     """Replace `target`, owners and all. A half-made copy never has its name."""
     draft = target.with_name(f"{target.name}.new")
     shutil.rmtree(draft, ignore_errors=True)

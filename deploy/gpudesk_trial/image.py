@@ -54,7 +54,7 @@ def pending_stages() -> list[Stage]:
     )
     stages = [
         Stage("debian", "Fetching Debian 13", _bootstrap),
-        Stage("packages", "Installing Debian's packages", _packages, " ".join(_debian_packages())),
+        Stage("packages", "Installing Debian's packages", _packages, " ".join(debian_packages())),
         python,
         Stage(
             "plots", "Installing TensorBoard and visdom", plots.install, plots.MADE_FROM + python.made_from
@@ -71,9 +71,11 @@ def pending_stages() -> list[Stage]:
 def install_stand_ins() -> None:
     for path, content in STAND_INS.items():
         write(inside(path), content, 0o755)
+    # Lmod slows each login, and only the site foreign has modules.
+    inside("/etc/profile.d/lmod.sh").unlink(missing_ok=True)
 
 
-def _debian_packages() -> list[str]:
+def debian_packages() -> list[str]:
     lines = (SCRIPTS / "packages.txt").read_text().splitlines()
     return [name for line in lines if not line.startswith("#") for name in line.split()]
 
@@ -122,7 +124,7 @@ def _bootstrap() -> None:
 
 def _packages() -> None:
     online = sources.share_with_root()
-    install = ["apt-get", "install", "--yes", "--fix-broken", "--no-install-recommends", *_debian_packages()]
+    install = ["apt-get", "install", "--yes", "--fix-broken", "--no-install-recommends", *debian_packages()]
     # Ends what an interrupted run left half done. What it cannot finish, apt then repairs.
     run_once("sh", "-c", "eatmydata dpkg --configure --pending || true")
     run_once("apt-get", "update", online=online)

@@ -10,6 +10,8 @@ LOGS = STATE / "logs"
 RUNNING = STATE / "running"
 SNAPSHOTS = STATE / "snapshots"
 DATA = STATE / "data"
+FOREIGN = DATA / "last-foreign"
+"""A link to a foreign site's folder, from its start until another site starts."""
 
 SCRIPTS = Path(__file__).parent / "scripts"
 GUEST = Path(__file__).parent / "guest"
@@ -19,12 +21,23 @@ DOMAIN = "cluster.test"
 SUBNET = "10.88.0"
 
 VENV = "/opt/gpudesk/venv"
+GUIDES_VENV = "/usr/local/gpudesk"
 SITE_FILE = "/etc/gpudesk/site.toml"
 
 
 def inside(path: str) -> Path:
     """The host's name for a path in the trial's root."""
     return ROOT / path.lstrip("/")
+
+
+def written_on(machine: str, path: str) -> Path:
+    """The host's name for a file that a machine has written, which holds when it is off too."""
+    return FOREIGN / f"{machine}.written" / path.lstrip("/") if FOREIGN.exists() else inside(path)
+
+
+def venv() -> str:
+    """The Python that holds gpudesk on the machines."""
+    return GUIDES_VENV if FOREIGN.exists() else VENV
 
 
 def write(path: Path, content: str | bytes, mode: int = 0o644) -> None:

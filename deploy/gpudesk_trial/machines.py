@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gpudesk.core.errors import Refusal
 from gpudesk_trial import progress
-from gpudesk_trial.layout import DOMAIN, LOGS, ROOT, RUNNING, SCRIPTS, SUBNET, write
+from gpudesk_trial.layout import DOMAIN, FOREIGN, LOGS, ROOT, RUNNING, SCRIPTS, SUBNET, write
 
 ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -25,10 +25,16 @@ NAMESPACES = ["--mount", "--pid", "--uts", "--ipc"]
 DIES_WITH_US = ["setpriv", "--pdeathsig", "KILL"]
 
 
-def run_once(*command: str, online: Mapping[str, str] | None = None) -> None:
+def shell_environment() -> dict[str, str]:
+    """With what the site's profile adds for Slurm."""
+    slurm = {"PATH": f"/opt/slurm/bin:{ENVIRONMENT['PATH']}", "SLURM_CONF": "/opt/slurm/etc/slurm.conf"}
+    return ENVIRONMENT | (slurm if FOREIGN.exists() else {})
+
+
+def run_once(*command: str, online: Mapping[str, str] | None = None, root: Path = ROOT) -> None:
     """Run a command in the root, on no machine. Given `online` settings, it has the host's network."""
     unshare = ["unshare", "--kill-child", *NAMESPACES, *(["--net"] if online is None else [])]
-    enter = ["sh", str(SCRIPTS / "enter.sh"), str(ROOT), "none" if online is None else "host"]
+    enter = ["sh", str(SCRIPTS / "enter.sh"), str(root), "none" if online is None else "host"]
     progress.run(
         # The shell stays as first process: one that changes its uid, as apt does, no longer dies with us.
         [*DIES_WITH_US, *unshare, *enter, "sh", "-c", '"$@"; exit', "run", *command],
@@ -78,17 +84,20 @@ class Machine:
 
     def run(self, *command: str, stdin: str = "", env: Mapping[str, str] | None = None) -> None:
         what = f"{self.name}: {' '.join(command)[:60].strip()}"
-        progress.run(self.command(*command), env={**ENVIRONMENT, **(env or {})}, stdin=stdin, what=what)
+        progress.run(
+            self.command(*command), env={**shell_environment(), **(env or {})}, stdin=stdin, what=what
+        )
 
     def boot(self, cgroups: Sequence[Path] = ()) -> None:
         """Start the machine afresh. It counts as up only after `mark_up`."""
         self.power_off()
         self.join_cgroups(cgroups)
+        root = FOREIGN.resolve() / self.name if FOREIGN.exists() else ROOT
         record = 'read -r stat </proc/self/stat; echo "$stat" >"$0"; exec sh "$@"'
         command = [
             *self._in_cgroups(),
             *["unshare", "--fork", *NAMESPACES, "--net", "--cgroup"],
-            *["sh", "-c", record, str(RUNNING / f"{self.name}.stat"), str(SCRIPTS / "enter.sh"), str(ROOT)],
+            *["sh", "-c", record, str(RUNNING / f"{self.name}.stat"), str(SCRIPTS / "enter.sh"), str(root)],
             *["none", "sh", "-ec", "touch /run/entered; exec catatonit -P"],
         ]
         LOGS.mkdir(exist_ok=True)

@@ -3,15 +3,15 @@
 import json
 import secrets
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TypedDict
 
 from gpudesk.app.site import Site
 from gpudesk_trial import freeipa
 from gpudesk_trial.configuration import service_accounts
-from gpudesk_trial.layout import DATA, GUEST, VENV, inside, write
-from gpudesk_trial.machines import INTERFACE
+from gpudesk_trial.layout import DATA, FOREIGN, GUEST, inside, venv, write
+from gpudesk_trial.machines import INTERFACE, IPA
 
-LOGINS = DATA / "logins.json"
 DEFAULT_STUDENTS = 10
 PEOPLE_PER_GROUP = 2
 
@@ -22,13 +22,17 @@ class Login(TypedDict):
     groups: list[str]
 
 
+def _file() -> Path:
+    """A foreign site has a directory of its own."""
+    return (FOREIGN if FOREIGN.exists() else DATA) / "logins.json"
+
+
 def _saved() -> list[Login]:
-    return list(json.loads(LOGINS.read_text())) if LOGINS.exists() else []
+    return list(json.loads(_file().read_text())) if _file().exists() else []
 
 
-def logins(site: Site) -> list[Login]:
-    groups = set(site.login_groups)
-    return [login for login in _saved() if groups & set(login["groups"])]
+def logins(site: Site | None) -> list[Login]:
+    return [login for login in _saved() if not site or set(site.login_groups) & set(login["groups"])]
 
 
 def new_login(name: str, *groups: str) -> Login:
@@ -36,7 +40,6 @@ def new_login(name: str, *groups: str) -> Login:
 
 
 def ensure_people(site: Site, students: int) -> None:
-    """Add who is missing. Nobody is removed, and no password changes."""
     wanted = [new_login(f"admin{number}", group) for number, group in enumerate(site.admin_groups, 1)]
     for group in dict.fromkeys([*site.groups, *site.approver_groups]):
         count = students if group == "students" else PEOPLE_PER_GROUP
@@ -46,13 +49,23 @@ def ensure_people(site: Site, students: int) -> None:
         ]
     for name, path in service_accounts(site).items():
         wanted.append({**new_login(name), "password": inside(path).read_text()})
+    add_missing(wanted, site.login_groups)
+
+
+def add_missing(wanted: Sequence[Login], groups: Sequence[str]) -> None:
+    """Nobody is removed, and no password changes."""
     known = _saved()
     if missing := [login for login in wanted if login["name"] not in {other["name"] for other in known}]:
-        provision(missing, site.login_groups)
-        write(LOGINS, json.dumps([*known, *missing], indent=1), 0o600)
+        provision(missing, groups)
+        write(_file(), json.dumps([*known, *missing], indent=1), 0o600)
 
 
 def provision(people: Sequence[Login], groups: Sequence[str]) -> None:
-    order = {"admin_password": freeipa.ADMIN_PASSWORD.read_text(), "users": people, "groups": groups}
+    order: dict[str, object] = {
+        "admin_password": freeipa.ADMIN_PASSWORD.read_text(),
+        "users": people,
+        "groups": groups,
+    }
+    order |= {"server": IPA.full_name, "homes": not FOREIGN.exists()}
     write(INTERFACE.path("/run/provision.py"), (GUEST / "provision.py").read_text())
-    INTERFACE.run(f"{VENV}/bin/python", "-I", "/run/provision.py", stdin=json.dumps(order))
+    INTERFACE.run(f"{venv()}/bin/python", "-I", "/run/provision.py", stdin=json.dumps(order))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from gpudesk.app.site import Site
 from gpudesk.core.errors import Refusal
 from gpudesk_trial.configuration import PROXY_PORT
-from gpudesk_trial.layout import inside
+from gpudesk_trial.layout import written_on
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE
 
 DEFAULT_PORT = int(os.environ.get("GPUDESK_TRIAL_PORT", 8000))
@@ -41,7 +41,13 @@ def relay(listener: socket.socket) -> None:
 
 
 def admin_token(site: Site) -> str:
-    return inside(f"{site.hub.state_folder}/hub/admin-token").read_text()
+    return written_on(INTERFACE.name, f"{site.hub.state_folder}/hub/admin-token").read_text()
+
+
+def wait_for_hub(site: Site) -> None:
+    """As under systemd, a unit counts as started before it listens."""
+    listens = f"ss -Htln sport = :{site.hub.enrolment_port} | grep -q ."
+    INTERFACE.run("timeout", "120", "sh", "-c", f"until {listens}; do sleep 0.2; done")
 
 
 def add_hub_users(url: str, site: Site, names: Sequence[str]) -> None:

@@ -51,6 +51,29 @@ def _files(product: Product) -> dict[str, bytes]:
     return files
 
 
+def update(product: Product, venv: str) -> bool:
+    """Brings the packages that pip has installed up to date. True if anything changed."""
+    site_packages = next(INTERFACE.path(venv).glob("lib/python3*/site-packages"))
+    wanted = {
+        site_packages / path: content for path, content in _files(product).items() if ".dist-info" not in path
+    }
+    found = (path for name in PACKAGES for path in (site_packages / name).rglob("*") if path.is_file())
+    gone = [path for path in found if path not in wanted and "__pycache__" not in path.parts]
+    changed = [path for path, content in wanted.items() if not path.exists() or path.read_bytes() != content]
+    for path in gone:
+        path.unlink()
+    for path in changed:
+        write(path, wanted[path])
+    if changed:
+        _compile(venv)
+    return bool(gone or changed)
+
+
+def _compile(venv: str) -> None:
+    folders = " ".join(f"{venv}/lib/python3*/site-packages/{name}" for name in PACKAGES)
+    INTERFACE.run("sh", "-ec", f"{venv}/bin/python -m compileall -q {folders}")
+
+
 def install(product: Product) -> bool:
     """True if anything changed."""
     files = _files(product)
@@ -69,7 +92,6 @@ def install(product: Product) -> bool:
     command = inside("/usr/local/bin/gpudesk")
     command.unlink(missing_ok=True)
     command.symlink_to(f"{VENV}/bin/gpudesk")
-    folders = [f"/{site_packages.relative_to(inside('/'))}/{name}" for name in PACKAGES]
-    INTERFACE.run(f"{VENV}/bin/python", "-m", "compileall", "-q", *folders)
+    _compile(VENV)
     write(STAMP, digest)
     return True

@@ -1,4 +1,4 @@
-"""Starts and stops the trial's services, and finds their logs."""
+"""Starts and stops the trial's services, and finds their logs. A foreign site is given as None."""
 
 from pathlib import Path
 
@@ -7,8 +7,9 @@ from gpudesk.app.site import Site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import suggest
 from gpudesk_trial import cgroups, cloud, freeipa, gpus, kubernetes, volume
-from gpudesk_trial.layout import inside, write
-from gpudesk_trial.machines import INTERFACE, Machine, node_machines
+from gpudesk_trial.foreign import slurm as foreign
+from gpudesk_trial.layout import inside, write, written_on
+from gpudesk_trial.machines import INTERFACE, IPA, Machine, node_machines
 
 ON_INTERFACE = (
     "hub",
@@ -25,19 +26,27 @@ ON_INTERFACE = (
 DATABASE = "/var/lib/slurm-database"
 
 
-def _node(site: Site, name: str) -> Machine:
-    for machine in node_machines(list(cloud.gpus_by_node(site))):
+def _node(site: Site | None, name: str) -> Machine:
+    nodes = node_machines(list(cloud.gpus_by_node(site))) if site else foreign.NODES
+    for machine in nodes:
         if machine.name == name:
             return machine
-    known = [*ON_INTERFACE, "freeipa", *site.nodes, *kubernetes.services(site)]
+    known = [
+        *ON_INTERFACE,
+        "freeipa",
+        *(node.name for node in nodes),
+        *(kubernetes.services(site) if site else []),
+    ]
     raise Refusal(f'The trial has no service "{name}".', suggest(name, known))
 
 
-def start(site: Site, name: str, real_gpus: bool) -> None:
+def start(site: Site | None, name: str, real_gpus: bool) -> None:
     if name in ON_INTERFACE:
         INTERFACE.run("systemctl", "start", name)
     elif name == "freeipa":
         freeipa.start()
+    elif not site:
+        foreign.start_node(_node(site, name))
     elif name in kubernetes.services(site):
         kubernetes.start(site, name)
     else:
@@ -47,25 +56,25 @@ def start(site: Site, name: str, real_gpus: bool) -> None:
         node.run("systemctl", "start", *(["munge", "slurmd"] if name in site.nodes else [cloud.UNIT]))
 
 
-def stop(site: Site, name: str) -> None:
+def stop(site: Site | None, name: str) -> None:
     """A node is switched off without warning, as in a real failure."""
     if name in ON_INTERFACE:
         INTERFACE.run("systemctl", "stop", name)
     elif name == "freeipa":
         freeipa.stop()
-    elif name in kubernetes.services(site):
+    elif site and name in kubernetes.services(site):
         kubernetes.stop(site, name)
     else:
         _node(site, name).power_off()
 
 
-def log_of(site: Site, name: str) -> Path:
+def log_of(site: Site | None, name: str) -> Path:
     if name == "freeipa":
-        return inside("/var/log/apache2/error.log")
-    if name in kubernetes.services(site):
+        return written_on(IPA.name, "/var/log/apache2/error.log")
+    if site and name in kubernetes.services(site):
         return kubernetes.log_of(site, name)
     machine, unit = (INTERFACE, name) if name in ON_INTERFACE else (_node(site, name), "slurmd")
-    return inside(f"/var/log/units/{machine.name}/{unit}.service")
+    return written_on(machine.name, f"/var/log/units/{machine.name}/{unit}.service")
 
 
 def start_controller(site: Site) -> None:
@@ -96,14 +105,9 @@ def start_database() -> None:
 
 
 def _boot_node(site: Site, node: Machine, real_gpus: bool) -> None:
-    node.power_off()
-    confinement = cgroups.claimed()
-    node.boot(confinement.folders_for(node) if confinement else [])
-    node.plug_into(INTERFACE)
+    cgroups.boot_node(node)
     if site.storage.quotas:
         volume.mount_on(node)
-    if confinement:
-        confinement.mount_on(node)
     if real_gpus:
         gpus.attach_real(node, gpus.host_gpus())
     else:

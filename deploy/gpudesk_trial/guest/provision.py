@@ -9,13 +9,14 @@ from gpudesk.adapters.freeipa.service_accounts import NEVER
 from gpudesk.adapters.storage import Home
 from gpudesk.app import storage_helper
 from gpudesk.app.site import load_site
+from gpudesk.core.settings.access import FreeIpa
 
 ALREADY_EXISTS = 4002
 BATCH = 50
 
 
 def main(order: dict[str, Any]) -> None:
-    connection = Connection(load_site().freeipa, seconds=600)
+    connection = Connection(FreeIpa(server=order["server"]), seconds=600)
     connection.login("admin", order["admin_password"])
 
     def run(calls: list[tuple[str, str, dict[str, Any]]]) -> list[Any]:
@@ -38,7 +39,8 @@ def main(order: dict[str, Any]) -> None:
         run([("user_mod", user["name"], {"userpassword": user["password"]}) for user in again])
         # Set by an administrator, a password would have to be changed at the first login.
         for result in run([("user_mod", user["name"], {"krbpasswordexpiration": NEVER}) for user in users]):
-            make_home(result["value"], int(result["result"]["uidnumber"][0]))
+            if order["homes"]:
+                make_home(result["value"], int(result["result"]["uidnumber"][0]))
 
     users = order["users"]
     # One batch after another: FreeIPA fails now and then when it adds two users at once.

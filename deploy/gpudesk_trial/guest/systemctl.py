@@ -4,6 +4,7 @@
 import contextlib
 import ctypes
 import os
+import pwd
 import re
 import shlex
 import signal
@@ -43,7 +44,10 @@ def load(unit: str) -> Settings:
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    env = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LC_ALL": "C.UTF-8"}
+    """Only what systemd would give. Nothing comes from whoever ran systemctl."""
+    env = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}
+    if (user := settings.get("User", [""])[-1]).startswith("gpudesk-"):
+        env |= {"USER": user, "LOGNAME": user, "HOME": pwd.getpwnam(user).pw_dir}
     for line in settings.get("Environment", []):
         env.update(word.partition("=")[::2] for word in shlex.split(line))
     for name in settings.get("EnvironmentFile", []):
@@ -194,7 +198,11 @@ def main() -> None:
             sys.exit(1)
         if verb == "try-restart" and not supervisor(unit):
             continue
-        if verb in ("stop", "reload") or verb.endswith("restart"):
+        if (
+            verb in ("stop", "reload")
+            or verb.endswith("restart")
+            or (verb == "disable" and "--now" in sys.argv)
+        ):
             stop(unit)
         if verb == "reload" or verb.endswith("start") or (verb == "enable" and "--now" in sys.argv):
             start(unit)

@@ -3,7 +3,10 @@
 # NETWORK is "host" when the command shares the host's network and so needs its name service.
 set -eu
 cd "$1"
-mount --bind . .
+# A root that is made of layers has the commands that mount it beside it.
+[ ! -f "$1.mounts" ] || sh -e "$1.mounts"
+cd "$1"
+mount --rbind . .
 cd "$1"
 network=$2
 shift 2
