@@ -6,10 +6,9 @@ from hypothesis import settings
 from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import sync_playwright
 
-from gpudesk_trial import cluster
+from gpudesk_trial import cluster, foreign
 from gpudesk_trial.machines import INTERFACE
 from support import browser as browsers
-from support.hub import Hub
 from support.trial import GPUDESK, Trial, gpudesk
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
@@ -22,7 +21,14 @@ def pytest_collection_modifyitems(items):
         for name in {"trial", "browser"}.intersection(item.fixturenames):
             item.add_marker(name)
     # A switch of site is slow, so the modules for each other site run together, after the rest.
-    items.sort(key=lambda item: getattr(item.module, "SITE", "") if item.get_closest_marker("trial") else "")
+    items.sort(key=lambda item: _turn(item) if item.get_closest_marker("trial") else ("", False))
+
+
+def _turn(item):
+    """On a foreign site, the modules that need no installed gpudesk come first."""
+    chosen = item.callspec.params.get("site") if hasattr(item, "callspec") else None
+    site = chosen if chosen in foreign.SITES else getattr(item.module, "SITE", "")
+    return site, site in foreign.SITES and not getattr(item.module, "BARE", False)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,12 +48,11 @@ def pytest_runtest_makereport(item):
 def trial():
     was_up = cluster.is_up()
     site = cluster.running_settings().site if was_up else "salzburg"
-    subprocess.run([GPUDESK, "trial", "up", "--site", site], check=True, stdout=subprocess.DEVNULL)
+    bare = ["--bare"] if was_up and cluster.is_bare() else []
+    subprocess.run([GPUDESK, "trial", "up", "--site", site, *bare], check=True, stdout=subprocess.DEVNULL)
     trial = Trial()
     yield trial
     try:
-        for name in trial.made:
-            Hub(trial).api("DELETE", f"users/{name}")
         trial.remove_made_people()
     finally:
         if not was_up:

@@ -40,6 +40,14 @@ def venv() -> str:
     return GUIDES_VENV if FOREIGN.exists() else VENV
 
 
+def slurm_commands() -> str:
+    return "/opt/slurm/bin" if FOREIGN.exists() else "/usr/bin"
+
+
+def slurm_conf() -> str:
+    return "/opt/slurm/etc/slurm.conf" if FOREIGN.exists() else "/etc/slurm/slurm.conf"
+
+
 def write(path: Path, content: str | bytes, mode: int = 0o644) -> None:
     """Replace a file in one step, so that an interrupted run leaves the old one or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,18 @@ from pathlib import Path
 
 from gpudesk.core.errors import Refusal
 from gpudesk_trial import progress
-from gpudesk_trial.layout import DOMAIN, FOREIGN, LOGS, ROOT, RUNNING, SCRIPTS, SUBNET, write
+from gpudesk_trial.layout import (
+    DOMAIN,
+    FOREIGN,
+    LOGS,
+    ROOT,
+    RUNNING,
+    SCRIPTS,
+    SUBNET,
+    slurm_commands,
+    slurm_conf,
+    write,
+)
 
 ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -27,7 +38,7 @@ DIES_WITH_US = ["setpriv", "--pdeathsig", "KILL"]
 
 def shell_environment() -> dict[str, str]:
     """With what the site's profile adds for Slurm."""
-    slurm = {"PATH": f"/opt/slurm/bin:{ENVIRONMENT['PATH']}", "SLURM_CONF": "/opt/slurm/etc/slurm.conf"}
+    slurm = {"PATH": f"{slurm_commands()}:{ENVIRONMENT['PATH']}", "SLURM_CONF": slurm_conf()}
     return ENVIRONMENT | (slurm if FOREIGN.exists() else {})
 
 

@@ -2,16 +2,28 @@
 
 import pytest
 
+from gpudesk_trial import foreign
 from support.hub import Hub
 from support.trial import SHORT_TIMERS
+
+
+def pytest_generate_tests(metafunc):
+    """Under --long, a module for the site foreign that sets EVERY_SLURM runs on the other versions too."""
+    if getattr(metafunc.module, "EVERY_SLURM", False):
+        sites = [
+            pytest.param(name, marks=[pytest.mark.long] if release else [])
+            for name, release in foreign.SITES.items()
+        ]
+        metafunc.parametrize("site", sites, indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def site(trial, request):
     """Each module finds the cluster empty, and leaves it so."""
-    trial.switch_to(getattr(request.module, "SITE", "salzburg"))
+    name = getattr(request, "param", getattr(request.module, "SITE", "salzburg"))
+    trial.switch_to(name, bare=getattr(request.module, "BARE", False))
     Hub(trial).empty_cluster()
-    yield
+    yield name
     Hub(trial).empty_cluster()
 
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 import requests
 import websocket
 
+from gpudesk_trial import cluster
 from support.waiting import until
 
 ESCAPES = r"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\].*?\x07|\r"
@@ -101,8 +102,10 @@ class Hub:
             list(threads.map(stop, self.servers()))
 
     def empty_cluster(self):
-        self.trial.run("systemctl", "start", "slurmctld", "hub")
-        self.stop_all()
+        self.trial.run("systemctl", "start", "slurmctld")
+        if not cluster.is_bare():
+            self.trial.run("systemctl", "start", "hub")
+            self.stop_all()
         self.trial.cancel_every_job()
 
     def progress(self, user, server=""):

@@ -16,9 +16,11 @@ from pathlib import Path
 
 import tomli_w
 
-from gpudesk_trial import cluster, configuration, freeipa, people, services
-from gpudesk_trial.layout import VENV, inside, write
-from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, Machine, as_account
+from gpudesk_trial import cluster, configuration, foreign, freeipa, people, services
+from gpudesk_trial.foreign.slurm import JOB_NAME as SITES_OWN_JOB
+from gpudesk_trial.layout import slurm_commands, slurm_conf, venv, write
+from gpudesk_trial.machines import INTERFACE, IPA, Machine, as_account, shell_environment
+from support.hub import Hub
 from support.waiting import until
 
 GPUDESK = str(Path(sys.executable).with_name("gpudesk"))
@@ -45,12 +47,12 @@ SHORT_TIMERS = {
     "launch.access.RECHECK_PEOPLE_SECONDS": 4,
     "startup.CHECK_ROUTES_SECONDS": 2,
 }
-IPA_CALLS = """
+IPA_CALLS = f"""
 import json, sys
 from gpudesk.adapters.freeipa.connection import Connection
-from gpudesk.app.site import load_site
+from gpudesk.core.settings.access import FreeIpa
 password, calls = json.load(sys.stdin)
-connection = Connection(load_site().freeipa, 300)
+connection = Connection(FreeIpa(server="{IPA.full_name}"), 300)
 connection.login("admin", password)
 print(json.dumps([connection.call(method, *arguments, **options) for method, arguments, options in calls]))
 """
@@ -60,6 +62,11 @@ def gpudesk(*arguments, check=True, **settings):
     done = subprocess.run([GPUDESK, *arguments], capture_output=True, text=True, **settings)
     assert not (check and done.returncode), done.stderr
     return done
+
+
+def _slurm(command):
+    """The real one, while another is `wrapped`."""
+    return f"{slurm_commands()}/{command}"
 
 
 def _at_once(action, services):
@@ -77,18 +84,23 @@ class Trial:
         self.url, self.admin_token = info["url"], info["admin_token"]
         self.port = cluster.running_settings().port
         self.logins |= {login["name"]: login for login in info["users"]}
-        self.site = configuration.current_site()
+        self.site = None if cluster.is_bare() else configuration.current_site()
 
-    def switch_to(self, site):
-        if cluster.running_settings().site != site:
-            gpudesk("trial", "up", "--site", site)
+    def switch_to(self, site, bare=False):
+        """With `bare`, gpudesk is not installed on a foreign site that lacks it."""
+        now = cluster.running_settings().site
+        if now != site and {now, site} & foreign.SITES.keys():
+            # Each foreign site has a directory of its own.
+            self.remove_made_people()
+        if now != site or (cluster.is_bare() and not bare):
+            gpudesk("trial", "up", "--site", site, *(["--bare"] if bare else []))
             self.refresh()
 
     def attempt(self, *command, user=None, stdin="", on=INTERFACE.name):
         command = as_account(user, list(command)) if user else command
         arguments = Machine(on, 0).command(*command)
         return subprocess.run(
-            arguments, env=ENVIRONMENT, input=stdin, capture_output=True, text=True, timeout=90
+            arguments, env=shell_environment(), input=stdin, capture_output=True, text=True, timeout=90
         )
 
     def run(self, *command, **settings):
@@ -97,7 +109,7 @@ class Trial:
         return done.stdout.strip()
 
     def python(self, code, *arguments, **settings):
-        return self.run(f"{VENV}/bin/python", "-I", "-c", code, *arguments, **settings)
+        return self.run(f"{venv()}/bin/python", "-I", "-c", code, *arguments, **settings)
 
     def ipa(self, method, *arguments, **options):
         return self.ipa_calls([(method, arguments, options)])[0]
@@ -120,20 +132,23 @@ class Trial:
         return self.new_people(groups, **settings)[0]
 
     def remove_made_people(self):
+        for name in [] if cluster.is_bare() else self.made:
+            Hub(self).api("DELETE", f"users/{name}")
         if self.made:
             self.ipa("user_del", self.made, **{"continue": True})
             self.attempt("sacctmgr", "--immediate", "delete", "user", ",".join(self.made))
         for name in self.made:
             shutil.rmtree(INTERFACE.path(f"/home/{name}"), ignore_errors=True)
+        self.made.clear()
 
     def password(self, name):
         return self.logins[name]["password"]
 
     def start(self, service):
-        services.start(self.site, service, real_gpus=False)
+        services.start(configuration.generated_site(), service, real_gpus=False)
 
     def stop(self, service):
-        services.stop(self.site, service)
+        services.stop(configuration.generated_site(), service)
 
     @contextmanager
     def without(self, *services):
@@ -155,7 +170,8 @@ class Trial:
         self.run("systemctl", "stop", service)
 
     def log(self, service):
-        return services.log_of(self.site, service).read_text(errors="replace")
+        log = services.log_of(configuration.generated_site(), service)
+        return log.read_text(errors="replace") if log.exists() else ""
 
     @contextmanager
     def file(self, path, content, mode=0o644):
@@ -189,14 +205,14 @@ class Trial:
     @contextmanager
     def _reconfigured(self, service, path, change):
         try:
-            with self.file(path, change(inside(path).read_text())):
+            with self.file(path, change(INTERFACE.path(path).read_text())):
                 self.restart(service)
                 yield
         finally:
             self.restart(service)
 
     def slurm_setting(self, lines):
-        return self._reconfigured("slurmctld", "/etc/slurm/slurm.conf", lambda text: f"{text}{lines}\n")
+        return self._reconfigured("slurmctld", slurm_conf(), lambda text: f"{text}{lines}\n")
 
     def hub_setting(self, lines):
         """What an administrator would add to jupyterhub_config.py."""
@@ -268,11 +284,12 @@ class Trial:
         )
 
     def jobs(self, user=None):
-        """Straight from Slurm, and not through gpudesk's own reader."""
+        """Straight from Slurm, and not through gpudesk's own reader. A foreign site's own jobs are left out."""
         columns = ["id", "user", "state", "node", "reason", "name", "comment"]
         who = [f"--user={user}"] if user else []
-        output = self.run("/usr/bin/squeue", "--noheader", "--sort=i", "--format=%A|%u|%T|%N|%r|%j|%k", *who)
-        return [dict(zip(columns, line.split("|", 6), strict=False)) for line in output.splitlines()]
+        output = self.run(_slurm("squeue"), "--noheader", "--sort=i", "--format=%A|%u|%T|%N|%r|%j|%k", *who)
+        jobs = [dict(zip(columns, line.split("|", 6), strict=False)) for line in output.splitlines()]
+        return [job for job in jobs if job["name"] != SITES_OWN_JOB]
 
     def job_of(self, user):
         (job,) = until(lambda: self.jobs(user))
@@ -280,12 +297,12 @@ class Trial:
 
     def sbatch(self, user, *options, script="sleep 3600"):
         return self.run(
-            "/usr/bin/sbatch", "--parsable", "--output=/dev/null", *options, f"--wrap={script}", user=user
+            _slurm("sbatch"), "--parsable", "--output=/dev/null", *options, f"--wrap={script}", user=user
         )
 
     def refusal(self, user, *options):
         """What sbatch says to a job that it must not take."""
-        done = self.attempt("/usr/bin/sbatch", "--output=/dev/null", *options, "--wrap=true", user=user)
+        done = self.attempt(_slurm("sbatch"), "--output=/dev/null", *options, "--wrap=true", user=user)
         assert done.returncode, f"sbatch took {options}"
         return done.stderr
 
@@ -317,5 +334,5 @@ class Trial:
 
     def cancel_every_job(self):
         if jobs := self.jobs():
-            self.run("/usr/bin/scancel", *(job["id"] for job in jobs))
+            self.run(_slurm("scancel"), *(job["id"] for job in jobs))
             until(lambda: not self.jobs())
