@@ -44,6 +44,7 @@ from gpudesk_trial.progress import console, stage
 
 SETTINGS = RUNNING / "settings.json"
 MARKER = STATE / "gpudesk-trial"
+UNCONFINED = "A job failed in this host's cgroups, so jobs will not be confined:"
 USERS_DATA = ("/home", "/data", "/var/lib/gpudesk", "/var/spool/slurm", services.DATABASE, "/var/log/units")
 
 
@@ -131,11 +132,24 @@ def _up_foreign(settings: Settings, students: int, bare: bool) -> None:
         raise Refusal(
             "A foreign site has only simulated GPUs.", "Leave --real-gpus out, or take another site."
         )
+    _start_foreign(settings, students)
+    if not bare:
+        with stage("Installing and starting gpudesk, as the guide says"):
+            INTERFACE.run("systemctl", "start", "mail")
+            guide.provide(settings.url)
+            site = configuration.current_site()
+            port_forward.wait_for_hub(site)
+            port_forward.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])
+
+
+def _start_foreign(settings: Settings, students: int, confined: bool = True) -> None:
     own = [*layers.stages(settings.site), guide.programs_stage()]
     stages = image.pending_stages()
     stages += [one for one in own if not one.is_done]
-    if stages or not is_up() or running_settings() != settings:
+    if anew := bool(stages or not is_up() or running_settings() != settings or not confined):
         with _starting_anew(settings, stages):
+            if not confined:
+                cgroups.release()
             layers.select(settings.site, foreign_slurm.NODES)
             INTERFACE.boot()
     with (
@@ -148,15 +162,18 @@ def _up_foreign(settings: Settings, students: int, bare: bool) -> None:
         directory.result()
         foreign_slurm.add_people(students)
         foreign_slurm.start_accounting()
-        list(threads.map(foreign_slurm.start_node, foreign_slurm.NODES))
-        foreign_slurm.submit_jobs()
-    if not bare:
-        with stage("Installing and starting gpudesk, as the guide says"):
-            INTERFACE.run("systemctl", "start", "mail")
-            guide.provide(settings.url)
-            site = configuration.current_site()
-            port_forward.wait_for_hub(site)
-            port_forward.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])
+        try:
+            list(threads.map(foreign_slurm.start_node, foreign_slurm.NODES))
+            if anew:
+                INTERFACE.run("srun", "--immediate=60", "--partition=gpu", "--time=1", "true")
+        except Refusal as refusal:
+            if not (anew and cgroups.claimed()):
+                raise
+            console.print(f"{UNCONFINED} {refusal.cause}")
+        else:
+            foreign_slurm.submit_jobs()
+            return
+    _start_foreign(settings, students, confined=False)
 
 
 def _up_generated(settings: Settings, students: int) -> None:
@@ -263,7 +280,7 @@ def _check_confinement(site: Site, settings: Settings) -> None:
     ]
     command = INTERFACE.command(*machines.as_account(login["name"], job))
     if (done := subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)).returncode:
-        console.print(f"A job failed in this host's cgroups, so jobs will not be confined: {done.stderr}")
+        console.print(f"{UNCONFINED} {done.stderr}")
         for name in ["slurmctld", *cloud.gpus_by_node(site)]:
             services.stop(site, name)
         kubernetes.power_off_nodes(site)

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,15 +30,18 @@ def blocks() -> list[str]:
 
 
 def programs_stage() -> Stage:
-    made_from = blocks()[1] + "".join(
-        (CHECKOUT / name).read_text() for name in ("pyproject.toml", "constraints.txt")
-    )
+    """Changed code alone does not call for it: `load_changed_code` is quicker."""
+    programs = blocks()[1]
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    wanted = [project[key] for key in ("version", "dependencies", "scripts", "entry-points")]
+    made_from = f"{programs}{wanted}{(CHECKOUT / 'constraints.txt').read_text()}"
     return Stage("guide-programs", "Installing the programs, as the guide says", _install_programs, made_from)
 
 
 def _install_programs() -> None:
     """The machines have no way out, so this step runs in their /usr/local with the host's network."""
     online = sources.share_with_root()
+    shutil.rmtree(layers.PROGRAMS, ignore_errors=True)
     layers.PROGRAMS.joinpath("bin").mkdir(parents=True, exist_ok=True)
     root = layers.overlay(layers.BUILT / "installing", [], {"/usr/local": layers.PROGRAMS}, fresh=True)
     with root.with_name(f"{root.name}.mounts").open("a") as mounts:

@@ -86,7 +86,7 @@ def _site_layer(root: Path, slurm: list[Path], nodes: list[Machine]) -> Path:
         for path in (HERE / "files").rglob("*")
         if path.is_file()
     }
-    for path, content in (files | _confinement() | {"etc/hosts": hosts_file(nodes)}).items():
+    for path, content in (files | _confinement(root.parent.name) | {"etc/hosts": hosts_file(nodes)}).items():
         write(layer / path, content)
     try:
         run_once("sh", "-ec", (HERE / "set-up.sh").read_text(), root=root)
@@ -100,11 +100,13 @@ def _site_layer(root: Path, slurm: list[Path], nodes: list[Machine]) -> Path:
     return layer
 
 
-def _confinement() -> dict[str, str]:
+def _confinement(site: str) -> dict[str, str]:
     """The only settings that depend on the host. Memory is not confined, or old01 could run no job."""
     if not (confinement := cgroups.claimed()):
-        return {"opt/slurm/etc/confinement.conf": "ProctrackType=proctrack/linuxproc\n"} | {
-            "opt/slurm/etc/cgroup.conf": "CgroupPlugin=disabled\n"
+        return {
+            "opt/slurm/etc/confinement.conf": "ProctrackType=proctrack/linuxproc\n",
+            # 22.05 lacks this value.
+            "opt/slurm/etc/cgroup.conf": f"CgroupPlugin={'cgroup/v1' if '22.05' in site else 'disabled'}\n",
         }
     cgroup = f"CgroupPlugin=cgroup/v{confinement.version}\nConstrainDevices=yes\n"
     return {

@@ -21,7 +21,7 @@ def test_a_user_sees_neither_nodes_nor_the_jobs_of_others(trial):
 
 def test_it_has_odd_nodes_a_second_cluster_and_a_job_filter(trial):
     nodes = trial.run("sinfo", "--noheader", "--Node", "--format=%N %m %G").splitlines()
-    assert sorted(nodes) == ["gpu01 128000 gpu:4", "gpu02 384000 gpu:v100:2,gpu:a100:2", "old01 1 (null)"]
+    assert sorted(nodes) == ["gpu01 128000 gpu:4", "gpu02 384000 gpu:a100:2,gpu:v100:2", "old01 1 (null)"]
     assert trial.run("sacctmgr", "-nP", "show", "cluster", "format=cluster").split() == [
         "campus",
         "institute",
