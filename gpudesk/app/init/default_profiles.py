@@ -1,6 +1,7 @@
 """Sensible first profiles: one for each GPU model of each partition, and ones without a GPU."""
 
-from gpudesk.adapters.slurm.partitions import Partition
+from collections.abc import Mapping
+
 from gpudesk.app.init.draft import Draft, Table, new_name
 from gpudesk.core.verdict import some
 
@@ -62,7 +63,8 @@ def titled(title: str, size: Table, sizes: list[Table]) -> str:
     return f"{title}, without reserved RAM" if len(sizes) > 1 and not size["memory_gb"] else title
 
 
-def profiles_for_partitions(draft: Draft) -> Table:
+def open_partitions(draft: Draft) -> list[str]:
+    """The default one first."""
     partitions = []
     for partition in (draft.cluster.accounting.partitions[name] for name in draft.settings["partitions"]):
         too_short = "a MaxTime under an hour" if (partition.minutes or 60) < 60 else ""
@@ -70,20 +72,28 @@ def profiles_for_partitions(draft: Draft) -> Table:
             draft.to_check.append(f"The partition {partition.name} has {why}, so it got no profile.")
         else:
             partitions.append(partition)
-    partitions.sort(key=lambda partition: not partition.is_default)
-    without_gpus = [partition for partition in partitions if not models_in(draft, partition.name)]
-    wanted: list[tuple[Partition, str | None]] = [(each, None) for each in without_gpus or partitions[:1]]
-    wanted += [(each, model) for each in partitions for model in models_in(draft, each.name)]
+    return [partition.name for partition in sorted(partitions, key=lambda each: not each.is_default)]
+
+
+def profiles_for_partitions(draft: Draft) -> Table:
+    return profiles_for(draft, {name: models_in(draft, name) for name in open_partitions(draft)})
+
+
+def profiles_for(draft: Draft, models: Mapping[str, list[str]]) -> Table:
+    """`models` has the GPU models to offer, by partition."""
+    without_gpus = [partition for partition in models if not models[partition]]
+    wanted: list[tuple[str, str | None]] = [(each, None) for each in without_gpus or list(models)[:1]]
+    wanted += [(each, model) for each in models for model in models[each]]
     profiles: Table = {}
     for partition, model in wanted:
         gpu = draft.settings["gpus"][model] if model else {"name": "CPU only"}
         is_alone = sum(model == other for _, other in wanted) == 1
         stem = (model if gpu.get("typed", True) else "gpu") or "cpu"
-        stem, where = (stem, "") if is_alone else (f"{stem}-{partition.name}", f" ({partition.name})")
-        sizes = default_sizes(draft, partition.name, model)
+        stem, where = (stem, "") if is_alone else (f"{stem}-{partition}", f" ({partition})")
+        sizes = default_sizes(draft, partition, model)
         for size in sizes:
             title = titled(gpu["name"] + where, size, sizes)
-            profile = {"title": title, "partition": partition.name, "gpu": model} | size
+            profile = {"title": title, "partition": partition, "gpu": model} | size
             profiles[new_name(stem, profiles)] = profile
             if shares := gpu.get("shares"):
                 profiles[new_name(f"{stem}-share", profiles)] = (

@@ -51,6 +51,13 @@ def add_hardware(draft: Draft) -> None:
         "nodes": "A copy of what Slurm has. Keep it in step when nodes come and go.",
         "partitions": "Each node above names its partitions.",
     }
+    if empty := cluster.accounting.partitions.keys() - used - odd:
+        draft.to_check.append(f"Partitions without nodes are left out: {some(empty)}.")
+    if whole := [m for m, gpu in draft.settings["gpus"].items() if any(shares[m]) and "shares" not in gpu]:
+        draft.to_check.append(
+            f"The shards of {some(whole)} got no profile. That needs memory_gb, and as many shards on each GPU, "
+            "from 2 to 16."
+        )
     if unknown := [model for model, gpu in draft.settings["gpus"].items() if "memory_gb" not in gpu]:
         draft.to_check.append(f"Slurm does not know a GPU's memory. Add memory_gb for: {', '.join(unknown)}.")
     if uncounted := [name for name, node in nodes.items() if not node["memory_gb"]]:

@@ -14,6 +14,8 @@ from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import HostName
 
 SECONDS = 60
+ANY = ("", "*", "0.0.0.0", "::")
+TLS_FILES = ("ssl_cert", "ssl_key")
 STILL_APPLY = ("req_prologue", "req_epilogue", "environment", "args", "default_url")
 ADVICE = {
     "authenticator_class": "People log in with FreeIPA, or through [sso]",
@@ -23,6 +25,7 @@ ADVICE = {
     "internal_ssl|internal_certs_location": (
         "Its notebooks need the old certificates: see docs/administer/from-batchspawner.md"
     ),
+    "options_form|options_from_form": "Users choose a profile, and in it their GPUs and hours",
     "cmd|batchspawner_singleuser_cmd": "Notebooks run on gpudesk's own Python, and kernels on any other",
     "services|load_roles": "Add those that you still need with .append(), below configure(c)",
     r"\w+_timeout|\w*poll_interval|cleanup_servers|exec_prefix|batch_(query|cancel)_cmd|state_\w+_re": (
@@ -34,7 +37,10 @@ ADVICE = {
 class OldHub:
     def __init__(self, path: Path) -> None:
         self.folder = path.absolute().parent
-        self.sections = _run(path.absolute())
+        found, self.not_run = _run(path.absolute())
+        self.sections: dict[str, Table] = {
+            name: each for name, each in found.items() if isinstance(each, dict)
+        }
         self.used: set[tuple[str, str]] = set()
 
     def peek(self, section: str, key: str) -> Any:
@@ -49,7 +55,7 @@ class OldHub:
         return value
 
 
-def _run(path: Path) -> dict[str, Table]:
+def _run(path: Path) -> Any:
     if not path.is_file():
         raise Refusal(f"There is no file {path}.", "Give the path of the old hub's jupyterhub_config.py.")
     command = [sys.executable, "-P", "-m", "gpudesk.app.init.run_old_config", str(path)]
@@ -67,30 +73,14 @@ def _run(path: Path) -> dict[str, Table]:
         raise Refusal(f"{path} ran for more than {SECONDS} s.", next_step) from None
     if done.returncode or not done.stdout:
         raise Refusal(f"{path} failed: {['it ended early', *done.stderr.splitlines()][-1]}.", next_step)
-    return {name: table for name, table in json.loads(done.stdout).items() if isinstance(table, dict)}
+    return json.loads(done.stdout)
 
 
 def carry_over_hub(draft: Draft, old: OldHub) -> list[str]:
     """Returns the groups that the old hub let in."""
     hub = draft.settings["hub"]
-    address, port = _address(old, "bind_url", "ip", "port", 8000)
-    _, old_api_port = _address(old, "hub_bind_url", "hub_ip", "hub_port", 8081)
-    host, _ = _address(old, "hub_connect_url", "hub_connect_ip", "hub_connect_port", 0)
-    hub["host"] = host if is_valid(HostName, host) else hub["host"]
-    hub["listen"] = f"127.0.0.1:{port}"
-    if all(isinstance(old.peek("JupyterHub", key), str) for key in ("ssl_cert", "ssl_key")):
-        hub["listen"] = f"{address if re.fullmatch(r'[0-9.]+', address) else '0.0.0.0'}:{port}"
-        hub["certificate"], hub["key"] = (
-            str(old.folder / old.take("JupyterHub", k)) for k in ("ssl_cert", "ssl_key")
-        )
-    elif not address.startswith(("127.", "localhost")):
-        draft.not_carried_over.append(
-            "Plain HTTP on the network: gpudesk serves it only to a proxy on this machine."
-        )
-    if public := re.fullmatch(r"(https?://[\w.:-]+)/?", str(old.peek("JupyterHub", "public_url"))):
-        hub["public_url"] = public[1]
-        old.take("JupyterHub", "public_url")
-    hub["batchspawner_port"] = old_api_port
+    _carry_over_public_address(draft, old)
+    _carry_over_api_address(draft, old)
     hub["subdomains"] = False
     draft.comments |= {
         "hub.batchspawner_port": "The old hub's hub_port, which its notebooks still call. "
@@ -99,9 +89,55 @@ def carry_over_hub(draft: Draft, old: OldHub) -> list[str]:
         "subdomains, one user's server can act in another's browser.",
     }
     if old.take("JupyterHub", "allow_named_servers", bool):
-        hub["named_servers"] = min(100, old.take("JupyterHub", "named_server_limit_per_user", int) or 3)
+        limit = old.peek("JupyterHub", "named_server_limit_per_user")
+        if isinstance(limit, int) and 0 < limit <= 100:
+            hub["named_servers"] = old.take("JupyterHub", "named_server_limit_per_user")
+        else:
+            hub["named_servers"] = 3
+            old.take("JupyterHub", "named_server_limit_per_user")
+            draft.not_carried_over.append(
+                "named_server_limit_per_user, or its absence: hub.named_servers is 3."
+            )
     draft.settings["admin_groups"] = _groups(draft, old, "admin_groups")
     return _groups(draft, old, "allowed_groups")
+
+
+def _carry_over_public_address(draft: Draft, old: OldHub) -> None:
+    hub = draft.settings["hub"]
+    address, port = _address(old, "bind_url", "ip", "port", 8000)
+    address = "127.0.0.1" if address in ("localhost", "::1") else "0.0.0.0" if address in ANY else address
+    hub["listen"] = f"{address if address.startswith('127.') else '127.0.0.1'}:{port}"
+    if all(isinstance(old.peek("JupyterHub", k), str) and old.peek("JupyterHub", k) for k in TLS_FILES):
+        if not re.fullmatch(r"[0-9.]+", address):
+            draft.not_carried_over.append(f"Listening only on {address}: hub.listen takes an IPv4 address.")
+            address = "0.0.0.0"
+        hub["listen"] = f"{address}:{port}"
+        hub["certificate"], hub["key"] = (str(old.folder / old.take("JupyterHub", k)) for k in TLS_FILES)
+    elif not address.startswith("127."):
+        draft.not_carried_over.append(
+            "Plain HTTP on the network: gpudesk serves it only to a proxy on this machine."
+        )
+    if public := re.fullmatch(r"(https?://[\w.:-]+)/?", str(old.peek("JupyterHub", "public_url"))):
+        hub["public_url"] = public[1]
+        old.take("JupyterHub", "public_url")
+
+
+def _carry_over_api_address(draft: Draft, old: OldHub) -> None:
+    """Notebooks call the address that they are told, or else the one on which the hub listens."""
+    hub = draft.settings["hub"]
+    bound, port = _address(old, "hub_bind_url", "hub_ip", "hub_port", 8081)
+    told, told_port = _address(old, "hub_connect_url", "hub_connect_ip", "hub_connect_port", port)
+    host = told or bound
+    if is_valid(HostName, host) and not re.match(r"127\.|localhost$|0\.0\.0\.0$", host):
+        hub["host"] = host
+    elif host not in ANY:
+        draft.not_carried_over.append(f"The hub's address {host}: nodes call it as {hub['host']}.")
+    if port >= 1024:
+        hub["batchspawner_port"] = port
+    if told_port != port or port < 1024:
+        draft.not_carried_over.append(
+            f"The port {told_port}, on which the old hub's notebooks call it. They cannot be taken over."
+        )
 
 
 def _address(old: OldHub, url_key: str, host_key: str, port_key: str, usual: int) -> tuple[str, int]:
@@ -111,14 +147,17 @@ def _address(old: OldHub, url_key: str, host_key: str, port_key: str, usual: int
         number = url.port or {"http": 80, "https": 443}.get(url.scheme) or int(port or usual)
     except ValueError:
         raise Refusal(f"JupyterHub.{url_key} or {port_key} has no valid port.", "Mend it.") from None
-    if url.path.strip("/"):
+    is_socket = "unix" in url.scheme
+    if is_socket or url.path.strip("/"):
         old.used.discard(("JupyterHub", url_key))
-    return url.hostname or host or "", number
+    return (not is_socket and url.hostname) or host or "", number
 
 
 def _groups(draft: Draft, old: OldHub, key: str) -> list[str]:
     sections = [name for name in old.sections if name.endswith("Authenticator")]
     groups = [str(group) for section in sections for group in old.take(section, key, list) or []]
+    # LDAPAuthenticator names FreeIPA's groups by their DN.
+    groups = [re.sub(r"(?i)^cn=([^,]+),\s*cn=groups,\s*cn=accounts,.*", r"\1", group) for group in groups]
     if odd := [group for group in groups if not can_be_named(group)]:
         draft.not_carried_over.append(f"{key}: a site file cannot have the groups {', '.join(odd)}.")
     return [group for group in groups if group not in odd]
@@ -132,5 +171,8 @@ def note_unused_settings(draft: Draft, old: OldHub) -> None:
             advice = next((words for keys, words in ADVICE.items() if re.fullmatch(keys, key)), "")
             if key in STILL_APPLY and section.endswith(("Spawner", "SpawnerBase")):
                 advice = "Copy this into gpudesk's jupyterhub_config.py, below configure(c), where it works as before"
+            elif section == "SbatchForm":
+                advice = "Set the profiles' sizes and the groups' limits to match"
             by_advice.setdefault(advice or "The site file has no such key", []).append(f"{section}.{key}")
     draft.not_carried_over += [f"{', '.join(keys)}: {advice}." for advice, keys in by_advice.items()]
+    draft.not_carried_over += old.not_run

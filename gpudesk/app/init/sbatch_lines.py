@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import jinja2
 
+from gpudesk.app.init.losses import Loss
+
 SHORT = {
     **{"p": "partition", "t": "time", "c": "cpus-per-task", "n": "ntasks", "N": "nodes", "G": "gpus"},
     **{"A": "account", "q": "qos", "o": "output", "e": "error", "J": "job-name", "D": "chdir"},
@@ -23,34 +25,65 @@ STOCK_SCRIPT = "".join(
 )
 STOCK_SCRIPT += "#SBATCH {{options}}\n"
 HOOK = "GPUDESK_HOOK"
+# What any script says, and gpudesk says too.
+USUAL_OPTIONS = {
+    **dict.fromkeys(["output", "error"], f"{HOOK}.*"),
+    **dict.fromkeys(["chdir", "workdir", "export", "uid"], rf"{HOOK}/?|\$USER"),
+    **dict.fromkeys(["job-name", "get-user-env", "parsable"], ".*"),
+}
+USUAL_LINE = re.compile(rf"(#.*|set .*|trap .*|(echo|which) [^>|;&]*|(exec |srun |{HOOK} ?)*)")
 
 
-def script_template(settings: Mapping[str, object]) -> str:
+def _script(settings: Mapping[str, object]) -> str:
     return str(settings.get("batch_script") or STOCK_SCRIPT)
 
 
 def _fill(template: str, settings: Mapping[str, object]) -> str:
     """Raises ValueError."""
-    values = {key[4:]: str(value) for key, value in settings.items() if key.startswith("req_")}
-    values |= dict.fromkeys(["cmd", "prologue", "epilogue"], HOOK) | {"username": "$USER"}
+    values = dict.fromkeys(["homedir", "keepvars"], HOOK)
+    values |= {key[4:]: str(value) for key, value in settings.items() if key.startswith("req_")}
+    values |= dict.fromkeys(["cmd", "prologue", "epilogue", "srun"], HOOK) | {"username": "$USER"}
     try:
         if "{{" in template or "{%" in template:
-            return str(jinja2.Template(template).render(values))
+            return str(jinja2.Template(template, undefined=jinja2.ChainableUndefined).render(values))
         return template.format_map(defaultdict(str, values))
-    except (jinja2.TemplateError, LookupError, AttributeError, TypeError) as error:
+    except (jinja2.TemplateError, LookupError, AttributeError, TypeError, ArithmeticError) as error:
         raise ValueError(f"its template cannot be filled in ({error})") from None
 
 
-def options_of(settings: Mapping[str, object]) -> dict[str, str]:
-    """By long name. sbatch stops at a script's first command, and its own command line has the last word."""
-    words = []
-    for line in _fill(script_template(settings), settings).splitlines():
+def _submit_command(settings: Mapping[str, object]) -> tuple[list[str], list[str]]:
+    """The words before sbatch, and those after it."""
+    words = shlex.split(_fill(str(settings.get("batch_submit_cmd", "")), settings))
+    at = next((at for at, word in enumerate(words) if word.rpartition("/")[2] == "sbatch"), len(words))
+    return words[:at], words[at + 1 :]
+
+
+def _directives(script: str) -> Iterator[str]:
+    """sbatch stops at a script's first command."""
+    for line in script.splitlines():
         if line.startswith("#SBATCH"):
-            words += shlex.split(line.removeprefix("#SBATCH"), comments=True)
+            yield from shlex.split(line.removeprefix("#SBATCH"), comments=True)
         elif line.strip() and not line.lstrip().startswith("#"):
             break
-    submit = _fill(str(settings.get("batch_submit_cmd", "")), settings).partition("sbatch")[2]
-    return dict(_options([*words, *shlex.split(submit)]))
+
+
+def options_of(settings: Mapping[str, object], has_form: bool = False) -> dict[str, str]:
+    """By long name. sbatch's own command line has the last word. What only a form fills in is left out."""
+    script = _script(settings)
+    if has_form:
+        given = [key[4:] for key in settings if key.startswith("req_")]
+        field = rf"\{{\s*(?!({'|'.join(map(re.escape, [*given, 'homedir', 'keepvars', 'username']))})\b)\w"
+        script = re.sub(rf"#SBATCH((?!\{{%).)*{field}((?!\{{%).)*", "", script)
+    options = dict(_options([*_directives(_fill(script, settings)), *_submit_command(settings)[1]]))
+    return {
+        k: v for k, v in options.items() if not (k in USUAL_OPTIONS and re.fullmatch(USUAL_OPTIONS[k], v))
+    }
+
+
+def fixed_options(settings: Mapping[str, object]) -> dict[str, str]:
+    """Those that no setting and no form can change."""
+    unconditional = re.sub(r"(?s)\{%.*%\}", "", _script(settings))
+    return dict(_options(_directives(re.sub(r".*\{.*", "", unconditional))))
 
 
 def _options(words: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -65,12 +98,18 @@ def _options(words: Iterable[str]) -> Iterator[tuple[str, str]]:
         yield name, value
 
 
-def own_commands(settings: Mapping[str, object]) -> int:
-    """How many lines of the script do more than start the server."""
-    lines = (line.strip() for line in _fill(script_template(settings), settings).splitlines())
-    return sum(
-        1 for line in lines if line and HOOK not in line and not re.match(r"#|(set|trap|echo|which) ", line)
-    )
+def without_effect(settings: Mapping[str, object]) -> Iterator[Loss]:
+    """All that does not end up as an option of sbatch."""
+    lines = [line for line in _script(settings).splitlines() if "#SBATCH" in line or "{%" in line]
+    templates = " ".join([*lines, str(settings.get("batch_submit_cmd"))])
+    for key in (key for key, value in settings.items() if key.startswith("req_") and value):
+        if not re.search(rf"\{{[^}}]*\b{re.escape(key[4:])}\b", templates):
+            yield Loss(key, "{}, which no #SBATCH line used")
+    filled = _fill(_script(settings), settings).splitlines()
+    if own := sum(not USUAL_LINE.fullmatch(line.strip()) for line in filled):
+        yield Loss(f"the commands in batch_script ({own} of its lines). They can go into req_prologue")
+    if _submit_command(settings)[0][:1] not in ([], ["sudo"]):
+        yield Loss("the command of batch_submit_cmd. gpudesk calls sbatch itself")
 
 
 def read_hours(text: str) -> int:

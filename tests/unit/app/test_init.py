@@ -1,6 +1,7 @@
 import grp
 import os
 import pwd
+import socket
 from pathlib import Path
 
 import pytest
@@ -55,9 +56,10 @@ def run(tmp_path, monkeypatch):
 
     def run(hub=None, options=None, **slurm):
         own_cluster.play(monkeypatch, **slurm)
-        if hub:
+        if isinstance(hub, str):
             (tmp_path / "hub.py").write_text(hub)
-        init(tmp_path / "site.toml", from_jupyterhub_config=hub and tmp_path / "hub.py", **options or {})
+            hub = tmp_path / "hub.py"
+        init(tmp_path / "site.toml", from_jupyterhub_config=hub, **options or {})
         return load_site(str(tmp_path / "site.toml")), (tmp_path / "site.toml").read_text().replace(
             "\n#  ", ""
         )
@@ -349,3 +351,136 @@ def test_times_and_memory_are_read_as_sbatch_reads_them():
     assert {text: read_hours(text) for text in times} == times
     amounts = {"4096": 4, "512M": 0.5, "24G": 24, "4gb": 4, "1T": 1024}
     assert {text: read_gb(text) for text in amounts} == amounts
+
+
+SLURM = 'c.JupyterHub.spawner_class = "batchspawner.SlurmSpawner"\n'
+EVERY_PLACE = {
+    *(("batch", None), ("GPU", "A100-SXM4-80GB"), ("GPU", "tesla_t4"), ("GPU", "v100")),
+    *(("Long", "A100-SXM4-80GB"), ("old", "untyped")),
+}
+
+
+def places(site):
+    return {(profile.partition, profile.gpu) for profile in site.profiles.values()}
+
+
+@pytest.mark.parametrize(
+    "hub",
+    [
+        'c.JupyterHub.spawner_class = "slurmformspawner.SlurmFormSpawner"',
+        "from slurmformspawner import SlurmFormSpawner as Ours\nc.JupyterHub.spawner_class = Ours",
+        'c.JupyterHub.spawner_class = "ours.hub:ClusterSpawner"',
+        "import ours\nc.JupyterHub.spawner_class = ours.make_spawner(1)",
+        "import jupyterhub_moss\njupyterhub_moss.set_config(c)",
+        f'{SLURM}c.Spawner.options_form = "<form>"',
+        f'{SLURM}c.Spawner.options_form = "<form>"\n'
+        'c.SlurmSpawner.batch_script = "#SBATCH --mem={mem}gb\\n#SBATCH --time={h}:00:00 -p {p}\\n{cmd}"',
+        "import batchspawner, traitlets\nclass Ours(batchspawner.SlurmSpawner):\n"
+        "  @traitlets.default('options_form')\n  def _options_form(self): ...\nc.JupyterHub.spawner_class = Ours",
+    ],
+)
+def test_a_spawner_that_lets_users_choose_gets_every_partition_and_gpu(run, hub):
+    site, text = run(f'{hub}\nc.SlurmSpawner.req_options = "-A lab@gpu"')
+    assert places(site) == EVERY_PLACE
+    assert "Take out those that it did not offer" in text
+    assert "starts no Slurm job" not in text
+    if "batch_script" not in hub:
+        assert {profile.account for profile in site.profiles.values()} == {"lab@gpu"}
+
+
+def test_the_partitions_of_jupyterhub_moss_become_profiles(run):
+    site, text = run("""
+from jupyterhub_moss import set_config
+set_config(c)
+envs = {"default": {"path": "/opt/env/bin"}}
+c.MOSlurmSpawner.partitions = {
+    "GPU": {"description": "Fast", "gpu": "gpu:v100:{}", "max_nprocs": 3, "jupyter_environments": envs},
+    "old": {"max_ngpus": 0, "jupyter_environments": envs},
+    "Long": {},
+    "gone": {},
+}
+""")
+    assert places(site) == {("GPU", "v100"), ("old", None), ("Long", "A100-SXM4-80GB")}
+    assert (site.profiles["v100"].description, site.profiles["v100"].cpus) == ("Fast", 3)
+    assert (text.count("jupyter_environments"), text.count("gone in its partitions")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "host"),
+    [
+        ('hub_ip = "10.9.0.1"', "10.9.0.1"),
+        ('hub_bind_url = "http://head.cluster:8081"', "head.cluster"),
+        ('hub_ip = "10.9.0.1"; c.JupyterHub.hub_connect_ip = "head"', "head"),
+        ('hub_ip = "0.0.0.0"', socket.getfqdn()),
+    ],
+)
+def test_nodes_call_the_hub_where_they_called_the_old_one(run, settings, host):
+    assert run(f"{SLURM}c.JupyterHub.{settings}")[0].hub.host == host
+
+
+@pytest.mark.parametrize("name", ["old.json", "old.py"])
+def test_json_is_read_after_the_python_file_of_its_name(run, tmp_path, name):
+    (tmp_path / "old.py").write_text(
+        'c.SlurmSpawner.req_partition = "old"; c.SlurmSpawner.req_gres = "gpu:1"'
+    )
+    (tmp_path / "old.json").write_text(
+        '{"version": 1, "JupyterHub": {"spawner_class": "batchspawner.SlurmSpawner", "debug_db": false},'
+        ' "SlurmSpawner": {"req_partition": "Long"}}'
+    )
+    site, text = run(tmp_path / name)
+    assert places(site) == {("Long", "A100-SXM4-80GB")}
+    assert "JupyterHub.debug_db" in text
+
+
+@pytest.mark.parametrize(
+    ("setting", "note"),
+    [
+        ("import ours.hub; ours.hub.configure(c)", "ours.hub.configure()"),
+        ("from ours import *", "What comes from ours"),
+        ("load_subconfig('gone.py')", "gone.py, which does not exist"),
+        ("import netifs; c.JupyterHub.hub_ip = netifs.of('eth0')[2]['addr']", "JupyterHub.hub_ip"),
+        ("c.JupyterHub.hub_ip = 'fd00::1'", "address fd00::1"),
+        ("c.JupyterHub.hub_connect_url = 'http://nat:9000'", "port 9000"),
+        ("c.JupyterHub.bind_url = 'http+unix://%2Frun%2Fhub'", "JupyterHub.bind_url"),
+        ("c.JupyterHub.allow_named_servers = True", "hub.named_servers is 3"),
+        ("c.JupyterHub.template_paths.insert(0, '/ours')", "JupyterHub.template_paths"),
+        ("from traitlets.config import get_config; c = get_config(); c.A.b = 1", "A.b"),
+        ("c.SlurmSpawner.req_options = '--chdir=/scratch --export=ALL'", "options --chdir, --export"),
+        ("c.SlurmSpawner.req_memory = '0'", "all of a node's memory"),
+        ("c.SlurmSpawner.req_runtime = '30-0'", "beyond 168 hours"),
+        ("c.SlurmSpawner.batch_submit_cmd = 'ssh login sbatch'", "command of batch_submit_cmd"),
+        ("c.SlurmSpawner.batch_script = 'apptainer exec a.sif {cmd}'", "batch_script (1 of its lines)"),
+        ("c.SlurmSpawner.batch_script = '{srun} {cmd}'; c.SlurmSpawner.req_srun = 'srun -l'", "req_srun"),
+        (
+            "import batchspawner\nclass Ours(batchspawner.SlurmSpawner):\n  environment = {'A': 's3cret'}\n"
+            "c.JupyterHub.spawner_class = Ours",
+            "Ours.environment",
+        ),
+        ("", "No profile has the GPUs"),
+    ],
+)
+def test_what_is_not_carried_over_is_listed(run, setting, note):
+    _, text = run(SLURM + setting)
+    assert (text.count(note), "s3cret" in text) == (1, False), text[:1500]
+
+
+def test_what_many_profiles_lose_is_listed_once(run):
+    site, text = run("""
+from wrapspawner import ProfilesSpawner
+class Ours(ProfilesSpawner):
+    profiles = [(n, n, "batchspawner.SlurmSpawner", {"req_options": o, "args": []})
+                for n, o in [("a", "-C ib"), ("b", "-C ib --nice"), ("c", "")]]
+c.JupyterHub.spawner_class = Ours
+c.SlurmSpawner.req_account = "unused"
+c.LDAPAuthenticator.allowed_groups = ["cn=students,cn=groups,cn=accounts,dc=example,dc=edu"]
+""")
+    assert (list(site.profiles), list(site.groups)) == (["a", "b", "c"], ["students"])
+    assert [text.count(word) for word in ("req_account", "args", "--constraint", "--nice")] == [1] * 4
+    assert 'The profiles "a", "b": the sbatch options --constraint.' in text
+    assert "Every profile: req_account" in text
+
+
+def test_an_old_jobs_memory_is_dropped_where_slurm_counts_none(run):
+    site, text = run(f'{SLURM}c.SlurmSpawner.req_memory = "8G"', sinfo="n|batch|8|1|(null)")
+    assert asked_for(site) == {"cpu": []}
+    assert "its memory, as its nodes have no RealMemory" in text
