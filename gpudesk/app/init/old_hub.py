@@ -42,6 +42,7 @@ class OldHub:
             name: each for name, each in found.items() if isinstance(each, dict)
         }
         self.used: set[tuple[str, str]] = set()
+        self.wanted: set[tuple[str, str]] = set()
 
     def peek(self, section: str, key: str) -> Any:
         return self.sections.get(section, {}).get(key)
@@ -49,6 +50,7 @@ class OldHub:
     def take(self, section: str, key: str, kind: Any = object) -> Any:
         """The value, if it is of this kind. It then counts as dealt with."""
         value = self.peek(section, key)
+        self.wanted.add((section, key))
         if value is None or not isinstance(value, kind):
             return None
         self.used.add((section, key))
@@ -171,6 +173,8 @@ def note_unused_settings(draft: Draft, old: OldHub) -> None:
             advice = next((words for keys, words in ADVICE.items() if re.fullmatch(keys, key)), "")
             if key in STILL_APPLY and section.endswith(("Spawner", "SpawnerBase")):
                 advice = "Copy this into gpudesk's jupyterhub_config.py, below configure(c), where it works as before"
+            elif (section, key) in old.wanted:
+                advice = "The site file cannot take its value"
             elif section == "SbatchForm":
                 advice = "Set the profiles' sizes and the groups' limits to match"
             by_advice.setdefault(advice or "The site file has no such key", []).append(f"{section}.{key}")

@@ -84,7 +84,8 @@ def settings_of(path: Path) -> Config:
         else:
             not_run.append(f"{file}, which does not exist.")
 
-    python, as_json = path.with_suffix(".py") if path.suffix == ".json" else path, path.with_suffix(".json")
+    is_json = path.suffix.lower() == ".json"
+    python, as_json = (path.with_suffix(".py"), path) if is_json else (path, path.with_suffix(".json"))
     if python.exists():
         run(python)
     if as_json.exists():

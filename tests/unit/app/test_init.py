@@ -438,7 +438,10 @@ def test_json_is_read_after_the_python_file_of_its_name(run, tmp_path, name):
         ("import ours.hub; ours.hub.configure(c)", "ours.hub.configure()"),
         ("from ours import *", "What comes from ours"),
         ("load_subconfig('gone.py')", "gone.py, which does not exist"),
-        ("import netifs; c.JupyterHub.hub_ip = netifs.of('eth0')[2]['addr']", "JupyterHub.hub_ip"),
+        (
+            "import netifs; c.JupyterHub.hub_ip = netifs.of('eth0')[2]['addr']",
+            "hub_ip: The site file cannot take",
+        ),
         ("c.JupyterHub.hub_ip = 'fd00::1'", "address fd00::1"),
         ("c.JupyterHub.hub_connect_url = 'http://nat:9000'", "port 9000"),
         ("c.JupyterHub.bind_url = 'http+unix://%2Frun%2Fhub'", "JupyterHub.bind_url"),
