@@ -4,9 +4,11 @@ import grp
 import os
 import pwd
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.settings.site import BaseSite
@@ -100,6 +102,30 @@ def command_lines_of(service: str) -> Iterator[bytes]:
         with suppress(FileNotFoundError, ProcessLookupError):
             if process.stat().st_uid == uid:
                 yield (process / "cmdline").read_bytes()
+
+
+class ServiceProcess(NamedTuple):
+    pid: int
+    started_at: float
+    environment: dict[str, str]
+
+
+def process_of(service: str) -> ServiceProcess | None:
+    """The oldest under its account that was given a site file. Needs root."""
+    import psutil
+
+    try:
+        found, uid = [], system_account(service).pw_uid
+    except Refusal:
+        return None
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.uids().real == uid and "GPUDESK_SITE" in (environment := process.environ()):
+                # psutil counts from a boot time in whole seconds.
+                booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+                started_at = process.create_time() - psutil.boot_time() + booted_at
+                found.append(ServiceProcess(process.pid, started_at, environment))
+    return min(found, key=lambda process: process.started_at, default=None)
 
 
 def database_group() -> int:

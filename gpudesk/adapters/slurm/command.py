@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from gpudesk.core.errors import Unavailable
+from gpudesk.core.service_environment import SLURM_VARIABLES
 
 T = TypeVar("T")
 TIMEOUT = 15.0
@@ -18,10 +19,16 @@ class NoAnswer(Unavailable):
 
     def __init__(self, detail: str) -> None:
         self.detail = detail.strip()[-300:]
-        super().__init__(
-            f"Slurm gave no answer ({self.detail}).",
-            "Try again in a minute, and tell the administrator if it lasts.",
-        )
+        if self.is_denied:
+            cause, next_step = "Slurm does not allow this", "Ask the administrator to run `gpudesk doctor`."
+        else:
+            cause = "Slurm gave no answer"
+            next_step = "Try again in a minute, and tell the administrator if it lasts."
+        super().__init__(f"{cause} ({self.detail}).", next_step)
+
+    @property
+    def is_denied(self) -> bool:
+        return "Access/permission denied" in self.detail
 
 
 class _Output(asyncio.SubprocessProtocol):
@@ -45,9 +52,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 async def run(*command: str, stdin: str = "", seconds: float = TIMEOUT, max_bytes: float = math.inf) -> str:
     # SQUEUE_*, SINFO_* and the like would change what the commands print.
-    env = {
-        name: os.environ[name] for name in ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ
-    }
+    env = {name: os.environ[name] for name in ("PATH", *SLURM_VARIABLES) if name in os.environ}
     try:
         process, printed = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Output(max_bytes), *command, env={**env, "SLURM_TIME_FORMAT": "%s", "LC_ALL": "C.UTF-8"}

@@ -19,6 +19,7 @@ from gpudesk.adapters.slurm.launcher_deadline import run_within
 from gpudesk.adapters.slurm.run_request import Run
 from gpudesk.adapters.slurm.tag import JOB_NAME, Tag, read_tag
 from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch
+from gpudesk.core import service_environment
 from gpudesk.core.data_sets import require_readable
 from gpudesk.core.errors import Refusal
 
@@ -156,4 +157,6 @@ def handle(text: bytes) -> Reply:
 
 
 def main() -> None:
+    # sudo has replaced the hub's.
+    os.environ.update(service_environment.recorded())
     print(json.dumps(handle(sys.stdin.buffer.read(MAX_REQUEST_BYTES))))

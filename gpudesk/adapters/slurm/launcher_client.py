@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from gpudesk.adapters import sudo
 from gpudesk.adapters.slurm import command, launcher
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources
@@ -46,10 +47,7 @@ class Inspection(NamedTuple):
 
 
 def sudo_rule(hub_account: str) -> str:
-    return (
-        f"Defaults!{LAUNCHER} !use_pty, !pam_session, !pam_setcred, !pam_acct_mgmt\n"
-        f'{hub_account} ALL=(ALL, !root) NOPASSWD: {LAUNCHER} ""\n'
-    )
+    return sudo.rule(hub_account, "ALL, !root", LAUNCHER)
 
 
 class _Reply(BaseModel):
@@ -112,7 +110,7 @@ class LauncherClient:
         try:
             reply = _Reply.model_validate_json(await self._launch(user, json.dumps(request)))
         except command.NoAnswer as failure:
-            if "sudo: " not in failure.detail:
+            if not sudo.has_refused(failure.detail):
                 raise
             raise Refusal(
                 f"The hub may not act as {user} ({failure.detail}).",
@@ -128,11 +126,11 @@ class LauncherClient:
 
     async def _launch(self, user: str, request: str) -> str:
         """One at a time for each user, so that whatever holds theirs up holds up nobody else."""
-        sudo = ["sudo", "--non-interactive", f"--user={user}", LAUNCHER]
+        as_user = ["sudo", "--non-interactive", f"--user={user}", LAUNCHER]
         async with self._slots[user]:
             async with self._starting:
                 running = asyncio.create_task(
-                    self._slurm.run(*sudo, stdin=request, seconds=TIMEOUT, max_bytes=MAX_REPLY_BYTES)
+                    self._slurm.run(*as_user, stdin=request, seconds=TIMEOUT, max_bytes=MAX_REPLY_BYTES)
                 )
                 await asyncio.wait([running], timeout=STARTING_SECONDS)
             return await running

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from gpudesk.adapters import sudo
 from gpudesk.adapters.storage.requests import Request
 from gpudesk.core.errors import Refusal, Unavailable
 
@@ -19,10 +20,7 @@ REFUSED = 3
 
 
 def sudo_rule(worker_account: str) -> str:
-    return (
-        f"Defaults!{HELPER} !use_pty, !pam_session, !pam_setcred, !pam_acct_mgmt\n"
-        f'{worker_account} ALL=(root) NOPASSWD: {HELPER} ""\n'
-    )
+    return sudo.rule(worker_account, "root", HELPER)
 
 
 class StorageHelper:

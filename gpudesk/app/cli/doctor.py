@@ -44,6 +44,7 @@ def _findings(name: str | None, user: str | None, profile: str | None) -> Genera
     # Imported here because they would slow every other command down.
     from gpudesk.app.doctor.checks import all_checks
     from gpudesk.app.doctor.runner import run_checks
+    from gpudesk.app.doctor.services import environments
 
     try:
         site = load_site(name)
@@ -51,5 +52,5 @@ def _findings(name: str | None, user: str | None, profile: str | None) -> Genera
         yield Finding("site-file", None, from_refusal(refusal))
         return
     yield Finding("site-file", None, ok(f"{site.name}: no mistakes found."))
-    for check, verdict in run_checks(all_checks(site, user, profile)):
+    for check, verdict in run_checks(all_checks(site, user, profile), environments()):
         yield Finding(check.name, check.server, verdict)

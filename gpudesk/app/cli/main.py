@@ -8,6 +8,7 @@ import typer
 from gpudesk.app.cli import backup, doctor, init, policy, site, worker
 from gpudesk.app.features import FEATURES
 from gpudesk.app.site import load_site
+from gpudesk.core import service_environment
 from gpudesk.core.errors import Refusal
 
 
@@ -33,6 +34,7 @@ def command_line() -> typer.Typer:
 
 
 def main() -> None:
+    service_environment.fill_in()
     try:
         command_line()()
     except Refusal as refusal:

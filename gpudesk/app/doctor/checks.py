@@ -5,6 +5,7 @@ from functools import partial
 
 from gpudesk.app.doctor import certificates, compute_node, freeipa, probe_job, services, slurm
 from gpudesk.app.site import Site
+from gpudesk.core import service_environment
 from gpudesk.core.verdict import Check, not_checked
 from gpudesk.runtime import hooks
 
@@ -57,7 +58,8 @@ def _slurm(site: Site) -> Iterator[Check]:
     )
     accounting = "Run `systemctl restart mariadb slurmdbd` on its machine, and see slurmdbd's log."
     munge = "Run `systemctl restart munge`. /etc/munge/munge.key must belong to munge, with mode 400."
-    yield Check("munge", slurm.munge, munge, service="hub")
+    yield Check("slurm-commands", services.programs, CHECK_MOUNTS, service="hub")
+    yield Check("munge", slurm.munge, munge, ("slurm-commands",), "hub")
     yield Check("slurmctld", slurm.controller, controller, ("munge",), "hub")
     yield Check("slurmdbd", partial(slurm.accounting, site), accounting, ("slurmctld",))
     yield Check("nodes", partial(slurm.nodes, site), controller, ("slurmctld",), "hub")
@@ -72,11 +74,12 @@ def _services(site: Site) -> Iterator[Check]:
     if site.projects or site.courses or site.storage.quotas or site.data_sets():
         mend = "Check /etc/gpudesk/site.toml and, with a file server, that SSH reaches it."
         yield Check("storage-helper", services.storage_helper, mend, service="worker")
-    mend = "Put the folder of Slurm's commands on sudo's secure_path, and let every user read slurm.conf."
+    mend = f"Let every user read slurm.conf and {service_environment.FILE}. {services.FIND_SLURM}"
     needs = ("sudo-rule", "user-lookup", "slurmctld")
     yield Check("launcher", partial(services.launcher, site), mend, needs, "hub")
     yield Check("proxy", partial(services.proxy, site), services.restart("proxy"))
     yield Check("hub", partial(services.hub, site), services.restart("hub"))
+    yield Check("login-page", partial(services.login_page, site), services.restart("hub"), ("proxy", "hub"))
     yield Check("portal", partial(services.portal, site), services.restart("portal"))
     yield Check("worker", partial(services.worker, site), services.restart("worker"), service="portal")
 

@@ -37,8 +37,13 @@ class _Process(NamedTuple):
     deadline: float
 
 
-def run_checks(checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
-    """Every check's verdict, in their order, as soon as it is known."""
+def run_checks(
+    checks: Sequence[Check], environments: Mapping[str, Mapping[str, str]] = {}
+) -> Iterator[tuple[Check, Verdict]]:
+    """Every check's verdict, in their order, as soon as it is known.
+
+    `environments` are the services'. A check that runs as root gets the worker's.
+    """
     verdicts: dict[str, Verdict] = {}
     waiting, running = list(checks), list[_Process]()
     try:
@@ -54,7 +59,7 @@ def run_checks(checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
                         verdicts[check.key] = unmet
                     else:
                         evidence = {key: each.evidence for key, each in verdicts.items() if _passed(each)}
-                        running.append(_start(check, evidence))
+                        running.append(_start(check, evidence, environments.get(check.service or "worker")))
             yield next_up, verdicts[next_up.key]
     finally:
         # After Ctrl-C, the test job gets the time to cancel itself.
@@ -104,9 +109,12 @@ def _collect(running: list[_Process], verdicts: dict[str, Verdict]) -> None:
         _kill(process)
 
 
-def _start(check: Check, evidence: Evidence) -> _Process:
+def _start(check: Check, evidence: Evidence, environment: Mapping[str, str] | None) -> _Process:
     ours, theirs = Pipe(duplex=False)
     if not (pid := os.fork()):
+        if environment is not None:
+            os.environ.clear()
+            os.environ.update(environment)
         _run_in_child(check, evidence, theirs)
     theirs.close()
     return _Process(check, pid, ours, time.monotonic() + check.seconds)

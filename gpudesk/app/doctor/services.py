@@ -1,21 +1,23 @@
 """Checks this machine: the services' accounts, secrets, database, ports and sudo rules, homes and subdomains."""
 
 import os
+import shutil
 import socket
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from gpudesk.adapters import sudo
 from gpudesk.adapters.slurm import command, diagnosis
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.launcher_client import LAUNCHER, LauncherClient
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.adapters.storage.client import HELPER
-from gpudesk.app.doctor import probe
+from gpudesk.app.doctor import probe, through_proxy
 from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site
-from gpudesk.core import database, deployment
+from gpudesk.core import database, deployment, service_environment
 from gpudesk.core.deployment import SERVICES, account_of, folder_of
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.verdict import Evidence, Verdict, failed, from_refusal, ok, some, warning
@@ -23,6 +25,8 @@ from gpudesk.runtime.records import read_records
 from gpudesk.runtime.worker_client import ask_worker
 
 INSTALL = "Run `gpudesk hub install`, or the Ansible playbook if that set this machine up."
+FIND_SLURM = "Run `gpudesk hub install` in a shell in which `scontrol ping` works."
+SLURM_PROGRAMS = ("sbatch", "squeue", "scontrol", "munge", "unmunge")
 SUDO_MEND = "Run `gpudesk hub sudo-rule > /etc/sudoers.d/gpudesk`, then `visudo --check`."
 
 
@@ -31,6 +35,24 @@ def restart(service: str) -> str:
     return (
         f"Run `systemctl restart {unit}`, and give it some seconds. `journalctl -u {unit}` says why it stops."
     )
+
+
+def environments() -> dict[str, dict[str, str]]:
+    """Of each service as it runs, or else as its unit would start it."""
+    of_units = {"PATH": service_environment.USUAL_PATH, **service_environment.recorded()}
+    running = {service: deployment.process_of(service) for service in SERVICES}
+    return {service: process.environment if process else of_units for service, process in running.items()}
+
+
+def programs(_: Evidence) -> Iterator[Verdict]:
+    """Runs as a service, which has neither root's PATH nor its SLURM_CONF."""
+    path, conf = os.environ.get("PATH", ""), os.environ.get("SLURM_CONF")
+    if missing := [name for name in SLURM_PROGRAMS if not shutil.which(name)]:
+        yield failed(f"The services cannot run {some(missing)} from their PATH, {path}.", FIND_SLURM)
+    if conf and not os.access(conf, os.R_OK):
+        mend = f"Let every user read it. If it has moved: {FIND_SLURM}"
+        yield failed(f"The services cannot read their SLURM_CONF, {conf}.", mend)
+    yield ok(f"The services run {shutil.which('sbatch')}{f' with {conf}' if conf else ''}.")
 
 
 def accounts(_: Evidence) -> Verdict:
@@ -120,6 +142,14 @@ def proxy(site: Site, _: Evidence) -> Verdict:
     return ok(f"It listens at {site.hub.listen}.")
 
 
+def login_page(site: Site, _: Evidence) -> Verdict:
+    if problem := through_proxy.problem_with_login_page(site):
+        return failed(
+            problem, f"{restart('hub')} If that does not help, do the same with {unit_of('proxy')}."
+        )
+    return ok("The hub serves it through the proxy.")
+
+
 def portal(site: Site, _: Evidence) -> Verdict:
     _try_port(site, "portal", site.hub.host, site.hub.portal_port)
     return ok(f"It listens on port {site.hub.portal_port}.")
@@ -162,7 +192,7 @@ async def storage_helper(_: Evidence) -> Verdict:
     try:
         await command.run("sudo", "--non-interactive", HELPER, seconds=30)
     except command.NoAnswer as failure:
-        if failure.detail.startswith("sudo: "):
+        if sudo.has_refused(failure.detail):
             return failed(f"The worker cannot run {HELPER} as root ({failure.detail}).", SUDO_MEND)
         if "cannot read this request" not in failure.detail:
             raise

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpudesk.app.site import Site
 from gpudesk.app.site.load import DEFAULT
+from gpudesk.core import service_environment
 from gpudesk.core.config_files import HEADER, File, Files, assignments
 from gpudesk.core.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
 from gpudesk.core.feature import parts
@@ -58,6 +59,7 @@ def _unit(site: Site, service: str, programs: Path) -> str:
         "Group": account_of(service),
         "SupplementaryGroups": DATABASE_GROUP if service in DATABASE_USERS else None,
         "Environment": f"GPUDESK_SITE={DEFAULT}",
+        "EnvironmentFile": f"-{service_environment.FILE}",
         "ExecStart": f"{programs}/{COMMANDS[service]}",
         "SyslogIdentifier": f"gpudesk-{service}",
         "Restart": "always",

@@ -16,12 +16,14 @@ from gpudesk.adapters.slurm import launcher_client
 from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site
 from gpudesk.app.site.load import DEFAULT
-from gpudesk.core import deployment
+from gpudesk.core import deployment, service_environment
+from gpudesk.core.config_files import HEADER
 from gpudesk.core.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
 from gpudesk.core.errors import Refusal
 from gpudesk.core.files import replacing
 from gpudesk_spawner.install import batchspawner_database
 from gpudesk_spawner.install.credentials import prepare
+from gpudesk_spawner.install.programs import variables_for_services
 
 SUDOERS = Path("/etc/sudoers.d/gpudesk")
 
@@ -33,6 +35,7 @@ def sudo_rules() -> str:
 def install(site: Site, as_admin: Callable[[], Connection], old_database: Path | None) -> None:
     deployment.require_root()
     os.umask(0o022)
+    variables = variables_for_services()
     owners = batchspawner_database.owners_of_notebooks(site, old_database) if old_database else []
     _make_system_accounts()
     _make_freeipa_accounts(site, as_admin)
@@ -42,6 +45,7 @@ def install(site: Site, as_admin: Callable[[], Connection], old_database: Path |
     if old_database:
         batchspawner_database.copy_database(site, old_database)
     _write_sudo_rules()
+    _write(service_environment.FILE, HEADER + service_environment.as_text(variables), 0o644)
     for name, file in service_files(site).items():
         if not (file.editable and Path(name).exists()):
             _write(Path(name), file.content, file.mode)
