@@ -17,7 +17,7 @@ def job_limits_for(
     account, qos = profile.account or rules.account or "", profile.qos or rules.qos or ""
     if not (limits and (accounting := limits.existing)):
         return JobLimits(account, qos)
-    if not (partition := accounting.partitions.get(profile.partition)):
+    if not (partition := accounting.partition(profile.partition)):
         return f"Slurm has no partition {profile.partition}"
     # A group that the site file does not name may be a local one, whose members FreeIPA does not know.
     if partition.groups and partition.groups <= site.groups.keys() and partition.groups.isdisjoint(groups):

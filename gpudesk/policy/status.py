@@ -15,6 +15,9 @@ from gpudesk.policy.qos import gpu_qos
 
 HIDDEN = "Slurm hides its jobs from gpudesk, so places in the queue are unknown. `squeue --me` lists yours."
 
+ONLY_OWN = "Slurm shows you only your own jobs, so places in the queue are unknown."
+HIDDEN_NODES = "Slurm hides its nodes from gpudesk, so it is unknown which GPUs are free."
+
 
 def status_of(
     site: BaseSite,
@@ -26,7 +29,7 @@ def status_of(
 ) -> Status:
     jobs = (
         [job for job in snapshot.jobs_of(uid) if not job.has_ended]
-        if snapshot and not snapshot.hides_jobs
+        if snapshot and snapshot.shows_jobs_of(uid)
         else None
     )
     return {
@@ -35,7 +38,7 @@ def status_of(
         "jobs": [_job(job, snapshot) for job in jobs] if snapshot and jobs else [],
         "warnings": [],
         "as_of": timestamp(snapshot.asked_at) if snapshot else None,
-        "notice": HIDDEN if snapshot and snapshot.hides_jobs else None,
+        "notice": (HIDDEN if jobs is None else ONLY_OWN) if snapshot and snapshot.hides_jobs else None,
     }
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import json
+import math
 import os
 import shutil
 import ssl
@@ -12,6 +13,7 @@ import time
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+from gpudesk.adapters.slurm.job_request import START_MINUTES
 from gpudesk.core.job_config import JobConfig
 from gpudesk_notebook.job import pod
 
@@ -27,6 +29,8 @@ class Enrolment:
         self._hub, self._path, self.fingerprint = urlsplit(url).netloc, urlsplit(url).path, fingerprint
         # Looked up now: the PATH is hidden while JupyterLab is imported.
         self._munge = shutil.which("munge") or "munge"
+        # A job's script keeps this deadline. A pod has no script.
+        self._gives_up_at = time.monotonic() + START_MINUTES * 60 if pod.name() else math.inf
         self._claim = {
             "launch": launch,
             "job_id": pod.name() or os.environ["SLURM_JOB_ID"],
@@ -38,7 +42,7 @@ class Enrolment:
         return cast(JobConfig, self.call("enrol"))
 
     def call(self, step: str, **details: object) -> dict[str, Any]:
-        """Blocks until the hub says yes or no. A hub that is down is waited for."""
+        """Blocks until the hub says yes or no. A hub that is down is waited for, but not for ever."""
         pause, last_problem = 0.2, ""
         while True:
             try:
@@ -50,6 +54,10 @@ class Enrolment:
                 problem = reply.get("message", status)
             except (OSError, ValueError, http.client.HTTPException, subprocess.SubprocessError) as error:
                 problem = str(error)
+            if time.monotonic() > self._gives_up_at:
+                raise Rejected(
+                    f"The hub at {self._hub} gave no answer for {START_MINUTES} minutes: {problem}"
+                )
             if problem != last_problem:
                 print(f"gpudesk: waiting for the hub at {self._hub}: {problem}", file=sys.stderr, flush=True)
             time.sleep(pause)

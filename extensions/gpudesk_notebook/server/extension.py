@@ -12,6 +12,7 @@ from typing import Any
 
 from jupyterhub.singleuser.extension import JupyterHubSingleUser
 
+from gpudesk.adapters.slurm.job_request import STARTING_MARK
 from gpudesk.core import oauth_state
 from gpudesk.core.clock import SYSTEM_CLOCK
 from gpudesk.core.job_config import JobConfig
@@ -126,7 +127,7 @@ class NotebookServer(JupyterHubSingleUser):
             program.wait_for_visitor()
         loop.add_signal_handler(signal.SIGTERM, self.ending.on_sigterm)
         loop.add_signal_handler(signal.SIGUSR1, self._on_warning)
-        # A daemon, because it may wait for the hub for as long as that is down.
+        # A daemon, because it may wait for minutes while the hub is down.
         threading.Thread(target=self._announce, args=[loop], daemon=True).start()
 
     async def stop_extension(self) -> None:
@@ -142,6 +143,7 @@ class NotebookServer(JupyterHubSingleUser):
             self.log.critical("%s", rejection)
             loop.call_soon_threadsafe(self.serverapp.stop)
         else:
+            job_folder.path(STARTING_MARK).unlink(missing_ok=True)
             # The hub is about to check on the server, and importing nvitop would hold that up.
             time.sleep(0.3)
             self._repeating = asyncio.run_coroutine_threadsafe(self._repeat_duties(), loop)

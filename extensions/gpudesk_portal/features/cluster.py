@@ -13,7 +13,7 @@ from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.adapters.slurm.watcher import CachedQuery
 from gpudesk.app.site import Site
 from gpudesk.features.cluster.overview import nodes_now, queue_of
-from gpudesk.policy.status import HIDDEN
+from gpudesk.policy.status import HIDDEN, HIDDEN_NODES
 from gpudesk.runtime.worker_client import Answer
 from gpudesk_portal.context import Portal, log
 from gpudesk_portal.handler import SNAPSHOT_SECONDS
@@ -37,6 +37,8 @@ class ClusterPage(Page):
     async def facts(self) -> dict[str, Any]:
         snapshot, details = await self._recent(SNAPSHOT_SECONDS / 2)
         note = staleness(self._sources[0]) or str(self._sources[1].problem or "")
+        if snapshot and snapshot.hides_nodes:
+            return {"nodes": None, "note": f"{HIDDEN_NODES} {HIDDEN if snapshot.hides_jobs else ''}"}
         if not (snapshot and details):
             return {"nodes": None, "note": note or "Slurm has not answered yet."}
         nodes, queue = nodes_now(details, snapshot), queue_of(snapshot)
@@ -70,6 +72,8 @@ class ClusterPage(Page):
 
     async def _recent(self, seconds: float) -> tuple[Snapshot | None, ClusterDetails | None]:
         snapshot, details = self._sources
+        if snapshot.value and snapshot.value.hides_nodes:
+            return await snapshot.recent(seconds, patience=3), None
         return await asyncio.gather(snapshot.recent(seconds, patience=3), details.recent(seconds, patience=3))
 
 

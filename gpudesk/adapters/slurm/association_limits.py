@@ -65,12 +65,17 @@ class SiteAccounting:
     """By user, the default account first. Empty where Slurm enforces none, or hides them."""
     parents: Mapping[str, str] = field(default_factory=dict)
     enforces_limits: bool = True
+    hides_partitions: bool = False
+
+    def partition(self, name: str) -> Partition | None:
+        """A hidden one counts as open. If it is not, sbatch says so."""
+        return Partition(name) if self.hides_partitions else self.partitions.get(name)
 
     def terms(
         self, user: str, partition: str, model: str, account: str = "", qos: str = ""
     ) -> JobLimits | None:
         """Under the first account and QOS that the partition takes. None if Slurm would refuse every one."""
-        if not (where := self.partitions.get(partition)):
+        if not (where := self.partition(partition)):
             return None
         if user not in self.associations:
             return self._under(where, Association(account), qos, model)
@@ -90,7 +95,7 @@ class SiteAccounting:
 
     def may_hide_limits_of(self, user: str) -> bool:
         """As PrivateData does, which is not the same as having none."""
-        return self.enforces_limits and user not in self.associations
+        return self.hides_partitions or (self.enforces_limits and user not in self.associations)
 
     def _with_parents(self, account: str) -> Iterator[str]:
         while account:

@@ -12,6 +12,7 @@ from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.jobs import read_minutes
 from gpudesk.adapters.slurm.limits import SSHARE, Limits, read_gpu_time
 from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
+from gpudesk.adapters.slurm.private_data import hidden_from_me
 
 ASSOCIATION_LIMITS = ("MaxWall", "MaxJobs", "GrpJobs", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
 # A QOS's Grp limits are shared by all its users, so they are nobody's own.
@@ -20,18 +21,27 @@ QOS_LIMITS = ("MaxWall", "MaxJobsPU", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU")
 
 async def read_existing_limits(slurm: Slurm) -> Limits:
     settings = await configuration(slurm)
-    accounting = await read_site_accounting(slurm, settings)
+    hidden = await hidden_from_me(slurm, settings)
+    accounting = await read_site_accounting(slurm, settings, "partitions" in hidden)
     counts_time = accounting.enforces_limits and settings.get("PriorityType") == "priority/multifactor"
     # Here `billing` has the site's own weights, and says nothing about GPUs.
     gpu_time = await slurm.query(SSHARE, partial(read_gpu_time, units=["gres/gpu"])) if counts_time else {}
+    if "usage" in hidden:
+        # The accounts above a user are left out, so no limit in sight does not mean that there is none.
+        gpu_time = {
+            user: {account: time for account, time in times.items() if time.limit_minutes is not None}
+            for user, times in gpu_time.items()
+        }
     return Limits(gpu_time, existing=accounting)
 
 
-async def read_site_accounting(slurm: Slurm, settings: Mapping[str, str]) -> SiteAccounting:
-    partitions = await slurm.query(SHOW_PARTITIONS, read_partitions)
+async def read_site_accounting(
+    slurm: Slurm, settings: Mapping[str, str], hides_partitions: bool = False
+) -> SiteAccounting:
+    partitions = {} if hides_partitions else await slurm.query(SHOW_PARTITIONS, read_partitions)
     enforced = settings.get("AccountingStorageEnforce", "").split(",")
     if "associations" not in enforced:
-        return SiteAccounting(partitions, enforces_limits=False)
+        return SiteAccounting(partitions, enforces_limits=False, hides_partitions=hides_partitions)
     rows = await show(
         slurm,
         f"association cluster={settings['ClusterName']}",
@@ -53,6 +63,7 @@ async def read_site_accounting(slurm: Slurm, settings: Mapping[str, str]) -> Sit
         associations=dict(associations),
         parents={account: parent for user, parent, account, *_ in rows if not user},
         enforces_limits="limits" in enforced,
+        hides_partitions=hides_partitions,
     )
 
 

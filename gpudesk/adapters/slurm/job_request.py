@@ -1,6 +1,7 @@
 """A notebook's job request, and the sbatch call and script that it becomes."""
 
 import shlex
+import signal
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,7 +9,16 @@ from gpudesk.adapters.slurm.tag import JOB_NAME, Tag
 
 WARNING_SECONDS = 120
 # Not a login shell, which the user's own files could end. The job reads those in a shell apart.
-SITE_SHELL = ("#!/bin/bash", "[ ! -r /etc/profile ] || . /etc/profile")
+SITE_PROFILE = (
+    "gpudesk_path=$PATH",
+    "[ ! -r /etc/profile ] || . /etc/profile",
+    # Debian's starts the PATH afresh, and a node may lack the file that adds Slurm to it.
+    "hash scontrol munge 2>/dev/null || export PATH=$PATH:$gpudesk_path",
+)
+START_MINUTES = 10
+STARTING_MARK = "starting"
+"""A file in the job's folder. The server removes it once the hub has its port."""
+GAVE_UP = signal.SIGALRM
 
 
 class Resources(NamedTuple):
@@ -86,18 +96,31 @@ def sbatch_command(request: JobRequest, folder: str, log: str) -> list[str]:
     return ["sbatch", *sbatch_options(JOB_NAME, request.tag, request.resources, folder, log)]
 
 
+def _deadline_for_start() -> list[str]:
+    """Ends a job whose Jupyter does not come up. It needs neither the hub nor Slurm, Python or the home folder.
+
+    It counts short sleeps, so that a suspension does not use its time up. Only SIGKILL gets through a dead mount.
+    """
+    mark = f'"$GPUDESK_JOB_FOLDER/{STARTING_MARK}"'
+    counting = f"for ((n = 0; n < {START_MINUTES * 12}; n++)); do sleep 5; [ -e {mark} ] || exit; done"
+    ending = f"kill -{GAVE_UP.name.removeprefix('SIG')} $$ && sleep 5 && kill -KILL $$"
+    return [f": >{mark} || exit", f"({counting}; {ending}) </dev/null &>/dev/null & disown"]
+
+
 def job_script(request: JobRequest) -> str:
     startup = request.startup
     # -I keeps a user's own random.py or PYTHONPATH out of the server. Kernels still get both.
     start = [startup.python, "-I", "-m", "gpudesk_notebook.start"]
     start += [startup.enrolment_url, startup.hub_fingerprint, request.tag.launch]
     lines = [
-        *SITE_SHELL,
-        "set -euo pipefail",
-        "GPUDESK_JOB_FOLDER=$(mktemp -d -p /tmp gpudesk.XXXXXXXX)",
+        "#!/bin/bash",
+        "GPUDESK_JOB_FOLDER=$(mktemp -d -p /tmp gpudesk.XXXXXXXX) || exit",
         "export GPUDESK_JOB_FOLDER",
         "trap 'rm -rf \"$GPUDESK_JOB_FOLDER\"' EXIT",
         "trap : USR1",
+        *_deadline_for_start(),
+        *SITE_PROFILE,
+        "set -euo pipefail",
         startup.prologue,
         f"{shlex.join(start)} &",
         # Slurm signals only this shell, and each signal ends a wait.

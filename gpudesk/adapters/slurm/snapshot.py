@@ -1,7 +1,8 @@
 """What Slurm said at one moment, indexed once for all its readers."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from gpudesk.adapters.slurm.forecast import Forecast
 from gpudesk.adapters.slurm.jobs import Job
@@ -22,13 +23,14 @@ class Snapshot:
         nodes: Sequence[Node],
         asked_at: float,
         reservations: Sequence[Reservation] = (),
+        hidden: Set[str] = frozenset(),
     ) -> None:
+        """`hidden` is what PrivateData keeps from the asker. `nodes` is empty while they are unknown."""
         self.asked_at = asked_at
         self.reservations = reservations
         self.jobs = {job.id: job for job in jobs}
         self.nodes = {node.name: node for node in nodes}
-        # PrivateData=jobs shows an ordinary account no jobs at all, not even those that fill the nodes.
-        self.hides_jobs = not jobs and any(node.states & {"mixed", "allocated"} for node in nodes)
+        self.hides_jobs, self.hides_nodes = "jobs" in hidden, "nodes" in hidden
         self._by_owner: dict[int, list[Job]] = defaultdict(list)
         for job in jobs:
             self._by_owner[job.uid].append(job)
@@ -36,6 +38,9 @@ class Snapshot:
         for node in nodes:
             for partition in node.partitions:
                 self._models_in[partition].update(gres.model for gres in node.gres if gres.kind == "gpu")
+        for job in () if nodes else (job for job in jobs if job.gpus or job.shards):
+            for partition in job.partitions:
+                self._models_in[partition].add(job.gpu_model)
 
         self._lines: dict[Line, list[Job]] = defaultdict(list)
         self._positions: dict[str, int] = {}
@@ -69,9 +74,15 @@ class Snapshot:
     def jobs_of(self, uid: int) -> Sequence[Job]:
         return self._by_owner.get(uid, ())
 
+    def shows_jobs_of(self, uid: int) -> bool:
+        return not self.hides_jobs or uid == os.geteuid()
+
     def position(self, job: Job) -> int | None:
-        """1 for the next to start among the jobs that compete for the same GPUs. None if it is not in line."""
-        return self._positions.get(job.id)
+        """1 for the next to start among the jobs that compete for the same GPUs. None if it is not in line.
+
+        Also None if the others' jobs are hidden.
+        """
+        return None if self.hides_jobs else self._positions.get(job.id)
 
     def waiting(self, partition: str, model: str | None) -> int:
         return len(self._lines.get((partition, model), ()))

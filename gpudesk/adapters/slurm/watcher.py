@@ -8,9 +8,11 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.existing_accounts import read_existing_limits
 from gpudesk.adapters.slurm.limits import SHOW_QOS, SSHARE, Limits, read_gpu_time, read_qos
 from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.private_data import hidden_from_me
 from gpudesk.adapters.slurm.reader import Reader, reader_for
 from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, Reservation, read_reservations
 from gpudesk.adapters.slurm.snapshot import Snapshot
@@ -90,7 +92,7 @@ class Watcher:
     def __init__(
         self, slurm: Slurm, reader: Reader, log: logging.Logger, clock: Clock, nodes_seconds: float = 30
     ) -> None:
-        self._slurm, self.clock = slurm, clock
+        self._slurm, self._log, self.clock = slurm, log, clock
         self._nodes_seconds = nodes_seconds
         self.snapshot = CachedQuery("jobs and nodes", self._take_snapshot, log, clock)
         self.limits = CachedQuery("limits", self._read_limits, log, clock)
@@ -98,6 +100,8 @@ class Watcher:
         self._nodes: Sequence[Node] = ()
         self._reservations: Sequence[Reservation] = ()
         self._nodes_at = 0.0
+        self._nodes_problem: NoAnswer | None = None
+        self._hidden: frozenset[str] = frozenset()
         self._on_nodes: set[tuple[str, str]] = set()
 
     def answering_for(self, since: float) -> float:
@@ -107,14 +111,31 @@ class Watcher:
     async def _take_snapshot(self) -> Snapshot:
         asked_at = self.clock.time()
         jobs = await self._reader.jobs()
+        if due := asked_at - self._nodes_at > self._nodes_seconds:
+            self._hidden = await hidden_from_me(self._slurm, await configuration(self._slurm))
+            self._nodes_at = asked_at
         # Nodes change mostly when jobs do, which saves every second query.
         on_nodes = {(job.id, job.state) for job in jobs if not (job.is_waiting or job.has_ended)}
-        if (due := asked_at - self._nodes_at > self._nodes_seconds) or on_nodes != self._on_nodes:
-            self._nodes, self._on_nodes = await self._reader.nodes(), on_nodes
-        if due:
-            self._reservations = await self._slurm.query(SHOW_RESERVATIONS, read_reservations)
-            self._nodes_at = asked_at
-        return await asyncio.to_thread(Snapshot, jobs, self._nodes, asked_at, self._reservations)
+        if due or on_nodes != self._on_nodes or self._nodes_problem:
+            self._on_nodes = on_nodes
+            await self._read_nodes(with_reservations=due or bool(self._nodes_problem))
+        return await asyncio.to_thread(
+            Snapshot, jobs, self._nodes, asked_at, self._reservations, self._hidden
+        )
+
+    async def _read_nodes(self, with_reservations: bool) -> None:
+        """A failure leaves them unknown. Notebooks start and end by the jobs alone."""
+        try:
+            # The controller would log each question for hidden nodes as a security violation.
+            self._nodes = () if "nodes" in self._hidden else await self._reader.nodes()
+            if with_reservations:
+                self._reservations = await self._slurm.query(SHOW_RESERVATIONS, read_reservations)
+        except NoAnswer as problem:
+            if not self._nodes_problem:
+                self._log.warning("Going on without the nodes: %s", problem.cause)
+            self._nodes, self._nodes_problem = (), problem
+        else:
+            self._nodes_problem = None
 
     async def _read_limits(self) -> Limits:
         return Limits(

@@ -62,7 +62,11 @@ def _slurm(site: Site) -> Iterator[Check]:
     yield Check("munge", slurm.munge, munge, ("slurm-commands",), "hub")
     yield Check("slurmctld", slurm.controller, controller, ("munge",), "hub")
     yield Check("slurmdbd", partial(slurm.accounting, site), accounting, ("slurmctld",))
-    yield Check("nodes", partial(slurm.nodes, site), controller, ("slurmctld",), "hub")
+    for service in ("hub", "portal"):
+        yield Check(
+            f"{service}-view", partial(slurm.private_data, service), controller, ("slurmctld",), service
+        )
+    yield Check("nodes", partial(slurm.nodes, site), controller, ("slurmctld",))
     yield Check("cgroups", slurm.cgroups, slurm.CONFINE, ("slurmctld",))
     if not site.slurm.has_own_accounts:
         mend, needs = "See what `gpudesk policy plan` says.", ("slurmdbd", "hub-account", "database")

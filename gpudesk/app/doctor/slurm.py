@@ -7,6 +7,7 @@ from gpudesk.adapters.slurm import control, diagnosis
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.node_details import node_details
 from gpudesk.adapters.slurm.nodes import Node
+from gpudesk.adapters.slurm.private_data import hidden_from_me
 from gpudesk.adapters.slurm.reader import reader_for
 from gpudesk.app.doctor import freeipa
 from gpudesk.app.site import Site
@@ -24,6 +25,16 @@ CONFINE = (
     "Set ProctrackType=proctrack/cgroup and TaskPlugin=task/cgroup in slurm.conf and ConstrainDevices=yes "
     "in cgroup.conf, on every machine, and restart Slurm."
 )
+
+LOST_WITHOUT = {
+    "jobs": "others' jobs, and so places in the queue",
+    "nodes": "the nodes, and so which GPUs are free",
+    "partitions": "the partitions' limits",
+    "reservations": "reservations",
+    "usage": "people's GPU hours",
+    "accounts": "people's limits",
+    "users": "people's limits",
+}
 
 
 async def munge(_: Evidence) -> Verdict:
@@ -55,11 +66,19 @@ async def accounting(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
         yield failed(f"{worker} is no Slurm administrator, so it cannot add people.", mend)
     elif level == "None":
         yield warning(f"{worker} may not extend notebooks.", give_admin_level(worker, "operator"))
-    for account in map(account_of, ("hub", "portal")) if "jobs" in settings.get("PrivateData", "") else ():
-        if await diagnosis.admin_level(Slurm(), account) == "None":
-            mend = give_admin_level(account, "operator")
-            yield warning(f"PrivateData hides the queue from {account}.", mend)
     yield ok("It answers, and the worker has its rights there.")
+
+
+async def private_data(service: str, evidence: Evidence) -> Verdict:
+    """Runs as the service, since only the controller knows whom it takes for an operator."""
+    account, settings = account_of(service), evidence["slurmctld"]
+    if not (hidden := await hidden_from_me(Slurm(), settings)):
+        return ok(f"Slurm hides nothing from {account}.")
+    lost = dict.fromkeys(LOST_WITHOUT[kind] for kind in sorted(hidden))
+    return warning(
+        f"PrivateData={settings['PrivateData']} hides from {account}: {'; '.join(lost)}. Notebooks start all the same.",
+        f"{give_admin_level(account, 'operator')} It needs the same uid on Slurm's machines.",
+    )
 
 
 async def nodes(site: Site, _: Evidence) -> Verdict:

@@ -25,6 +25,7 @@ class StudentStatus(NamedTuple):
     position: int | None
     hours_used: float | None
     hours: int
+    is_job_hidden: bool = False
 
     @property
     def stop_question(self) -> str:
@@ -39,7 +40,7 @@ class StudentStatus(NamedTuple):
         if self.student.state != "enrolled":
             return {"waiting": "being set up"}.get(self.student.state, self.student.state)
         if not self.job:
-            return ""
+            return "hidden by Slurm" if self.is_job_hidden else ""
         kind = "" if is_notebook(self.job) else "batch job "
         if self.job.is_waiting:
             return f"{kind}waits at place {self.position}" if self.position else f"{kind}waits"
@@ -82,7 +83,8 @@ def student_statuses(
         position = snapshot.position(job) if snapshot and job else None
         hours_used = round(used.used_minutes / 60, 1) if used else None
         hours = hours_of(site, course, student)
-        found.append(StudentStatus(student, logins.get(student.login), job, position, hours_used, hours))
+        login, is_hidden = logins.get(student.login), bool(snapshot and snapshot.hides_jobs)
+        found.append(StudentStatus(student, login, job, position, hours_used, hours, is_hidden))
     return found
 
 

@@ -38,11 +38,14 @@ async def extend(worker: Worker, actor: Actor, form: Extension) -> str:
         raise watcher.limits.problem or AssertionError
     # Two extensions that each leave room for a waiting job may not do so together.
     async with worker.lock("extensions"), AsyncExitStack() as paid:
-        snapshot, nodes, wants = await asyncio.gather(
-            watcher.snapshot.recent(0), node_details(worker.slurm), demands(worker.slurm)
-        )
-        if snapshot is None:
+        if (snapshot := await watcher.snapshot.recent(0)) is None:
             raise watcher.snapshot.problem or AssertionError
+        if snapshot.hides_jobs or snapshot.hides_nodes:
+            raise Unavailable(
+                "Slurm does not let gpudesk extend notebooks on this cluster.",
+                "Save your work, and start a new notebook when this one ends.",
+            )
+        nodes, wants = await asyncio.gather(node_details(worker.slurm), demands(worker.slurm))
         groups = person.groups if person else ()
         extra = await asyncio.to_thread(
             extra_time,

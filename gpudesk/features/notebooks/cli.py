@@ -55,6 +55,8 @@ def status(
         )
     print()
     Console(markup=False).print(table)
+    if found["notice"]:
+        print(found["notice"])
 
 
 async def _ask_slurm(site: BaseSite) -> Status:

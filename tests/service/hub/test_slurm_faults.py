@@ -1,5 +1,6 @@
 """Slurm gives no answer, or one that comes too late."""
 
+from gpudesk.adapters.slurm.job_request import GAVE_UP
 from gpudesk_spawner.backends.slurm.orphans import ORPHAN_GRACE_SECONDS
 
 
@@ -34,6 +35,23 @@ def test_a_job_that_slurm_has_forgotten_is_explained_from_accounting(cluster, hu
         cluster.clock.advance(minutes=6)
     hub.until_gone("student1")
     assert "cancelled from outside" in hub.home("student1")
+
+
+def test_a_notebook_starts_while_sinfo_fails(cluster, hub):
+    with cluster.slurm.refusing("^sinfo", "slurm_load_node: Access/permission denied"):
+        cluster.restart("hub")
+        assert "free GPUs unknown" in hub.request("GET", "/hub/spawn/student1").text
+        hub.start("student1")
+
+
+def test_a_job_that_gave_up_on_its_start_says_so(cluster, hub):
+    blocker = cluster.fill()
+    job_id = hub.submit("student1")
+    with cluster.slurm.down("^squeue"):
+        cluster.run("scancel", blocker)
+        cluster.slurm.end(job_id, "FAILED", signal=GAVE_UP.value)
+    hub.until_gone("student1")
+    assert "had not reached the hub after 10 minutes" in hub.home("student1")
 
 
 def test_a_job_that_no_server_owns_is_cancelled_after_half_a_minute(cluster, hub):

@@ -53,8 +53,6 @@ class FakeSlurm(Slurm, Faulty):
         self.controller, self.lock = Controller(site, clock), threading.RLock()
         self.accounting = self.controller.accounting
         self.exists_since = self.controller.now
-        self.hides_jobs = False
-        """As PrivateData=jobs does: each is seen only by its owner."""
         clock.on_advance.append(self.catch_up)
 
     async def run(self, *command, stdin="", seconds=TIMEOUT, max_bytes=math.inf):
@@ -172,7 +170,7 @@ class FakeSlurm(Slurm, Faulty):
             if (
                 ("all" in states or job.state in states)
                 and options.get("jobs", job.id) == job.id
-                and (job.user == user or not ("me" in options or self.hides_jobs))
+                and (job.user == user or "me" not in options)
                 and set(options.get("partition", job.partition).split(",")) & set(job.partition.split(","))
             ):
                 if "Format" in options:

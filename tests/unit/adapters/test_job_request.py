@@ -1,10 +1,19 @@
+import os
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup, job_script, sbatch_command
+from gpudesk.adapters.slurm.job_request import (
+    GAVE_UP,
+    STARTING_MARK,
+    JobRequest,
+    Resources,
+    Startup,
+    job_script,
+    sbatch_command,
+)
 from gpudesk.adapters.slurm.sbatch_errors import rejection
 from gpudesk.adapters.slurm.tag import Tag
 
@@ -55,6 +64,39 @@ def test_slurms_signal_reaches_the_server_and_the_private_folder_goes(tmp_path):
     job.send_signal(signal.SIGTERM)
     assert job.communicate()[0] == "saved\n"
     assert not Path(folder).exists()
+
+
+@pytest.fixture
+def quick_sleep(tmp_path, monkeypatch):
+    """The script's time stands still until this file exists, and then runs out at once."""
+    waits = f"[ $n = 120 ] && /bin/sleep 5; until [ -e {tmp_path}/go ]; do /bin/sleep 0.02; done"
+    monkeypatch.setenv("BASH_FUNC_sleep%%", f"() {{ {waits}; }}")
+    return tmp_path / "go"
+
+
+@pytest.mark.parametrize("where", ["prologue", "server"])
+def test_a_start_that_hangs_ends_the_job(tmp_path, quick_sleep, where):
+    hang = f"echo $GPUDESK_JOB_FOLDER; touch {quick_sleep}; /bin/cat {tmp_path}/fifo"
+    os.mkfifo(tmp_path / "fifo")
+    job = run_script(tmp_path, hang, prologue=hang if where == "prologue" else "")
+    folder = job.stdout.readline().strip()
+    try:
+        assert job.wait(60) == -GAVE_UP
+    finally:
+        (tmp_path / "fifo").write_text("")
+    assert not Path(folder).exists()
+
+
+def test_a_server_that_has_come_up_outlasts_the_deadline(tmp_path, quick_sleep):
+    server = f'rm "$GPUDESK_JOB_FOLDER/{STARTING_MARK}"; touch {quick_sleep}; /bin/sleep 1'
+    assert run_script(tmp_path, server, prologue="wait").wait() == 0
+
+
+def test_slurms_commands_outlast_a_profile_that_resets_the_path(tmp_path, monkeypatch):
+    for name in ("scontrol", "munge"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert run_script(tmp_path, "hash scontrol munge").wait() == 0
 
 
 @pytest.mark.parametrize(

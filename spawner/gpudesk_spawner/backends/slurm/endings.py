@@ -1,6 +1,7 @@
 """Why a job's notebook ended, in its owner's words."""
 
 from gpudesk.adapters.slurm import exit_codes
+from gpudesk.adapters.slurm.job_request import GAVE_UP, START_MINUTES
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.tag import JOB_NAME
 from gpudesk_spawner.launch import endings
@@ -31,6 +32,12 @@ def ending_of_job(job: Job | None, had_answered: bool, log: str, name: str = "")
     if job is None or not job.has_ended:
         cause = "Slurm no longer has your notebook's job, and keeps no record of why."
         return Ended("gone", cause, FILES_ARE_SAFE, log)
+    if job.signal == GAVE_UP and not had_answered:
+        cause = f"Jupyter had not reached the hub after {START_MINUTES} minutes, so your job gave back what it held."
+        why = "The hub was down, or the start hung."
+        return endings.failed_to_start(
+            cause, log, f"{why} Try again, and tell the administrator if it recurs."
+        )
     if job.state in BY_STATE:
         return BY_STATE[job.state]
     how = f"signal {job.signal}" if job.signal else f"exit code {job.exit_code}"

@@ -36,7 +36,7 @@ def status_of_job(notebook: SlurmNotebook | None, manager: NotebookManager) -> Q
             position, reason = snapshot.position(job), explain(job.reason).words
             if position:
                 headline = f"Waiting at place {position} in the queue"
-            elif job.id not in snapshot.jobs:
+            elif snapshot.hides_jobs or job.id not in snapshot.jobs:
                 headline = "Waiting in the queue, place unknown"
         notes.append(REQUEUED if state.restarts and not in_cloud else "")
     elif isinstance(state, Starting):
