@@ -1,5 +1,7 @@
 """Something that gpudesk depends on, or the hub itself, goes away and comes back."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -147,14 +149,26 @@ def test_notebooks_start_and_run_without_portal_worker_and_accounting(trial, hub
 
 
 @pytest.mark.long
-def test_a_hub_that_cannot_see_the_queue_still_runs_notebooks(trial, hub):
-    with trial.slurm_setting("PrivateData=jobs"):
+def test_under_private_data_notebooks_run_and_nothing_unseen_is_claimed(trial, hub):
+    def doctor():
+        checks = json.loads(trial.attempt("gpudesk", "doctor", "--json").stdout)["checks"]
+        return {check["check"]: check for check in checks if check["status"] in ("failed", "warning")}
+
+    with trial.slurm_setting("PrivateData=jobs,nodes,partitions,usage"):
         hub.start("student1")
         trial.fill(gpus=7)
         hub.submit("student2")
         assert hub.event("student2", lambda event: "place unknown" in event["message"])["position"] is None
         token = hub.token("student2")
         until(lambda: "places in the queue are unknown" in (hub.me(token).json()["notice"] or ""))
+        assert "Slurm hides its nodes" in hub.page("student2", "cluster").text
+        (own,) = json.loads(trial.run("gpudesk", "status", "--json", user="student2"))["jobs"]
+        assert (own["state"], own["position"]) == ("PENDING", None)
+        found = doctor()
+        assert (
+            "PrivateData=jobs,nodes,partitions,usage hides from gpudesk-hub" in found["hub-view"]["message"]
+        )
+        assert {check["status"] for check in found.values()} == {"warning"}
         trial.run("scancel", "--user=student1")
         hub.until_gone("student1")
         assert "cancelled from outside" in hub.home("student1")
@@ -164,5 +178,22 @@ def test_a_hub_that_cannot_see_the_queue_still_runs_notebooks(trial, hub):
         try:
             hub.submit("student3")
             assert hub.position("student3") == 1
+            assert doctor().keys() & {"hub-view", "portal-view"} == {"portal-view"}
         finally:
             trial.run("sacctmgr", "-i", "delete", "user", "gpudesk-hub")
+
+
+@pytest.mark.long
+def test_a_job_that_starts_while_the_hub_stays_down_gives_its_gpu_back(trial, hub):
+    """With the job's real script, whose sleeps are skipped once it waits for the hub."""
+    blocker = trial.fill()
+    job_id = hub.submit("student1")
+    with trial.without("hub"):
+        trial.run("scancel", blocker)
+        log = f"/home/student1/.gpudesk/logs/{job_id}.log"
+        until(lambda: "waiting for the hub" in trial.attempt("cat", log).stdout)
+        skip = "for n in $(seq 200); do kill $(pgrep -u student1 -x sleep); sleep 0.02; done"
+        until(lambda: trial.attempt("sh", "-c", skip, on="c1") and not trial.jobs("student1"))
+    hub.until_gone("student1")
+    home = hub.home("student1")
+    assert "had not reached the hub after 10 minutes" in home and "waiting for the hub" in home

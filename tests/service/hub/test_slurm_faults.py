@@ -40,7 +40,7 @@ def test_a_job_that_slurm_has_forgotten_is_explained_from_accounting(cluster, hu
 def test_a_notebook_starts_while_sinfo_fails(cluster, hub):
     with cluster.slurm.refusing("^sinfo", "slurm_load_node: Access/permission denied"):
         cluster.restart("hub")
-        assert "free GPUs unknown" in hub.request("GET", "/hub/spawn/student1").text
+        assert "free GPUs unknown" in hub.log_in("student1")[0].get(f"{cluster.url}/hub/spawn").text
         hub.start("student1")
 
 

@@ -246,23 +246,18 @@ def test_slurm_that_does_not_confine_devices_is_a_warning(lacking):
 
 
 @pytest.mark.parametrize(
-    ("accounts", "level", "private", "status"),
-    [
-        ("gpudesk", "Operator", "none", "failed"),
-        ("existing", "Operator", "none", "ok"),
-        ("existing", "None", "jobs", "warning"),
-    ],
+    ("accounts", "level", "status"),
+    [("gpudesk", "Operator", "failed"), ("existing", "Operator", "ok"), ("existing", "None", "warning")],
 )
-def test_the_workers_level_in_slurm(monkeypatch, accounts, level, private, status):
+def test_the_workers_level_in_slurm(monkeypatch, accounts, level, status):
     monkeypatch.setattr(slurm.diagnosis, "clusters_in_accounting", lambda _: asyncio.sleep(0, ["one"]))
     monkeypatch.setattr(slurm.diagnosis, "admin_level", lambda *_: asyncio.sleep(0, level))
     settings = {
         "AccountingStorageType": "accounting_storage/slurmdbd",
         "ClusterName": "one",
-        "PrivateData": private,
     }
     verdict = verdict_of(slurm.accounting(site_with("slurm", accounts=accounts), {"slurmctld": settings}))
-    assert verdict.status == status and ("hides the queue" in verdict.message) == (private == "jobs")
+    assert verdict.status == status
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ NODES = [
 ]
 
 
-def samples(jobs):
-    families = metrics_of(Snapshot(jobs, NODES, time.time()))
+def samples(jobs, hidden=frozenset()):
+    families = metrics_of(Snapshot(jobs, NODES, time.time(), hidden=hidden))
     return {
         (s.name.removeprefix("gpudesk_"), *s.labels.values()): s.value for f in families for s in f.samples
     }
@@ -51,7 +51,7 @@ def test_shared_gpus_and_those_of_a_draining_node_count_as_allocated_and_held_jo
 
 
 def test_a_queue_that_slurm_hides_has_no_length():
-    assert {key[0] for key in samples([])} == {"node_in_service", "gpus", "gpus_allocated"}
+    assert {key[0] for key in samples([], {"jobs"})} == {"node_in_service", "gpus", "gpus_allocated"}
 
 
 def test_wait_and_start_are_timed_apart_and_not_across_a_restart_of_the_hub():
