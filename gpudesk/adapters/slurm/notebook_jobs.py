@@ -39,7 +39,8 @@ class CheckedReader:
         if claims:
             # The queue is shown without the database too.
             with contextlib.suppress(Unavailable, TimeoutError):
-                known = await asyncio.wait_for(transact(self._engine, read), PATIENCE_SECONDS)
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    known = await transact(self._engine, read)
                 false = {job_id for job_id, launch in claims.items() if known.get(launch) not in ("", job_id)}
                 return [job._replace(tag=None) if job.id in false else job for job in jobs]
         return jobs

@@ -6,7 +6,7 @@ import pwd
 import re
 from collections.abc import Mapping
 
-from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 
 KINDS = frozenset({"accounts", "jobs", "nodes", "partitions", "reservations", "usage", "users"})
 
@@ -28,7 +28,12 @@ async def _is_operator(slurm: Slurm, settings: Mapping[str, str]) -> bool:
         return False
     try:
         name = (await asyncio.to_thread(pwd.getpwuid, uid)).pw_name
+        known = await slurm.run("scontrol", "show", "assoc_mgr", "flags=users", f"users={name}")
     except KeyError:
         return False
-    known = await slurm.run("scontrol", "show", "assoc_mgr", "flags=users", f"users={name}")
+    except NoAnswer as failure:
+        # With private usage, that is the answer to someone whom the accounting does not know.
+        if "Invalid user id" in failure.detail:
+            return False
+        raise
     return bool(re.search(rf"^UserName=\S+\({uid}\) .*AdminLevel=(Operator|Administrator)", known, re.M))

@@ -20,7 +20,7 @@ SET_UP = f"""
     gpudesk hub sudo-rule >/etc/sudoers.d/gpudesk
     {VENV}/bin/python -c '{CLOUD_FILES}'
     chmod 755 /etc/gpudesk/cloud-stop
-    for rules in /etc/sudoers.d/*; do chmod 440 $rules; visudo --check --quiet --file=$rules; done
+    for rules in /etc/sudoers.d/*; do chmod 440 $rules; visudo --check --quiet --file=$rules >&2; done
     try() {{ who=$1; shift; setpriv --reuid=$who --regid=$who --clear-groups "$@" </dev/null 2>&1 | tail -1; }}
     as="sudo --non-interactive"
 """

@@ -155,6 +155,7 @@ def test_under_private_data_notebooks_run_and_nothing_unseen_is_claimed(trial, h
         return {check["check"]: check for check in checks if check["status"] in ("failed", "warning")}
 
     with trial.slurm_setting("PrivateData=jobs,nodes,partitions,usage"):
+        trial.restart("portal")
         hub.start("student1")
         trial.fill(gpus=7)
         hub.submit("student2")
