@@ -8,6 +8,11 @@ BEST_EFFORT_QOS = "gpudesk.best-effort."
 DRAIN_REASON = "gpudesk pool: a GPU is lent"
 
 
+def is_own(name: str) -> bool:
+    """Whether an account or a QOS is named like those that gpudesk makes."""
+    return name.startswith(("gpudesk-", "gpudesk."))
+
+
 def account_of(group: str) -> str:
     return f"gpudesk-{group}"
 

@@ -127,10 +127,35 @@ def with_leavers_closed(
         if account in ended
         or (account in wanted.accounts and account not in doubtful and user not in in_doubt)
     }
-    new_defaults: dict[str, str] = {}
-    for account, user in wanted.members:
-        if (actual.default_accounts.get(user), user) in closed:
-            new_defaults.setdefault(user, account)
-    return replace(
-        wanted, members={**wanted.members, **dict(sorted(closed.items()))}, default_accounts=new_defaults
-    )
+    return replace(wanted, members={**wanted.members, **dict(sorted(closed.items()))})
+
+
+def site_accounts(actual: Accounting) -> dict[str, list[str]]:
+    """By user, those that gpudesk did not make and that take jobs."""
+    found: dict[str, list[str]] = {}
+    for (account, user), settings in actual.members.items():
+        if not names.is_own(account) and settings.get("GrpSubmitJobs") != "0":
+            found.setdefault(user, []).append(account)
+    return found
+
+
+def new_default_accounts(
+    wanted: Accounting, actual: Accounting, former: Mapping[str, str], takes_over: bool = True
+) -> dict[str, str]:
+    """Plain sbatch needs a default account that takes its jobs. Slurm makes a newcomer's first one the default."""
+    own: dict[str, str] = {}
+    for (account, user), settings in wanted.members.items():
+        if settings != CLOSED:
+            own.setdefault(user, account)
+    of_site, found = site_accounts(actual), {}
+    for user, default in actual.default_accounts.items():
+        is_closed = wanted.members.get((default, user)) == CLOSED
+        if user in own and (is_closed or (takes_over and default and not names.is_own(default))):
+            found[user] = own[user]
+        elif is_closed and user in of_site:
+            found[user] = former_default(of_site[user], former.get(user))
+    return found
+
+
+def former_default(accounts: list[str], remembered: str | None) -> str:
+    return remembered if remembered in accounts else accounts[0]

@@ -1,5 +1,5 @@
 -- Checks what Slurm's own limits cannot express, and words the commonest refusals.
--- A job under a QOS that gpudesk did not make is left alone, but kept out of the cloud.
+-- A job under an account or a QOS that gpudesk did not make is left alone, but kept out of the cloud.
 
 local GPU_FIELDS = {"tres_per_node", "tres_per_job", "tres_per_task", "tres_per_socket"}
 local FIXED_FIELDS = {
@@ -94,7 +94,8 @@ local function check_models(job, name, allowed, gpus, must_name)
         end
         if not model and (must_name or partition.per_job or #models < #partition.models) then
           model, changed = pick_model(job, partition, models, gpus), true
-          items[index] = string.format("gres/%s:%s:%d", kind, model, count)
+          -- Slurm writes "gres:" up to 23.02 and "gres/" after it, and reads only its own.
+          items[index] = string.format("%s%s:%s:%d", item:match("gres[:/]") or "", kind, model, count)
           if #models > 1 then slurm.log_user("%s", "gpudesk: No GPU model was named, so this job gets " .. model .. ".") end
         end
         if partition.per_job and gpus > partition.per_job[model] then
@@ -183,9 +184,22 @@ local function check_cloud(job)
   end
 end
 
+local function is_own(name) return (name or ""):lower():find("^" .. SITE.prefix .. "[.-]") ~= nil end
+
+-- Whoever gpudesk has given their default account is one of those that its rules are for.
+local function check_account(job, account, partitions)
+  if not (account and is_own(job.default_account)) or is_own(account) then return end
+  for _, name in ipairs(split(partitions, ", ")) do
+    if SITE.partitions[name] then
+      return refuse("In the partition " .. name .. ", your jobs run under the account " .. job.default_account .. ".",
+        "Leave --account out.")
+    end
+  end
+end
+
 function slurm_job_submit(job, _, _)
-  local in_cloud = check_cloud(job)
-  if in_cloud then return in_cloud end
+  local refused = check_cloud(job) or check_account(job, job.account, job.partition or SITE.default_partition)
+  if refused then return refused end
   local asked, chosen = (job.qos or job.default_qos or ""):lower(), nil
   local is_course = (job.account or job.default_account or ""):lower():sub(1, #SITE.course_prefix) == SITE.course_prefix
   if asked:find(",") and asked:find("gpudesk") then return refuse("A job has one QOS.", "Leave it out.") end
@@ -206,7 +220,9 @@ end
 function slurm_job_modify(change, job, _, uid)
   -- Slurm lets only its operators change somebody else's job.
   if uid ~= job.user_id then return slurm.SUCCESS end
-  if not (SITE.qos[job.qos or ""] or SITE.cpu_qos[job.qos or ""]) then return check_cloud(change) or slurm.SUCCESS end
+  if not (SITE.qos[job.qos or ""] or SITE.cpu_qos[job.qos or ""] or is_own(change.account) or is_own(change.qos)) then
+    return check_cloud(change) or check_account(change, job.account, change.partition) or slurm.SUCCESS
+  end
   local is_changed = false
   for _, field in ipairs(FIXED_FIELDS) do is_changed = is_changed or change[field] ~= nil end
   for _, field in ipairs(FIXED_NUMBERS) do is_changed = is_changed or given(change[field]) ~= nil end

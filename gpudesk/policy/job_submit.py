@@ -15,6 +15,7 @@ def job_submit_lua(site: BaseSite) -> str:
     table = {
         "default_partition": next(iter(site.partitions)),
         "larger_centre": site.rules.larger_centre,
+        "prefix": "gpudesk",
         "course_prefix": f"{names.COURSES}.",
         "course_gpus": _gpus(site, site.courses.profiles if site.courses else []),
         "partitions": {name: _partition(site, name) for name in site.partitions},

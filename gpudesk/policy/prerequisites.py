@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from gpudesk.adapters.slurm.versions import is_before_23_02
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.job_submit import job_submit_lua
 from gpudesk.policy.slurm_conf import ENFORCE, USAGE_RESET_PERIODS
@@ -21,6 +22,9 @@ def unmet_prerequisites(site: BaseSite, configuration: Mapping[str, str]) -> Ite
     for key, values in needed.items():
         if missing := [value for value in values if value not in configuration.get(key, "").split(",")]:
             yield f"Slurm's {key} lacks {','.join(missing)}. Merge `gpudesk site slurm-conf` into slurm.conf."
+    is_hidden = is_before_23_02(configuration) and "cloud" not in configuration.get("PrivateData", "")
+    if site.cloud_partitions() and is_hidden:
+        yield "Slurm 22.05 hides cloud nodes that are off, so none starts. Add `cloud` to its PrivateData."
     script = Path(configuration.get("SLURM_CONF", "")).with_name("job_submit.lua")
     with contextlib.suppress(OSError):  # Only the controller's machine need have it.
         if script.read_text() != job_submit_lua(site):

@@ -85,7 +85,7 @@ def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
     if site.slurm.has_own_accounts:
         yield from _of_group_in_the_hub(site, group)
         return
-    yield Rule(f"groups.{group}.profiles", f"You may use: {titles}.", SLURM, f"AllowAccounts, {JOB_SUBMIT}")
+    yield Rule(f"groups.{group}.profiles", f"You may use: {titles}.", SLURM, f"DenyAccounts, {JOB_SUBMIT}")
     worded = {
         "max_hours": ("A job runs for {} at most.", "hour", "MaxWall"),
         "max_gpus": ("You may hold {} at a time, over all your jobs.", "GPU", "MaxTRESPU"),

@@ -3,7 +3,7 @@
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
 from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.policy.qos import CPU_PRIORITY, course_partitions, partition_qos
+from gpudesk.policy.qos import CPU_PRIORITY, partition_qos
 
 ENFORCE = ("associations", "limits", "qos", "safe")
 USAGE_RESET_PERIODS = {
@@ -30,17 +30,23 @@ PriorityDecayHalfLife=0
 PriorityCalcPeriod=1
 """
 GPU_WEIGHTS = f"CPU=0,GRES/gpu={BILLING_PER_GPU}"
-PREEMPTION = ["PreemptType=preempt/qos", "PreemptMode=REQUEUE", "PreemptParameters=send_user_signal"]
+PREEMPTION = ["PreemptType=preempt/qos", "PreemptMode=REQUEUE"]
+KEEP_OWN = "# Slurm reads only the last such line, so join this with any that you have."
 
 
 def slurm_conf(site: BaseSite) -> str:
     shared = [model for model, gpu in site.gpus.items() if gpu.shares]
     tracked = ["gres/gpu", *(f"gres/gpu:{model}" for model in site.gpus)]
     tracked += ["gres/shard", *(f"gres/shard:{model}" for model in shared)] if shared else []
+    preempts = any(partition.best_effort_hours for partition in site.partitions.values())
+    # Slurm 22.05 does not start with the newer spelling, PreemptParameters=send_user_signal.
+    parameters = ["preempt_send_user_signal"] if preempts else []
+    parameters += ["cloud_dns"] if site.cloud_partitions() else []
     lines = [
         f"PriorityUsageResetPeriod={USAGE_RESET_PERIODS[site.scheduling.period]}",
         f"PriorityWeightFairshare={PRIORITY_STEP - 1 if site.scheduling.order == 'fair-share' else 0}",
-        *(PREEMPTION if any(partition.best_effort_hours for partition in site.partitions.values()) else []),
+        *(PREEMPTION if preempts else []),
+        *([KEEP_OWN, f"SlurmctldParameters={','.join(parameters)}"] if parameters else []),
         f"GresTypes={'gpu,shard' if shared else 'gpu'}",
         f"AccountingStorageTRES={','.join(tracked)}",
     ]
@@ -67,10 +73,8 @@ def default_memory_mb(site: BaseSite, partition: str) -> int:
 
 
 def _partition(site: BaseSite, name: str) -> str:
-    # An account lets in those below it, so root is never listed.
-    accounts = [names.account_of(group) for group in site.groups if name in site.partitions_of(group)]
-    accounts += [names.PROJECTS] if accounts and site.projects else []
-    accounts += [names.COURSES] if name in course_partitions(site) else []
+    # AllowAccounts would shut out the site's own accounts, and on Slurm 22.05 every course and project.
+    denied = [names.account_of(group) for group in site.groups if name not in site.partitions_of(group)]
     weights = GPU_WEIGHTS
     if shares := max((site.gpus[model].shares or 0 for model in site.models_in(name)), default=0):
         weights += f",GRES/shard={BILLING_PER_GPU // shares}"
@@ -79,7 +83,7 @@ def _partition(site: BaseSite, name: str) -> str:
         f"DefMemPerCPU={default_memory_mb(site, name)} DefaultTime=1:00:00",
         f"Default={'YES' if name == next(iter(site.partitions)) else 'NO'} LLN=YES",
         f'TRESBillingWeights="{weights}"',
-        f"AllowAccounts={','.join(accounts)}" if accounts else "RootOnly=YES",
+        *([f"DenyAccounts={','.join(denied)}"] if denied else []),
     ]
     return " ".join([*settings, *([f"QOS={qos}"] if (qos := partition_qos(site).get(name)) else [])])
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpudesk.adapters.slurm import accounting, control
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
@@ -16,11 +16,14 @@ from gpudesk.policy.associations import (
     CLOSED,
     GroupsOf,
     Member,
+    new_default_accounts,
+    site_accounts,
     used_up,
     wanted_accounting,
     with_leavers_closed,
 )
 from gpudesk.policy.records import Records
+from gpudesk.runtime import accounts_ownership, former_defaults
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,18 @@ async def plan(site: BaseSite, slurm: Slurm, facts: Facts) -> list[list[str]]:
     if site.slurm.has_own_accounts:
         return []
     actual, used = await accounting.read_accounting(slurm), await without_hours(site, slurm)
-
-    def compare() -> list[list[str]]:
-        wanted = wanted_accounting(site, facts.groups_of, facts.records, used)
-        return accounting.plan(with_leavers_closed(facts.groups_of, facts.records, wanted, actual), actual)
-
     # This takes seconds for thousands of users.
-    return await asyncio.to_thread(compare)
+    wanted = await asyncio.to_thread(wanted_accounting, site, facts.groups_of, facts.records, used)
+    await accounts_ownership.refuse_what_is_not_own(site, slurm, wanted, actual)
+    wanted = with_leavers_closed(facts.groups_of, facts.records, wanted, actual)
+    leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
+    former = await former_defaults.read(site) if leavers & site_accounts(actual).keys() else {}
+    wanted = replace(
+        wanted,
+        default_accounts=new_default_accounts(wanted, actual, former),
+        mark=accounts_ownership.mark_of(site, actual.cluster),
+    )
+    return await asyncio.to_thread(accounting.plan, wanted, actual)
 
 
 async def apply(
@@ -80,6 +88,9 @@ async def _take(
     failed: dict[str, str] = {}
     while steps:
         step, *steps = steps
+        values = dict(word.split("=", 1) for word in step if "=" in word)
+        if "DefaultAccount" in values:
+            await former_defaults.remember(site, slurm, values["cluster"], values["name"].split(","))
         try:
             await accounting.apply(slurm, step)
         except NoAnswer as failure:
@@ -90,9 +101,7 @@ async def _take(
             steps = [each for each in steps if " ".join(each) not in failed]
         else:
             report(step)
-            await _cancel_what_cannot_start(
-                slurm, accounts, dict(word.split("=", 1) for word in step if "=" in word)
-            )
+            await _cancel_what_cannot_start(slurm, accounts, values)
     if failed:
         causes = (f"`sacctmgr {words[:200]}` failed: {why}." for words, why in failed.items())
         raise StepsFailed(" ".join(causes), "The other steps are done.")

@@ -79,7 +79,8 @@ class Query:
         self._separator = new_terminator() if self._has_name else "|"
         self.command: Sequence[str] = [
             *("sacct", "--allocations", "--duplicates", "--noheader", "--parsable2", "--noconvert"),
-            *(*filters, f"--delimiter={self._separator}", f"--format={columns}"),
+            # A federation's other clusters have job ids and GPUs of their own.
+            *("--local", *filters, f"--delimiter={self._separator}", f"--format={columns}"),
         ]
 
     def read(self, output: str) -> Iterator[Row]:

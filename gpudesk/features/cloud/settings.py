@@ -139,7 +139,7 @@ def _slurm_conf(burst: Burst) -> Iterator[str]:
         f"SuspendProgram={CLOUD_STOP}",
         f"ResumeFailProgram={CLOUD_STOP}",
     )
-    yield "SlurmctldParameters=cloud_dns"
+    yield "# Slurm 22.05 also needs `cloud` in PrivateData, or it hides a node that is off."
     for name, cloud in burst.partitions.items():
         nodes = ",".join(cloud.nodes)
         yield (

@@ -12,10 +12,15 @@ class Accounting:
         self.associations = {("root", ""): {"QOS": "normal"}, ("root", "root"): {"QOS": "normal"}}
         """By account and user. An account's own has no user."""
         self.default_accounts = {"root": "root"}
+        self.descriptions = {}
 
     def rows(self, entity):
         if entity == "qos":
             return [{"Name": name, **settings} for name, settings in self.qos.items()]
+        if entity == "account":
+            return [
+                {"Account": name, "Description": self.descriptions.get(name, name)} for name in self.parents
+            ]
         if entity == "user":
             return [{"User": user, "DefaultAccount": own} for user, own in self.default_accounts.items()]
         return [
@@ -32,6 +37,9 @@ class Accounting:
         names = [word for word in words if "=" not in word and word not in ("where", "set")]
         values = dict(word.split("=", 1) for word in words if "=" in word)
         names, account = values.pop("name", ",".join(names)).split(","), values.pop("account", None)
+        values.pop("cluster", None)
+        if entity == "account" and "Description" in values:
+            self.descriptions |= dict.fromkeys(names, values.pop("Description"))
         if unknown := set(values.get("QOS", "normal").split(",")) - self.qos.keys():
             raise Failed(f"You gave a bad qos '{min(unknown)}'. Use 'list qos' to get complete list.")
         for name in names:

@@ -10,9 +10,8 @@ BEFORE = {"s1": {"students"}, "s2": {"students"}, "f1": {"faculty"}}
 
 
 def steps(groups_of, actual, records=NO_RECORDS):
-    return plan(
-        with_leavers_closed(groups_of, records, wanted_accounting(SITE, groups_of, records), actual), actual
-    )
+    wanted = with_leavers_closed(groups_of, records, wanted_accounting(SITE, groups_of, records), actual)
+    return plan(wanted, replace(actual, cluster="here"))
 
 
 def test_only_a_leaver_is_closed_and_only_in_gpudesks_own_account():
@@ -20,7 +19,8 @@ def test_only_a_leaver_is_closed_and_only_in_gpudesks_own_account():
     actual = replace(actual, members={**actual.members, ("physics", "s2"): {}, ("physics", "other"): {}})
     (step,) = steps({"s1": {"students"}, "f1": {"faculty"}}, actual)
     assert (
-        " ".join(step) == "modify user where name=s2 account=gpudesk-students set GrpJobs=0 GrpSubmitJobs=0"
+        " ".join(step)
+        == "modify user where name=s2 account=gpudesk-students cluster=here set GrpJobs=0 GrpSubmitJobs=0"
     )
 
 

@@ -1,0 +1,131 @@
+"""Takes what gpudesk has made out of Slurm's accounting, and gives people their default accounts back."""
+
+import shlex
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from gpudesk.adapters.slurm import accounting, control, reservations
+from gpudesk.adapters.slurm.accounting import Accounting
+from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
+from gpudesk.adapters.slurm.reader import CommandReader
+from gpudesk.core import deployment, names
+from gpudesk.core.errors import Refusal, Unavailable
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.verdict import some
+from gpudesk.policy.associations import former_default
+from gpudesk.runtime import accounts_ownership, former_defaults
+
+SERVICE_USERS = [deployment.account_of(service) for service in ("hub", "portal", "worker")]
+
+
+class Removal(NamedTuple):
+    steps: list[list[str]]
+    """Whole commands."""
+    left: list[str]
+    """What stays, and why."""
+    jobs: list[str]
+    """Those under gpudesk's accounts. Slurm deletes no association that has any."""
+
+
+async def plan(site: BaseSite, slurm: Slurm) -> Removal:
+    """Goes by what Slurm has and not by the site file, which may have had other groups or another mode."""
+    if "slurmdbd" not in (await control.configuration(slurm)).get("AccountingStorageType", ""):
+        return Removal([], [], [])
+    actual = await accounting.read_accounting(slurm)
+    accounts, own_qos = await accounts_ownership.made_here(site, slurm, actual)
+    # Deleting an account takes everything below it along.
+    holding = {above for name in actual.accounts.keys() - accounts for above in actual.above(name)} & accounts
+    left = [f"The accounts {some(holding)} stay, since others lie below them."] if holding else []
+    accounts -= holding
+    users = SERVICE_USERS
+    if await accounts_ownership.other_hubs_here(slurm, actual, accounts | holding):
+        users = []
+        left.append(
+            f"Slurm's users {some(SERVICE_USERS)} stay, since another hub on this cluster has them too."
+        )
+    qos, in_use = await _qos(slurm, actual, accounts, own_qos)
+    steps = [
+        *_associations(actual, accounts, users, await _former_defaults(site)),
+        *([["delete", "qos", "where", f"name={','.join(qos)}"]] if qos else []),
+    ]
+    labs = sorted(name for name in await reservations.names(slurm) if name.startswith(names.LAB_PREFIX))
+    jobs = await CommandReader(slurm).jobs()
+    return Removal(
+        [
+            *(["scontrol", "delete", f"ReservationName={name}"] for name in labs if accounts),
+            *(["sacctmgr", "--immediate", *step] for step in steps),
+        ],
+        left + in_use,
+        [job.id for job in jobs if job.account in accounts and not job.has_ended],
+    )
+
+
+async def carry_out(site: BaseSite, slurm: Slurm, report: Callable[[list[str]], None]) -> None:
+    removal = await plan(site, slurm)
+    if removal.jobs:
+        raise Refusal(
+            f"The jobs {some(removal.jobs)} are under gpudesk's accounts, which Slurm keeps until they end.",
+            "Wait for them or cancel them, and run this again. Slurm's accounting is unchanged.",
+        )
+    for step in removal.steps:
+        try:
+            await slurm.run(*step, seconds=300)
+        except NoAnswer as failure:
+            cause = f"`{shlex.join(step)[:200]}` failed: {failure.detail}."
+            raise Refusal(cause, "Mend that, and run this again. It goes on from here.") from None
+        report(step)
+
+
+async def _former_defaults(site: BaseSite) -> dict[str, str]:
+    try:
+        return await former_defaults.read(site)
+    except Unavailable:
+        if deployment.folder_of(site, "worker").exists():
+            raise
+        return {}  # An installation that never got as far as its database has changed none.
+
+
+def _associations(
+    actual: Accounting, accounts: Collection[str], service_users: Collection[str], former: dict[str, str]
+) -> Iterator[list[str]]:
+    here = f"cluster={actual.cluster}"
+    staying: dict[str, list[str]] = {}
+    for account, user in actual.members:
+        stays = account not in accounts and user not in service_users
+        staying.setdefault(user, []).extend([account] if stays else [])
+    defaults = {
+        user: former_default(own, former.get(user))
+        for user, own in staying.items()
+        if own and actual.default_accounts.get(user) in accounts
+    }
+    yield from accounting.set_default_accounts(defaults, actual.cluster)
+    # Slurm deletes a user, or an account, along with its last association on any cluster.
+    for users in accounting.in_batches([user for user, own in staying.items() if not own]):
+        yield ["delete", "user", "where", users, here]
+    for depth in sorted({len(list(actual.above(name))) for name in accounts}, reverse=True):
+        for batch in accounting.in_batches(
+            sorted(n for n in accounts if len(list(actual.above(n))) == depth)
+        ):
+            yield ["delete", "account", "where", batch, here]
+
+
+async def _qos(
+    slurm: Slurm, actual: Accounting, accounts: Collection[str], own: set[str]
+) -> tuple[list[str], list[str]]:
+    """Those to delete, and why the others stay."""
+    users = await accounts_ownership.users_of_qos(slurm, own)
+    partitions = await slurm.query(SHOW_PARTITIONS, read_partitions) if own else {}
+    kept = {
+        "slurm.conf names them, and slurmctld would not start without": own
+        & {p.qos for p in partitions.values()},
+        "accounts that stay, here or on another cluster, have them": {
+            name for name, cluster, account in users if cluster != actual.cluster or account not in accounts
+        },
+    }
+    left = [
+        f"Some QOS stay: {why}. Once that has changed, run `sacctmgr delete qos {','.join(sorted(found))}`."
+        for why, found in kept.items()
+        if found
+    ]
+    return sorted(own.difference(*kept.values())), left
