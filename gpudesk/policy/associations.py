@@ -150,7 +150,7 @@ def new_default_accounts(
     of_site, found = site_accounts(actual), {}
     for user, default in actual.default_accounts.items():
         is_closed = wanted.members.get((default, user)) == CLOSED
-        if user in own and (is_closed or (takes_over and default and not names.is_own(default))):
+        if user in own and (is_closed or (takes_over and default and default not in wanted.accounts)):
             found[user] = own[user]
         elif is_closed and user in of_site:
             found[user] = former_default(of_site[user], former.get(user))

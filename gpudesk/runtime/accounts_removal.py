@@ -44,9 +44,16 @@ async def plan(site: BaseSite, slurm: Slurm) -> Removal:
         left.append(
             f"Slurm's users {some(SERVICE_USERS)} stay, since another hub on this cluster has them too."
         )
+    rows = await accounting.show(slurm, "association", "Cluster", "Account", "User")
+    far = [row for row in rows if row[0] != actual.cluster]
+    if known := {row[2] for row in far}.intersection(users):
+        left.append(
+            f"Slurm's users {some(known)} keep their rights, since other clusters have them too. "
+            f"Unless gpudesk runs there, run `sacctmgr delete user {','.join(sorted(known))}`."
+        )
     qos, in_use = await _qos(slurm, actual, accounts, own_qos)
     steps = [
-        *_associations(actual, accounts, users, await _former_defaults(site)),
+        *_associations(actual, accounts, users, await _former_defaults(site), {row[1] for row in far}),
         *([["delete", "qos", "where", f"name={','.join(qos)}"]] if qos else []),
     ]
     labs = sorted(name for name in await reservations.names(slurm) if name.startswith(names.LAB_PREFIX))
@@ -87,27 +94,39 @@ async def _former_defaults(site: BaseSite) -> dict[str, str]:
 
 
 def _associations(
-    actual: Accounting, accounts: Collection[str], service_users: Collection[str], former: dict[str, str]
+    actual: Accounting,
+    accounts: Collection[str],
+    service_users: Collection[str],
+    former: dict[str, str],
+    elsewhere: Collection[str],
 ) -> Iterator[list[str]]:
     here = f"cluster={actual.cluster}"
     staying: dict[str, list[str]] = {}
+    going = []
     for account, user in actual.members:
-        stays = account not in accounts and user not in service_users
-        staying.setdefault(user, []).extend([account] if stays else [])
+        if account in accounts or user in service_users:
+            going.append((account, user))
+        else:
+            staying.setdefault(user, []).append(account)
     defaults = {
         user: former_default(own, former.get(user))
         for user, own in staying.items()
-        if own and actual.default_accounts.get(user) in accounts
+        if actual.default_accounts.get(user) in accounts
     }
     yield from accounting.set_default_accounts(defaults, actual.cluster)
-    # Slurm deletes a user, or an account, along with its last association on any cluster.
-    for users in accounting.in_batches([user for user, own in staying.items() if not own]):
-        yield ["delete", "user", "where", users, here]
-    for depth in sorted({len(list(actual.above(name))) for name in accounts}, reverse=True):
-        for batch in accounting.in_batches(
-            sorted(n for n in accounts if len(list(actual.above(n))) == depth)
-        ):
-            yield ["delete", "account", "where", batch, here]
+    # Slurm 22.05 deletes a default association only on its own. A user goes with their last one on any cluster.
+    alike: dict[tuple[bool, str], list[str]] = {}
+    for account, user in going:
+        is_default = defaults.get(user, actual.default_accounts.get(user)) == account
+        alike.setdefault((is_default, account), []).append(user)
+    for (_, account), users in sorted(alike.items()):
+        for batch in accounting.in_batches(users):
+            yield ["delete", "user", "where", batch, f"account={account}", here]
+    # One that is deleted from its last cluster by that cluster's name stays behind, without an association.
+    turns = {name: (-len(list(actual.above(name))), name in elsewhere) for name in sorted(accounts)}
+    for turn in sorted(set(turns.values())):
+        for batch in accounting.in_batches([name for name in turns if turns[name] == turn]):
+            yield ["delete", "account", "where", batch, *([here] if turn[1] else [])]
 
 
 async def _qos(
