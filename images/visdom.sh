@@ -1,4 +1,4 @@
-# visdom.sh FOLDER: gives the visdom in FOLDER the scripts of its page, from npm's registry.
+# visdom.sh FOLDER: gives the visdom 0.2.4 in FOLDER the scripts of its page, from npm's registry.
 # visdom comes without them, and would fetch them from four public web servers.
 set -eu
 static=$(cd "$1/static" && pwd)

@@ -41,7 +41,7 @@ def visdom() -> None:
     app = server.Application()
     # Leads through the proxy. Tornado's own function also refuses the "../user/style.css" in visdom's page.
     static = f"{os.environ['JUPYTERHUB_SERVICE_PREFIX']}visdom/static/"
-    import_module("tornado.web").RequestHandler.static_url = lambda _, path: static + path
+    import_module("tornado.web").RequestHandler.static_url = lambda _, path, **options: static + path
     listening = socket.socket(fileno=LISTENING)
     listening.setblocking(False)
     import_module("tornado.httpserver").HTTPServer(app).add_socket(listening)
