@@ -20,6 +20,7 @@ DOGTAG_PACKAGE = "dogtag-pki==11.2.1"
 STAND_INS = {
     "/usr/bin/systemctl": (GUEST / "systemctl.py").read_text(),
     "/usr/sbin/nxdomain": (GUEST / "nxdomain.py").read_text(),
+    "/usr/bin/nvidia-smi": (GUEST / "nvidia_smi.py").read_text(),
     "/usr/bin/hostnamectl": "#!/bin/sh\nexit 0\n",
     "/usr/sbin/pki-server": "#!/bin/sh\n# There is no CA here.\nexit 1\n",
 }

@@ -1,4 +1,4 @@
-/* A stand-in for libnvidia-ml, with just the calls that gpudesk makes through nvitop.
+/* A stand-in for libnvidia-ml, with just the calls that nvitop makes for gpudesk, and Slurm for AutoDetect=nvml.
  *
  * GPU N is the folder /run/simulated-gpus/N. Its file "model" holds three lines: memory in MiB, UUID and
  * name. A file named after a live process holds that process's memory in MiB and its load in percent.
@@ -23,6 +23,7 @@ typedef struct Gpu { int number; unsigned long long total; char uuid[64], name[9
 typedef struct { unsigned pid; unsigned long long memory; unsigned gpu_instance, compute_instance; } Process;
 typedef struct { unsigned long long total, free, used; } Memory;
 typedef struct { unsigned gpu, memory; } Load;
+typedef struct { char old_id[16]; unsigned domain, bus, device, device_id, subsystem_id; char id[32]; } Pci;
 typedef struct { unsigned pid; unsigned long long time; unsigned gpu, memory, encoder, decoder; } Sample;
 typedef struct { unsigned count, load, loads[MAX_PROCESSES]; unsigned long long used; Process processes[MAX_PROCESSES]; } Use;
 
@@ -165,5 +166,23 @@ int nvmlDeviceGetProcessUtilization(Gpu *gpu, Sample *out, unsigned *count, uint
     if (!use.count) return NOT_FOUND;
     if (use.count > room) return TOO_SMALL;
     for (unsigned n = 0; n < use.count; n++) out[n] = (Sample){use.processes[n].pid, since, use.loads[n], 0, 0, 0};
+    return OK;
+}
+
+/* Only Slurm calls the rest. */
+
+int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
+int nvmlSystemGetNVMLVersion(char *buffer, unsigned size) { return copy("0.0-simulated", buffer, size); }
+int nvmlDeviceGetNvLinkState(Gpu *gpu, unsigned link, unsigned *is_active) { return NOT_SUPPORTED; }
+int nvmlDeviceGetSupportedMemoryClocks(Gpu *gpu, unsigned *count, unsigned *mhz) { return NOT_SUPPORTED; }
+
+int nvmlDeviceGetPciInfo_v3(Gpu *gpu, Pci *pci) {
+    *pci = (Pci){.bus = gpu->number + 1};
+    snprintf(pci->id, sizeof pci->id, "00000000:%02X:00.0", pci->bus);
+    return OK;
+}
+
+int nvmlDeviceGetCpuAffinity(Gpu *gpu, unsigned words, unsigned long *cpus) {
+    memset(cpus, 0xff, words * sizeof *cpus);
     return OK;
 }
