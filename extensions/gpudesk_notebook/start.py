@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from gpudesk.core import site_copy
 from gpudesk.core.notebook_image import NotebookImage
 from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod
 from gpudesk_notebook.kernels import default_python
@@ -34,6 +35,8 @@ def main(url: str, fingerprint: str, launch: str) -> None:
         for name, content in config["files"].items():
             (folder / name).touch(0o600)
             (folder / name).write_text(content)
+            if name == site_copy.NAME:
+                site_copy.keep_in_home(content)
         os.environ.update(
             config["environment"],
             JUPYTERHUB_SSL_KEYFILE=str(folder / "tls.key"),

@@ -12,17 +12,19 @@ from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.app.pages import PORTAL
 from gpudesk.core.database import events, transact
 from gpudesk.core.errors import Unavailable
-from gpudesk.core.status import ClusterStatus, WarningMessage
+from gpudesk.core.status import ClusterStatus, Usage, WarningMessage
 from gpudesk.features.kubernetes.clients import client_for
 from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk.features.kubernetes.status import status_of as pod_status_of
 from gpudesk.features.kubernetes.usage import minutes_used
 from gpudesk.policy.status import status_of
+from gpudesk.runtime.worker_client import WORKER_IS_DOWN, ask_worker
 from gpudesk_portal.context import Portal, log
 from gpudesk_portal.handler import LIMITS_SECONDS, SNAPSHOT_SECONDS, PortalHandler
 from gpudesk_portal.readings import Reading
 
 WARNINGS_SECONDS = 2
+HOME_QUOTAS_SECONDS = 30
 DOUBLE_CLICK_SECONDS = 2
 
 
@@ -30,6 +32,14 @@ class ApiHandler(PortalHandler):
     def write_error(self, status_code: int, **details: Any) -> None:
         message = self.problem(details)
         self.finish({"status": self.get_status(), "message": message})
+
+    async def own_uid(self) -> int:
+        try:
+            return (await asyncio.to_thread(self.portal.unix_accounts.by_name, self.name)).pw_uid
+        except KeyError:
+            raise Unavailable(
+                "This machine cannot look your account up.", "Tell the administrator."
+            ) from None
 
 
 def kubernetes_clients(portal: Portal) -> dict[str, Any]:
@@ -55,16 +65,11 @@ class Warnings:
 class MeHandler(ApiHandler):
     async def get(self) -> None:
         watcher = self.portal.watcher
-        try:
-            account = await asyncio.to_thread(self.portal.unix_accounts.by_name, self.name)
-        except KeyError:
-            raise Unavailable(
-                "This machine cannot look your account up.", "Tell the administrator."
-            ) from None
+        uid = await self.own_uid()
         snapshot = await watcher.snapshot.recent(SNAPSHOT_SECONDS, patience=2)
         is_new = not watcher.limits.value or self.name not in watcher.limits.value.gpu_time
         limits = await watcher.limits.recent(SNAPSHOT_SECONDS if is_new else LIMITS_SECONDS, patience=1)
-        status = status_of(self.site, self.name, account.pw_uid, self.groups, snapshot, limits)
+        status = status_of(self.site, self.name, uid, self.groups, snapshot, limits)
         status["notice"] = staleness(watcher.snapshot) or status["notice"]
         if self.portal.state(kubernetes_clients):
             status["kubernetes"] = await self._on_kubernetes()
@@ -89,6 +94,33 @@ class MeHandler(ApiHandler):
             for message in everyones
             if message.recipient == self.name
         ]
+
+
+class HomeQuotas:
+    """One look at the file server serves every open panel."""
+
+    def __init__(self, portal: Portal) -> None:
+        self._portal, self._lock, self._read_at = portal, asyncio.Lock(), -math.inf
+        self._answer = WORKER_IS_DOWN
+
+    async def of(self, uid: int) -> Usage:
+        """In bytes."""
+        async with self._lock:
+            if self._portal.clock.monotonic() - self._read_at > HOME_QUOTAS_SECONDS:
+                self._answer = await ask_worker(self._portal.site, "home-usage", {})
+                self._read_at = self._portal.clock.monotonic()
+        if self._answer.status != 200:
+            raise Unavailable("The homes' quotas cannot be read now.", self._answer.message)
+        used, limit = self._answer.result.get(str(uid), (0, None))
+        return {"used": used, "limit": limit}
+
+
+class StorageHandler(ApiHandler):
+    async def get(self) -> None:
+        if self.site.storage.quotas:
+            self.write(dict(await self.portal.state(HomeQuotas).of(await self.own_uid())))
+        else:
+            self.write({"used": 0, "limit": None})
 
 
 class Extension(BaseModel, extra="forbid"):
@@ -129,6 +161,7 @@ class ReadingHandler(ApiHandler):
 
 ROUTES: list[Any] = [
     (f"{PORTAL}api/me", MeHandler),
+    (f"{PORTAL}api/storage", StorageHandler),
     (f"{PORTAL}api/jobs/([0-9]{{1,12}})/extend", ExtendHandler),
     (f"{PORTAL}api/jobs/([0-9]{{1,12}})/reading", ReadingHandler),
 ]

@@ -1,143 +1,125 @@
 """The one program that the worker may run as root, through sudo.
 
-It takes a JSON order on standard input, and can only make folders, set their quotas, pack hand-ins, share data
-sets and publish records, below the roots and in the folders that the site file names.
+It takes a JSON order on standard input, and can only make folders, set and read their quotas, pack hand-ins, share
+data sets and publish records, below the roots and in the folders that the site file names. What concerns a file
+server's folders is passed on to the helper there.
 """
 
 import contextlib
-import fcntl
+import io
 import json
-import os
-import signal
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Annotated, BinaryIO, Literal
+from pathlib import Path
+from typing import BinaryIO
 
-from pydantic import Field, TypeAdapter, ValidationError
-
-from gpudesk.adapters.storage import hand_ins
-from gpudesk.adapters.storage.client import REFUSED, TIMEOUT
-from gpudesk.adapters.storage.course_folders import ensure_course_folder
-from gpudesk.adapters.storage.data_sets import ensure_data_folder, publish
-from gpudesk.adapters.storage.folders import homes_root, shared_area
-from gpudesk.adapters.storage.homes import ensure_home
-from gpudesk.adapters.storage.quotas import BY_SETTING, Quotas
-from gpudesk.adapters.storage.requests import (
-    COURSES,
-    PROJECTS,
-    CourseFolder,
-    DataFolder,
-    Home,
-    Publication,
-    Request,
-    TeamFolder,
-)
-from gpudesk.adapters.storage.team_folders import ensure_team_folder
-from gpudesk.app.machines.file_server import hand_over
+from gpudesk.adapters.storage import file_server, orders
+from gpudesk.adapters.storage.data_sets import open_to_readers
+from gpudesk.adapters.storage.folders import Folder, UnsupportedHere
+from gpudesk.adapters.storage.helper import Helper, as_program
+from gpudesk.adapters.storage.requests import DataFolder, Home, Request, Settings
 from gpudesk.app.site.load import DEFAULT, load_site
+from gpudesk.core import mounts
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import Storage
-from gpudesk.core.settings.values import Section
 
-LOCK = "/run/gpudesk-storage.lock"
-MAX_ORDER_BYTES = 20_000_000
-ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
+Problem = tuple[str, str] | None
 
 
-class Ensure(Section):
-    action: Literal["ensure"]
-    requests: list[
-        tuple[Literal["Home"], Home]
-        | tuple[Literal["TeamFolder"], TeamFolder]
-        | tuple[Literal["CourseFolder"], CourseFolder]
-        | tuple[Literal["DataFolder"], DataFolder]
-        | tuple[Literal["Publication"], Publication]
-    ]
-
-
-class Pack(Section):
-    action: Literal["pack"]
-    course: str
-
-
-ORDER: TypeAdapter[Ensure | Pack] = TypeAdapter(Annotated[Ensure | Pack, Field(discriminator="action")])
+def handle(storage: Storage, text: bytes, output: BinaryIO, site_folders: Mapping[str, str] = {}) -> None:
+    order, settings = orders.read_order(text), file_server.settings_of(storage, site_folders)
+    if order.action == "ensure":
+        output.write(json.dumps(ensure(storage, order.requests, site_folders)).encode())
+    else:
+        host = file_server.host_of(storage, settings.root_for(order.action).key)
+        _carry_out(host, storage, settings, order, output)
+    output.flush()
 
 
 def ensure(
     storage: Storage, requests: Sequence[Request], site_folders: Mapping[str, str] = {}
 ) -> list[str | None]:
-    with contextlib.ExitStack() as stack:
-        # Two runs at once would fill the same draft.
-        lock = os.open(LOCK, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o600)
-        stack.callback(os.close, lock)
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        quotas = BY_SETTING[storage.quotas]
-        homes: Quotas | None = None
-        projects: Quotas | None = None
-        problems: list[str | None] = []
-        for request in requests:
-            try:
-                if isinstance(request, Home):
-                    homes = homes or quotas(stack.enter_context(homes_root(storage.homes)), "user")
-                    ensure_home(request, homes)
-                elif isinstance(request, TeamFolder):
-                    projects = projects or quotas(
-                        stack.enter_context(shared_area(storage.shared, PROJECTS)), "group"
-                    )
-                    ensure_team_folder(request, projects)
-                elif isinstance(request, DataFolder):
-                    ensure_data_folder(request, storage.shared, site_folders)
-                elif isinstance(request, Publication):
-                    publish(request, storage.shared)
-                else:
-                    with shared_area(storage.shared, COURSES) as courses:
-                        ensure_course_folder(request, courses)
-                problems.append(None)
-            except Refusal as refusal:
-                problems.append(str(refusal))
-            except OSError as error:
-                problems.append(str(_refusal(f"Cannot set up the folder of {request.name}", error)))
-        return problems
+    problems = _problems(storage, file_server.settings_of(storage, site_folders), requests)
+    return [" ".join(problem) if problem else None for problem in problems]
 
 
-def handle(storage: Storage, text: bytes, output: BinaryIO, site_folders: Mapping[str, str] = {}) -> None:
-    try:
-        order = ORDER.validate_json(text, strict=True)
-    except ValidationError:
-        raise Refusal(
-            "The storage helper cannot read this request.", "Restart the worker if gpudesk was upgraded."
-        ) from None
-    try:
-        if isinstance(order, Pack):
-            hand_ins.pack(storage.shared, order.course, output)
+def _problems(storage: Storage, settings: Settings, requests: Sequence[Request]) -> list[Problem]:
+    problems: list[Problem] = [None] * len(requests)
+    by_host: dict[str | None, dict[int, Request]] = defaultdict(dict)
+    for number, request in enumerate(requests):
+        host = file_server.host_of(storage, settings.root_for(request).key)
+        try:
+            if isinstance(request, Home):
+                request = _placed(request, storage.homes)
+            elif isinstance(request, DataFolder):
+                request = _shared_if_elsewhere(request, settings)
+        except Refusal as refusal:
+            problems[number] = refusal.cause, refusal.next_step
         else:
-            requests = [request for _, request in order.requests]
-            output.write(json.dumps(ensure(storage, requests, site_folders)).encode())
-        output.flush()
-    except OSError as error:
-        raise _refusal("The storage helper could not finish", error) from None
+            by_host[host][number] = request
+    for host, some in by_host.items():
+        _carry_out(
+            host, storage, settings, orders.Order("ensure", tuple(some.values())), answer := io.BytesIO()
+        )
+        for number, problem in zip(some, json.loads(answer.getvalue()), strict=True):
+            problems[number] = problem
+    return problems
 
 
-def _refusal(what: str, error: OSError) -> Refusal:
-    return Refusal(f"{what}: {error.strerror}.", "Ask the administrator to check the file system.")
+def _carry_out(
+    host: str | None, storage: Storage, settings: Settings, order: orders.Order, output: BinaryIO
+) -> None:
+    if host:
+        file_server.send(
+            host, storage.ssh_port, {"settings": settings, "order": orders.as_json(order)}, output
+        )
+    else:
+        with Helper(settings) as helper:
+            helper.carry_out(order, output)
+
+
+def below_homes(parent: Path, homes: str) -> str | None:
+    """The way from `homes` to a home's parent. Accounts may know that folder by a link or an automounter."""
+    if parent.is_relative_to(homes):
+        return str(parent.relative_to(homes))
+    for above in (parent, *parent.parents):
+        with contextlib.suppress(OSError):
+            if above.samefile(homes):
+                return str(parent.relative_to(above))
+    mount = mounts.mount_of(parent)
+    return "" if (mount.point, mount.kind) == (str(parent), "autofs") else None
+
+
+def _placed(home: Home, homes: str) -> Home:
+    if (parent := below_homes(Path(homes, home.parent), homes)) is None:
+        raise Refusal(
+            f"gpudesk makes homes only in {homes}, and {Path(home.parent, home.name)} lies elsewhere.",
+            "Ask the administrator to make it, or to correct storage.homes in the site file or the account's home.",
+        )
+    return home._replace(parent=parent)
+
+
+def _shared_if_elsewhere(wanted: DataFolder, settings: Settings) -> DataFolder:
+    """A site's data set outside the shared folder is not its file server's business, except for the link."""
+    is_sites = not wanted.owner_uid and settings.site_folders.get(wanted.name) == wanted.path
+    if wanted.is_withdrawn or not is_sites or Path(wanted.path).is_relative_to(settings.shared.path):
+        return wanted._replace(is_only_linked=False)
+    try:
+        with Folder.root("/") as top:
+            open_to_readers(wanted, top, settings.site_folders)
+    except (UnsupportedHere, OSError) as error:
+        raise Refusal(
+            f"The permissions of {wanted.path} cannot be read or set from the hub's machine: "
+            f"{getattr(error, 'strerror', 'it has no POSIX ACLs there')}.",
+            f"Ask the administrator to move it below {settings.shared.path}, or to open it to everybody.",
+        ) from None
+    return wanted._replace(is_only_linked=True)
 
 
 def main() -> None:
-    os.environ.clear()
-    os.environ.update(ENVIRONMENT)
-    os.umask(0o022)
-    # The worker may be unable to end a process of root's, so it ends itself.
-    signal.alarm(TIMEOUT)
-    try:
-        if os.geteuid() or sys.argv[1:]:
-            raise Refusal(
-                "The storage helper runs as root and takes no arguments.",
-                "Leave it to the worker to call it.",
-            )
+    with as_program():
         site = load_site(str(DEFAULT))
-        hand_over(site)
         site_folders = {data_set.name: data_set.path for data_set in site.data_sets()}
-        handle(site.storage, sys.stdin.buffer.read(MAX_ORDER_BYTES), sys.stdout.buffer, site_folders)
-    except Refusal as refusal:
-        print(json.dumps([refusal.cause, refusal.next_step]), file=sys.stderr)
-        sys.exit(REFUSED)
+        text = sys.stdin.buffer.read(orders.MAX_BYTES)
+        handle(file_server.storage_of(site), text, sys.stdout.buffer, site_folders)

@@ -29,9 +29,9 @@ def password_of(name: str) -> str:
     )
 
 
-def site_of(context: typer.Context, name: str | None, kind: type[SiteT]) -> SiteT:
-    """The command line's root hands every command its way to load a site."""
-    return kind.of(context.obj(name))
+def site_of(context: typer.Context, name: str | None, kind: type[SiteT], on_nodes: bool = False) -> SiteT:
+    """The command line's root hands every command its way to load a site. `on_nodes`: the public part will do."""
+    return kind.of(context.obj(name, on_nodes))
 
 
 def print_table(labels: list[str], rows: Iterable[tuple[str | int | None, ...]]) -> None:

@@ -26,7 +26,7 @@ class JobConfig(TypedDict):
     environment: dict[str, str]
     arguments: list[str]
     files: dict[str, str]
-    """The TLS key and certificates, by their names in the job's folder."""
+    """The TLS key and certificates and the site's public part, by their names in the job's folder."""
     portal_url: str
     welcome: str | None
     """The site's own welcome notebook."""

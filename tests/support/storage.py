@@ -35,5 +35,9 @@ def stand_in(name, script, python=False):
     return str(path)
 
 
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
 def calls():
     return Path("calls").read_text().splitlines()

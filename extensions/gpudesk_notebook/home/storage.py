@@ -6,9 +6,12 @@ import os
 import shutil
 import struct
 import subprocess
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
+
+from gpudesk.core.mounts import mount_of
 
 BTRFS_IN_SYSFS = Path("/sys/fs/btrfs")
 BTRFS_IOC_FS_INFO = 0x8400941F
@@ -38,6 +41,8 @@ def why_full(target: Path) -> str:
     folder = target.resolve() if target.is_dir() else target.resolve().parent
     place = "Your home folder" if folder.is_relative_to(Path.home().resolve()) else f"The folder {folder}"
     stored = measure(folder)
+    if stored and not stored.is_quota and not stored.is_nearly_full and mount_of(folder).is_nfs:
+        stored = None  # The pool has room, so it is a quota that only the file server knows.
     limit = "quota" if not stored or stored.is_quota else "quota or disk"
     amount = f": {in_words(min(stored.used, stored.limit), stored.limit)} are used" if stored else ""
     return (
@@ -54,6 +59,17 @@ def measure(home: Path) -> Storage | None:
         usage = shutil.disk_usage(home)
         return Storage(usage.used, usage.used + usage.free, is_quota=False)
     return None
+
+
+async def with_quota(
+    here: Storage | None, ask_portal: Callable[[], Awaitable[dict[str, Any] | None]], before: Storage | None
+) -> Storage | None:
+    """Over NFS only the file server knows the quota, and a node sees the size of the whole pool."""
+    if here and here.is_quota:
+        return here
+    if (reply := await ask_portal()) is None:
+        return before if before and before.is_quota else here
+    return Storage(reply["used"], reply["limit"], is_quota=True) if reply["limit"] else here
 
 
 def _output(*command: str) -> str:

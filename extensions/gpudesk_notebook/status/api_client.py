@@ -21,6 +21,11 @@ class ApiClient:
         reply = await self._call(f"{self._portal_url}api/me")
         return cast(Status, reply) if reply and "jobs" in reply else None
 
+    async def home_quota(self) -> dict[str, Any] | None:
+        """As the file server counts it. None if there is no answer."""
+        reply = await self._call(f"{self._portal_url}api/storage", seconds=60)
+        return reply if reply and "limit" in reply else None
+
     async def extend(self, job_id: str) -> Outcome:
         reply = await self._call(f"{self._portal_url}api/jobs/{job_id}/extend", method="POST", seconds=40)
         reply = reply or {"status": 503, "message": PORTAL_IS_DOWN}

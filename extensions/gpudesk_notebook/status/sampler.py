@@ -117,9 +117,10 @@ class Sampler:
         self.publish()
 
     async def _measure_storage(self) -> None:
-        self.status.storage = await asyncio.to_thread(storage.measure, Path.home())
+        here = await asyncio.to_thread(storage.measure, Path.home())
         self.status.missing_data = await asyncio.to_thread(data_sets.missing)
         await asyncio.to_thread(default_python.add_shims)
+        self.status.storage = await storage.with_quota(here, self.api.home_quota, self.status.storage)
 
     async def _sample(self) -> None:
         status = self.status

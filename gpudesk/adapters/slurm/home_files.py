@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from gpudesk.core import mounts
 from gpudesk.core.errors import Refusal
 from gpudesk.core.threads import in_own_thread
 
@@ -18,6 +19,8 @@ TAIL_BYTES = 4000
 TAIL_LINES = 20
 READ_SECONDS = 3
 FOLDER_SECONDS = 20
+# What the kernel answers when rpc.gssd finds no ticket, or an expired one.
+NO_TICKET = (errno.EACCES, errno.EPERM, errno.EKEYEXPIRED)
 
 T = TypeVar("T")
 
@@ -40,7 +43,7 @@ def prepare_logs(home: Path) -> bool:
 
 def _prepare_logs(home: Path) -> bool:
     tell_admin = "Tell the administrator."
-    if not os.path.isdir(home):  # noqa: PTH112 - Path.is_dir raises without permission
+    if mounts.is_missing(home):
         raise Refusal(f"Your home folder {home} does not exist.", tell_admin)
     probe = home / LOGS / f".probe-{os.getpid()}"
     try:
@@ -59,6 +62,13 @@ def _prepare_logs(home: Path) -> bool:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return False
+        if error.errno in NO_TICKET and mounts.mount_of(home).needs_ticket:
+            raise Refusal(
+                f"Your home folder {home} is on NFS with Kerberos, and gpudesk's jobs have no Kerberos ticket.",
+                "Nothing is wrong with your files. Tell the administrator, for whom `gpudesk doctor` has the mend.",
+            ) from None
+        if error.errno == errno.EACCES and not os.access(home, os.X_OK):
+            raise Refusal(f"Your account may not enter your home folder {home}.", tell_admin) from None
         if error.errno in (errno.EROFS, errno.EACCES):
             raise Refusal(f"Your home folder {home} is read-only ({error.strerror}).", tell_admin) from None
         raise Refusal(f"Cannot write to {home / LOGS}: {error.strerror}.", tell_admin) from None

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
-from gpudesk.adapters.storage.folders import by_descriptor
-from gpudesk.core.errors import Refusal
+from gpudesk.adapters.storage.folders import UnsupportedHere, by_descriptor
 
 ACCESS = "system.posix_acl_access"
 DEFAULT = "system.posix_acl_default"
@@ -72,7 +71,7 @@ def read(descriptor: int, which: str = ACCESS) -> Acl:
         if error.errno == errno.ENODATA:
             return {}
         if error.errno == errno.EOPNOTSUPP:
-            raise Refusal(
+            raise UnsupportedHere(
                 "The file system of the shared folder has no POSIX ACLs.",
                 "Ask the administrator to switch them on (on ZFS: acltype=posixacl).",
             ) from None

@@ -15,32 +15,37 @@ from gpudesk.core.data_sets import RESERVED_NAMES, steps_to
 from gpudesk.core.errors import NotAllowed, Refusal
 
 
-def ensure_data_folder(wanted: DataFolder, shared: str, site_folders: Mapping[str, str]) -> None:
+def ensure_data_folder(wanted: DataFolder, top: Folder, site_folders: Mapping[str, str]) -> None:
     check_name(wanted.name)
-    with Folder.root(shared) as top:
-        is_linked = _is_linked(top, wanted)
-        if wanted.is_withdrawn:
-            if is_linked:
-                os.unlink(wanted.name, dir_fd=top.descriptor)
-            # A folder that is gone, or has changed hands, needs no closing.
-            with contextlib.suppress(Refusal), _opened(wanted, shared, {}) as folder:
-                acl.write(folder.descriptor, acl.allowing_only({}))
+    is_linked = _is_linked(top, wanted)
+    if wanted.is_withdrawn:
+        if is_linked:
+            os.unlink(wanted.name, dir_fd=top.descriptor)
+        # A folder that is gone, or has changed hands, needs no closing.
+        with contextlib.suppress(Refusal), _opened(wanted, top, {}) as folder:
+            acl.write(folder.descriptor, acl.allowing_only({}))
+        return
+    needs_link = not is_linked and Path(wanted.path) != top.path / wanted.name
+    if wanted.name in RESERVED_NAMES or (needs_link and top.has(wanted.name)):
+        raise Refusal(f"{top.path / wanted.name} is taken.", "Choose another name.")
+    if not wanted.is_only_linked:
+        open_to_readers(wanted, top, site_folders)
+    if needs_link:
+        # Proves that root is not squashed here, or the link would not be root's.
+        top.try_making()
+        os.symlink(wanted.path, wanted.name, dir_fd=top.descriptor)
+
+
+def open_to_readers(wanted: DataFolder, top: Folder, site_folders: Mapping[str, str]) -> None:
+    with _opened(wanted, top, site_folders) as folder:
+        if wanted.gids is None:
+            _require_traversable(folder, None)
             return
-        needs_link = not is_linked and Path(wanted.path) != top.path / wanted.name
-        if wanted.name in RESERVED_NAMES or (needs_link and top.has(wanted.name)):
-            raise Refusal(f"{top.path / wanted.name} is taken.", "Choose another name.")
-        with _opened(wanted, shared, site_folders) as folder:
-            if wanted.gids is None:
-                _require_traversable(folder, None)
-            else:
-                check_ids(*wanted.gids, *wanted.reader_uids)
-                groups = {(acl.GROUP, gid): acl.READ for gid in wanted.gids}
-                readers = groups | member_entries(wanted.reader_uids, acl.READ)
-                acl.write(folder.descriptor, acl.allowing_only(readers))
-                if wanted.owner_uid or Path(wanted.path).is_relative_to(Path(shared, PROJECTS)):
-                    _keep_readers_from_writing(folder)
-        if needs_link:
-            os.symlink(wanted.path, wanted.name, dir_fd=top.descriptor)
+        check_ids(*wanted.gids, *wanted.reader_uids)
+        groups = {(acl.GROUP, gid): acl.READ for gid in wanted.gids}
+        acl.write(folder.descriptor, acl.allowing_only(groups | member_entries(wanted.reader_uids, acl.READ)))
+        if wanted.owner_uid or Path(wanted.path).is_relative_to(top.path / PROJECTS):
+            _keep_readers_from_writing(folder)
 
 
 def _keep_readers_from_writing(folder: Folder) -> None:
@@ -61,23 +66,22 @@ def _keep_readers_from_writing(folder: Folder) -> None:
 def _is_linked(top: Folder, wanted: DataFolder) -> bool:
     if not top.has(wanted.name):
         return False
-    status = os.stat(wanted.name, dir_fd=top.descriptor, follow_symlinks=False)
+    status = top.status_of(wanted.name)
     is_roots_link = stat.S_ISLNK(status.st_mode) and status.st_uid == 0
     return is_roots_link and os.readlink(wanted.name, dir_fd=top.descriptor) == wanted.path
 
 
 @contextlib.contextmanager
-def _opened(wanted: DataFolder, shared: str, site_folders: Mapping[str, str]) -> Iterator[Folder]:
+def _opened(wanted: DataFolder, top: Folder, site_folders: Mapping[str, str]) -> Iterator[Folder]:
     """Only a folder that the site file names, or one whose owner could have shared it by hand."""
     is_sites = not wanted.owner_uid and site_folders.get(wanted.name) == wanted.path
     if not is_sites:
         check_ids(wanted.owner_uid)
-        if Path(shared) not in Path(wanted.path).parents:
-            raise NotAllowed(f"{wanted.path} is not below {shared}.", "Move the data to a folder there.")
-    start, steps = steps_to(wanted.path, shared)
+    if top.path not in Path(wanted.path).parents:
+        raise NotAllowed(f"{wanted.path} is not below {top.path}.", "Move the data to a folder there.")
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(Folder.root(start))
-        for step in steps:
+        folder = top
+        for step in steps_to(wanted.path, str(top.path))[1]:
             _require_traversable(folder, wanted.gids)
             if not folder.has(step):
                 raise Refusal(f"There is no folder {folder.path / step}.", "Check the spelling.")
@@ -105,8 +109,8 @@ def _require_traversable(folder: Folder, gids: list[int] | None) -> None:
         )
 
 
-def publish(publication: Publication, shared: str) -> None:
-    with shared_area(shared, PUBLISHED.parent.name) as area:
+def publish(publication: Publication, top: Folder) -> None:
+    with shared_area(top, PUBLISHED.parent.name) as area:
         flags = os.O_CREAT | os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW
         descriptor = os.open("draft", flags, 0o644, dir_fd=area.descriptor)
         with os.fdopen(descriptor, "w", encoding="utf-8") as draft:

@@ -34,6 +34,10 @@ class TooManyFilesError(Exception):
     """A walk has run out of time."""
 
 
+class UnsupportedHere(Refusal):
+    """The file system, as this machine has mounted it, does not let root do that."""
+
+
 class Entry(NamedTuple):
     parts: tuple[str, ...]
     descriptor: int
@@ -57,10 +61,10 @@ class Folder:
         os.close(self.descriptor)
 
     @classmethod
-    def root(cls, path: str) -> Self:
+    def root(cls, path: str, known_as: str | None = None) -> Self:
         """One of the site's roots. The administrator chose that path, so it alone may hold links."""
         try:
-            return cls(os.open(path, DIRECTORY), Path(path))
+            return cls(os.open(path, DIRECTORY), Path(known_as or path))
         except OSError as error:
             raise Refusal(
                 f"Cannot open {path}: {error.strerror}.",
@@ -71,12 +75,17 @@ class Folder:
     def status(self) -> os.stat_result:
         return os.fstat(self.descriptor)
 
+    @property
+    def local_path(self) -> Path:
+        """On a file server, `path` is the one that users see."""
+        return Path(by_descriptor(self.descriptor)).readlink()
+
     def names(self) -> list[str]:
         return list(names_in(self.descriptor))
 
     def has(self, name: str) -> bool:
         with contextlib.suppress(FileNotFoundError):
-            os.stat(name, dir_fd=self.descriptor, follow_symlinks=False)
+            self.status_of(name)
             return True
         return False
 
@@ -89,8 +98,22 @@ class Folder:
                 "Ask the administrator to move it away.",
             ) from None
 
-    def make(self, name: str) -> None:
-        os.mkdir(name, 0o700, dir_fd=self.descriptor)
+    def status_of(self, name: str) -> os.stat_result:
+        return os.stat(name, dir_fd=self.descriptor, follow_symlinks=False)
+
+    def make(self, name: str, mode: int = 0o700) -> None:
+        os.mkdir(name, mode, dir_fd=self.descriptor)
+        # Where everyone may write, a squashed root succeeds, and its folder would be in the way for good.
+        if self.status_of(name).st_uid != 0:
+            os.rmdir(name, dir_fd=self.descriptor)
+            raise UnsupportedHere(
+                f"What root makes in {self.path} belongs to someone else.",
+                "Ask the administrator to let root on the hub's machine write there as root.",
+            )
+
+    def try_making(self) -> None:
+        self.make(name := f".gpudesk-probe-{os.urandom(4).hex()}")
+        os.rmdir(name, dir_fd=self.descriptor)
 
     def ensure(
         self, name: str, prepare: Callable[["Folder"], None], make: Callable[["Folder", str], None] = make
@@ -123,21 +146,13 @@ class Folder:
 
 
 @contextlib.contextmanager
-def homes_root(path: str) -> Iterator[Folder]:
-    with Folder.root(path) as root:
-        root.require_only_root_writes()
-        yield root
-
-
-@contextlib.contextmanager
-def shared_area(shared: str, name: str) -> Iterator[Folder]:
-    """The folder of all projects or of all courses. Anyone may be able to write next to it."""
-    with Folder.root(shared) as root:
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(name, 0o755, dir_fd=root.descriptor)
-        with root.open(name) as area:
-            area.require_only_root_writes()
-            yield area
+def shared_area(top: Folder, name: str) -> Iterator[Folder]:
+    """A folder of root's that everyone may read, as that of all projects. Anyone may be able to write next to it."""
+    if not top.has(name):
+        top.make(name, 0o755)
+    with top.open(name) as area:
+        area.require_only_root_writes()
+        yield area
 
 
 def walk(folder: int, may_enter: Callable[[os.stat_result], bool]) -> Iterator[Entry]:

@@ -44,18 +44,15 @@ class HandIn:
     left_out: dict[Parts, str] = field(default_factory=dict)
 
 
-def pack(shared: str, course: str, output: BinaryIO) -> None:
+def pack(shared: Folder, course: str, output: BinaryIO) -> None:
     check_name(course)
-    with Folder.root(shared) as root:
-        try:
-            with root.open(COURSES) as courses, courses.open(course) as folder:
-                courses.require_only_root_writes()
-                folder.require_only_root_writes()
-                hand_ins = folder.open(HAND_IN)
-        except FileNotFoundError:
-            raise Refusal(
-                f"The course {course} has no hand-in folder yet.", "Apply its roster first."
-            ) from None
+    try:
+        with shared.open(COURSES) as courses, courses.open(course) as folder:
+            courses.require_only_root_writes()
+            folder.require_only_root_writes()
+            hand_ins = folder.open(HAND_IN)
+    except FileNotFoundError:
+        raise Refusal(f"The course {course} has no hand-in folder yet.", "Apply its roster first.") from None
     with hand_ins:
         logins = [name for name in hand_ins.names() if not name.startswith(".")]
         most_entries = max(FEWEST_ENTRIES_EACH, MAX_ENTRIES // max(len(logins), 1))

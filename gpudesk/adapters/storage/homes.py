@@ -4,9 +4,10 @@ import contextlib
 import os
 import shutil
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
-from gpudesk.adapters.storage.folders import Folder, by_descriptor
+from gpudesk.adapters.storage.folders import Folder, by_descriptor, shared_area
 from gpudesk.adapters.storage.quotas import Quotas
 from gpudesk.adapters.storage.requests import Home
 from gpudesk.adapters.storage.validation import check_ids, check_name, check_quota
@@ -14,10 +15,27 @@ from gpudesk.adapters.storage.validation import check_ids, check_name, check_quo
 SKELETON = Path("/etc/skel")
 
 
+@contextlib.contextmanager
+def parent_of(home: Home, homes: Folder) -> Iterator[Folder]:
+    """Some sites sort their homes into folders, by year or by initial."""
+    homes.require_only_root_writes()
+    steps = Path(home.parent).parts
+    for step in steps:
+        check_name(step)
+    with contextlib.ExitStack() as stack:
+        for step in steps:
+            homes = stack.enter_context(shared_area(homes, step))
+        yield homes
+
+
 def ensure_home(home: Home, quotas: Quotas) -> None:
     check_name(home.name)
     check_ids(home.uid, home.gid)
     check_quota(home.quota_gb)
+    if type(quotas) is Quotas and quotas.parent.has(home.name):
+        status = quotas.parent.status_of(home.name)
+        if stat.S_ISDIR(status.st_mode) and status.st_uid == home.uid:
+            return  # Nothing is left to do, and a squashed root could not open it.
 
     def prepare(draft: Folder) -> None:
         # The owner changes last. Until then nobody else can enter, and after it root writes no more.

@@ -10,12 +10,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from gpudesk.adapters.storage import roots
+from gpudesk.adapters.storage.folders import Folder, UnsupportedHere
+from gpudesk.adapters.storage.requests import Root
 from gpudesk.core.errors import Refusal
-from gpudesk.core.settings.site import BaseSite
+
+if TYPE_CHECKING:
+    from gpudesk.core.settings.site import BaseSite
 
 OWNER = 0
+IMAGES = "images"
 CURRENT = "current.json"
 NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 
@@ -28,8 +34,15 @@ class Image(NamedTuple):
     """The current version's file."""
 
 
-def folder_of(site: BaseSite) -> Path:
-    return Path(site.storage.shared, "images")
+class NewImage(NamedTuple):
+    name: str
+    title: str
+    description: str
+    size: int
+
+
+def folder_of(site: "BaseSite") -> Path:
+    return Path(site.storage.shared, IMAGES)
 
 
 def is_trusted(folder: Path) -> bool:
@@ -38,7 +51,7 @@ def is_trusted(folder: Path) -> bool:
     return stat.S_ISDIR(status.st_mode) and status.st_uid == OWNER and not status.st_mode & 0o022
 
 
-def installed(site: BaseSite) -> dict[str, Image]:
+def installed(site: "BaseSite") -> dict[str, Image]:
     """By name. Reads shared storage, so it blocks."""
     images, top = {}, folder_of(site)
     try:
@@ -56,9 +69,7 @@ def installed(site: BaseSite) -> dict[str, Image]:
     return images
 
 
-@contextlib.contextmanager
-def new_version(site: BaseSite, name: str, title: str, description: str) -> Iterator[Path]:
-    """A path to write an image to. It becomes the current version if the block ends without an error."""
+def check_new(name: str) -> None:
     if not NAME.fullmatch(name):
         raise Refusal(
             f"{name!r} cannot be an image's name.",
@@ -66,7 +77,14 @@ def new_version(site: BaseSite, name: str, title: str, description: str) -> Iter
         )
     if os.geteuid() != OWNER:
         raise Refusal("Only root may add images.", "Run this with sudo.")
-    folder = folder_of(site) / name
+
+
+@contextlib.contextmanager
+def new_version(shared: str, name: str, title: str, description: str) -> Iterator[Path]:
+    """A path to write an image to. It becomes the current version if the block ends without an error."""
+    check_new(name)
+    roots.require_mounted(shared)
+    folder = Path(shared, IMAGES, name)
     try:
         for level in (folder.parent, folder):
             _make_trusted(level)
@@ -80,16 +98,14 @@ def new_version(site: BaseSite, name: str, title: str, description: str) -> Iter
                 with file.open("rb") as written:
                     os.fsync(written.fileno())
                 file.replace(folder / final)
-    except OSError as error:
-        raise Refusal(
-            f"The image could not be stored in {folder}: {error.strerror}.",
-            "Check that the shared folder is mounted, has room, and lets root write.",
-        ) from None
+    except (OSError, UnsupportedHere) as error:
+        what = f"The image could not be stored in {folder}"
+        raise roots.explained(error, what, Root("shared", shared, shared)) from None
 
 
 def _make_trusted(folder: Path) -> None:
-    with contextlib.suppress(FileExistsError):
-        folder.mkdir(0o755)
+    with contextlib.suppress(FileExistsError), Folder.root(str(folder.parent)) as parent:
+        parent.make(folder.name)
         folder.chmod(0o755)
     if not is_trusted(folder):
         raise Refusal(

@@ -2,12 +2,14 @@
 
 import fcntl
 import re
+import stat
 import struct
 import subprocess
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from gpudesk.adapters.storage.folders import Folder, by_descriptor
+from gpudesk.adapters.storage.folders import Folder, UnsupportedHere, by_descriptor
 from gpudesk.adapters.storage.requests import GB
 from gpudesk.core.errors import Refusal
 
@@ -16,6 +18,11 @@ SUBVOLUME_INODE = 256
 BTRFS_IOC_INO_LOOKUP = 0xD0009412
 
 Holder = Literal["user", "group"]
+
+
+class Usage(NamedTuple):
+    used: int
+    limit: int
 
 
 class Quotas:
@@ -31,6 +38,13 @@ class Quotas:
     def limit(self, folder: Folder, owner: int, quota_gb: int | None) -> None:
         pass
 
+    def read(self) -> dict[int, Usage]:
+        return {}
+
+    def usage(self) -> dict[int, Usage]:
+        """By owner, of those who have a limit."""
+        return {owner: usage for owner, usage in self.read().items() if usage.limit}
+
 
 class _Enforced(Quotas):
     def limit(self, folder: Folder, owner: int, quota_gb: int | None) -> None:
@@ -42,7 +56,7 @@ class _Enforced(Quotas):
                 raise
             return
         if isinstance(self._limits, Refusal):
-            raise Refusal(self._limits.cause, self._limits.next_step)
+            raise UnsupportedHere(self._limits.cause, self._limits.next_step)
         if self._limits.get(key, 0) != size:
             self._write(key, size)
             self._limits[key] = size
@@ -51,7 +65,7 @@ class _Enforced(Quotas):
     def _limits(self) -> dict[int, int] | Refusal:
         """A failure is kept too, or a command that hangs would do so once for each of 5,000 homes."""
         try:
-            return self._read()
+            return {key: usage.limit for key, usage in self.read().items()}
         except Refusal as refusal:
             return refusal
 
@@ -63,9 +77,6 @@ class _Enforced(Quotas):
                 "Ask the administrator to limit it by hand, or to make it a plain folder.",
             )
         return owner
-
-    def _read(self) -> dict[int, int]:
-        raise NotImplementedError
 
     def _write(self, key: int, size: int) -> None:
         raise NotImplementedError
@@ -87,25 +98,26 @@ class _Enforced(Quotas):
             if not done.returncode:
                 return done.stdout
             detail = done.stderr.strip()[-300:] or f"exit code {done.returncode}"
-        raise Refusal(
+        raise UnsupportedHere(
             f"`{command[0]}` failed on {self.parent.path} ({detail}).",
             "Ask the administrator to check that it is installed, that quotas are on there, "
             "and that `quotas` in the site file fits that file system.",
         )
 
 
-def _pairs(pattern: str, output: str, unit: int = 1) -> dict[int, int]:
-    return {int(key): int(size) * unit for key, size in re.findall(pattern, output, re.MULTILINE)}
+def _table(pattern: str, output: str, unit: int = 1) -> dict[int, Usage]:
+    rows = re.findall(pattern, output, re.MULTILINE)
+    return {int(key): Usage(int(used) * unit, int(limit) * unit) for key, used, limit in rows}
 
 
 class Zfs(_Enforced):
     @cached_property
     def _dataset(self) -> str:
-        return self._run("zfs", "list", "-H", "-o", "name", str(self.parent.path.resolve())).strip()
+        return self._run("zfs", "list", "-H", "-o", "name", str(self.parent.local_path)).strip()
 
-    def _read(self) -> dict[int, int]:
-        output = self._run("zfs", f"{self.holder}space", "-Hnp", "-o", "name,quota", self._dataset)
-        return _pairs(r"^(\d+)\t(\d+)$", output)
+    def read(self) -> dict[int, Usage]:
+        output = self._run("zfs", f"{self.holder}space", "-Hnp", "-o", "name,used,quota", self._dataset)
+        return _table(r"^(\d+)\t(\d+)\t(\d+)$", output)
 
     def _write(self, key: int, size: int) -> None:
         self._run("zfs", "set", f"{self.holder}quota@{key}={size or 'none'}", self._dataset)
@@ -114,13 +126,13 @@ class Zfs(_Enforced):
 class Setquota(_Enforced):
     @cached_property
     def _mount(self) -> str:
-        path = self.parent.path.resolve()
+        path = self.parent.local_path
         return str(next(folder for folder in (path, *path.parents) if folder.is_mount()))
 
-    def _read(self) -> dict[int, int]:
+    def read(self) -> dict[int, Usage]:
         # Without --verbose it leaves out those who own no file yet.
         output = self._run("repquota", f"--{self.holder}", "--verbose", "--no-names", self._mount)
-        return _pairs(r"^#(\d+) +[-+]{2} +\d+ +\d+ +(\d+)", output, unit=1024)
+        return _table(r"^#(\d+) +[-+]{2} +(\d+) +\d+ +(\d+)", output, unit=1024)
 
     def _write(self, key: int, size: int) -> None:
         self._run("setquota", f"--{self.holder}", str(key), "0", str(size // 1024), "0", "0", self._mount)
@@ -132,6 +144,17 @@ def subvolume_id(folder: Folder) -> int | None:
     lookup = bytearray(struct.pack("=QQ4080x", 0, SUBVOLUME_INODE))
     fcntl.ioctl(folder.descriptor, BTRFS_IOC_INO_LOOKUP, lookup)
     return int(struct.unpack_from("=Q", lookup)[0])
+
+
+def _subvolumes(parent: Folder, depth: int = 3) -> Iterator[tuple[int, int | None]]:
+    """Each home's owner and subvolume. Folders of root's may hold further homes."""
+    for name in parent.names():
+        if not name.startswith(".") and stat.S_ISDIR(parent.status_of(name).st_mode):
+            with parent.open(name) as folder:
+                if folder.status.st_uid:
+                    yield folder.status.st_uid, subvolume_id(folder)
+                elif depth > 1:
+                    yield from _subvolumes(folder, depth - 1)
 
 
 class Btrfs(_Enforced):
@@ -146,9 +169,13 @@ class Btrfs(_Enforced):
             )
         return subvolume
 
-    def _read(self) -> dict[int, int]:
+    def read(self) -> dict[int, Usage]:
         output = self._run("btrfs", "qgroup", "show", "-r", "--raw", by_descriptor(self.parent.descriptor))
-        return _pairs(r"^0/(\d+) +\d+ +\d+ +(\d+)", output)
+        return _table(r"^0/(\d+) +(\d+) +\d+ +(\d+)", output)
+
+    def usage(self) -> dict[int, Usage]:
+        of_subvolumes = super().usage()
+        return {owner: of_subvolumes[key] for owner, key in _subvolumes(self.parent) if key in of_subvolumes}
 
     def _write(self, key: int, size: int) -> None:
         place = by_descriptor(self.parent.descriptor)

@@ -1,9 +1,11 @@
 """What the storage helper can be asked for. Ids are numbers, since SSSD may not know a new name yet."""
 
+import pwd
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpudesk.core.settings.site import BaseSite
+if TYPE_CHECKING:
+    from gpudesk.core.settings.site import BaseSite
 
 PROJECTS = "projects"
 COURSES = "courses"
@@ -11,6 +13,9 @@ MATERIAL = "material"
 HAND_IN = "hand-in"
 PUBLISHED = Path(".gpudesk/published.json")
 GB = 2**30
+TIMEOUT = 600
+REFUSED = 3
+"""The helper's exit code when its last line on standard error is a cause and a next step, in JSON."""
 
 
 class Home(NamedTuple):
@@ -18,6 +23,13 @@ class Home(NamedTuple):
     uid: int
     gid: int
     quota_gb: int | None
+    parent: str = ""
+    """The folder that holds it: a whole path, or one that counts from storage.homes."""
+
+    @classmethod
+    def of(cls, account: pwd.struct_passwd, quota_gb: int | None) -> "Home":
+        path = Path(account.pw_dir)
+        return cls(path.name, account.pw_uid, account.pw_gid, quota_gb, str(path.parent))
 
 
 class TeamFolder(NamedTuple):
@@ -49,6 +61,8 @@ class DataFolder(NamedTuple):
     """None leaves the permissions alone."""
     reader_uids: list[int]
     is_withdrawn: bool = False
+    is_only_linked: bool = False
+    """The helper on the hub's machine sets this for a folder outside the shared one, which it has seen to."""
 
 
 class Publication(NamedTuple):
@@ -56,12 +70,47 @@ class Publication(NamedTuple):
     name: str = "gpudesk's records"
 
 
-Request = Home | TeamFolder | CourseFolder | DataFolder | Publication
+class Probe(NamedTuple):
+    """Whether folders could be made in "homes" or "shared". It leaves nothing behind."""
+
+    root: str
+    needs_acls: bool
+    needs_quotas: bool
+    name: str = "a test"
 
 
-def team_folder(site: BaseSite, name: str) -> Path:
+Request = Home | TeamFolder | CourseFolder | DataFolder | Publication | Probe
+
+
+class Root(NamedTuple):
+    key: str
+    """In [storage]: "homes" or "shared"."""
+    path: str
+    """As users see it."""
+    local: str
+    """On the machine that holds it."""
+
+
+class Settings(NamedTuple):
+    """What the helper needs of the site file."""
+
+    homes: Root
+    shared: Root
+    quotas: str | None
+    site_folders: dict[str, str]
+    """Of the data sets that the site file lists."""
+
+    def root_for(self, task: Request | str) -> Root:
+        """Of a request, or of an action that has none."""
+        is_home = (
+            isinstance(task, Home) or task == "usage" or (isinstance(task, Probe) and task.root == "homes")
+        )
+        return self.homes if is_home else self.shared
+
+
+def team_folder(site: "BaseSite", name: str) -> Path:
     return Path(site.storage.shared, PROJECTS, name)
 
 
-def course_folder(site: BaseSite, name: str) -> Path:
+def course_folder(site: "BaseSite", name: str) -> Path:
     return Path(site.storage.shared, COURSES, name)

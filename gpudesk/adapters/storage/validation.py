@@ -2,8 +2,8 @@
 
 import re
 
-from gpudesk.adapters.slurm.launcher import FIRST_PERSONAL_UID, RESERVED_UIDS
 from gpudesk.core.errors import Refusal
+from gpudesk.core.user_ids import FIRST_PERSONAL_UID, RESERVED_UIDS
 
 # No leading dot: hidden names are the helper's drafts.
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@$-]{0,199}")

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpudesk.adapters.storage.file_server import KNOWN_HOSTS
 from gpudesk.app.machines.slurm_files import ACCOUNTING_DATABASE
 from gpudesk.app.machines.systemd_units import unit_of
 from gpudesk.app.site import Site
@@ -13,8 +14,6 @@ from gpudesk.core.settings.install import Install
 from gpudesk.policy.qos import partition_qos
 
 ENVIRONMENT = "/opt/gpudesk"
-STORAGE_KEY = "/etc/gpudesk/storage-key"
-STORAGE_KNOWN_HOSTS = "/etc/gpudesk/storage-known-hosts"
 
 
 class Machine(NamedTuple):
@@ -58,8 +57,7 @@ def inventory(site: Site, site_file: Path) -> dict[str, Any]:
         "gpudesk_site_file": str(site_file.resolve()),
         "gpudesk_python": sys.executable,
         "gpudesk_freeipa_groups": list(dict.fromkeys(groups)),
-        "gpudesk_storage_key": STORAGE_KEY,
-        "gpudesk_storage_known_hosts": STORAGE_KNOWN_HOSTS,
+        "gpudesk_storage_known_hosts": KNOWN_HOSTS,
         "gpudesk_environment": ENVIRONMENT,
         "gpudesk_units": [unit_of(service) for service in deployment.SERVICES],
         "gpudesk_worker": deployment.account_of("worker"),

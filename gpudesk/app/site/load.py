@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from gpudesk.app.site.model import Site
+from gpudesk.app.site.on_nodes import public_site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.mistakes import meaning_mistakes
 from gpudesk.core.settings.shape_mistakes import shape_mistakes
@@ -33,7 +34,19 @@ def site_path(name: str | None = None) -> Path:
     return Path(name)
 
 
-def load_site(name: str | None = None) -> Site:
+def load_site(name: str | None = None, on_nodes: bool = False) -> Site:
+    """`on_nodes` is for the commands that need only the site's public part."""
+    name = name or os.environ.get("GPUDESK_SITE")
+    if name.endswith(".json") if name else not os.path.lexists(DEFAULT):
+        if (copy := public_site(name)) and on_nodes:
+            return copy
+        if copy:
+            raise Refusal("This command needs the hub's machine.", f"Run it on {copy.hub.host}.")
+        if on_nodes:
+            raise Refusal(
+                f"This machine has no site file, and {name or 'the shared folder /data'} has no copy of it.",
+                "Start a notebook once, or set GPUDESK_SITE to .gpudesk/published.json in the site's shared folder.",
+            )
     path = site_path(name)
     try:
         with path.open("rb") as file:

@@ -94,13 +94,29 @@ class Mail(Section):
     """Holds that login's password."""
 
 
+ServerFolder = Annotated[
+    str,
+    Field(
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*:/[^\n]*$",
+        description='a host and its folder, like "files.example.edu:/export/home"',
+    ),
+]
+
+
 class Storage(Section):
     homes: AbsolutePath = "/home"
     """Holds the home folders. Root must own it, and nobody else may write to it."""
     shared: AbsolutePath = "/data"
     """Holds projects, courses, images and data sets. It needs POSIX ACLs."""
     quotas: Literal["zfs", "btrfs", "setquota"] | None = None
-    """With this, the worker makes missing homes, and sets or lifts the quota of everyone in a group."""
+    """With this, the worker makes everyone's home in advance, and sets or lifts its quota."""
+    homes_server: ServerFolder | None = None
+    """Where `homes` lies, if the hub's machine mounts it from
+    [a file server](../administer/storage.md#on-a-file-server). `[install]` sets this by itself."""
+    shared_server: ServerFolder | None = None
+    """The same for `shared`."""
+    ssh_port: Annotated[int, Field(ge=1, le=65535)] = 22
+    """Of those servers."""
 
 
 class GpuModel(Section):

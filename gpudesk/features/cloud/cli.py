@@ -102,7 +102,7 @@ def stop(
 @cloud.command()
 def hide_data(context: typer.Context, site_name: SiteOption = None) -> None:
     """As root on a cloud node, before slurmd starts: cover the data sets that may not leave the premises."""
-    site = site_of(context, site_name, CloudSite)
+    site = site_of(context, site_name, CloudSite, on_nodes=True)
     if not (listing := Path(site.storage.shared, PUBLISHED)).exists():
         raise Refusal(f"There is no {listing}, which lists the data sets.", "Mount the shared folder first.")
     kept = {one.path for one in published(site).data_sets if one.on_premises}

@@ -188,21 +188,17 @@ class Enrolment:
         )
 
     async def _make_folders(self, folder: storage.CourseFolder, newcomers: list[str]) -> str:
-        site, accounts = self._worker.site, self._accounts
+        site = self._worker.site
+        wanted = (login for login in newcomers if login in self._accounts and login not in self._failed)
+        # Whoever SSSD does not know yet gets their home at their first start.
+        accounts = await self._worker.unix_accounts.known(wanted)
+        groups = {n: site.group_of({*self._accounts[n].groups, self._students_group}) or "" for n in accounts}
         homes = [
-            storage.Home(
-                a.name,
-                a.uid,
-                a.gid,
-                site.groups[site.group_of({*a.groups, self._students_group}) or ""].storage_gb,
-            )
-            for a in (
-                accounts[login] for login in newcomers if login in accounts and login not in self._failed
-            )
+            storage.Home.of(account, site.groups[groups[n]].storage_gb) for n, account in accounts.items()
         ]
         *of_homes, of_folder = await self._worker.storage.ensure([*homes, folder])
         self._flawed |= {
-            home.name: f"The home folder: {why}" for home, why in zip(homes, of_homes, strict=True) if why
+            login: f"The home folder: {why}" for login, why in zip(accounts, of_homes, strict=True) if why
         }
         return f"The course folder: {of_folder}" if of_folder else ""
 

@@ -15,7 +15,7 @@ app = typer.Typer(help="Data sets.", no_args_is_help=True)
 @app.command("list")
 def list_data_sets(context: typer.Context, site_name: SiteOption = None) -> None:
     """Show the data sets that you may read. Administrators see all."""
-    site, (me, groups) = site_of(context, site_name, BaseSite), me_and_my_groups()
+    site, (me, groups) = site_of(context, site_name, BaseSite, on_nodes=True), me_and_my_groups()
     table = Table("Name", "Kind", "Description", box=None, pad_edge=False)
     for one in published(site).data_sets:
         if me.pw_uid == 0 or site.is_admin(groups) or one.is_open_to(me.pw_name, groups):

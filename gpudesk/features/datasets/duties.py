@@ -7,8 +7,8 @@ from typing import Any
 from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
 from gpudesk.adapters.storage.requests import DataFolder, Publication
 from gpudesk.core.data_sets import DataSet
-from gpudesk.core.errors import Refusal
-from gpudesk.core.periodic import Duty
+from gpudesk.core.errors import Refusal, Unavailable
+from gpudesk.core.periodic import Duty, Pause
 from gpudesk.core.shared_folder import read_shared
 from gpudesk.policy.records import Records
 from gpudesk.runtime.published import Published, published
@@ -16,6 +16,7 @@ from gpudesk.runtime.worker import Worker, log
 
 SECONDS = 5
 RECHECK_SECONDS = 600
+REFUSED_SECONDS = 60
 
 
 class DataSetReconciler:
@@ -23,7 +24,7 @@ class DataSetReconciler:
         self._worker = worker
         self.lock = asyncio.Lock()
         self._problems: dict[tuple[Any, ...], str] = {}
-        self._checked_at = self._worker.clock.monotonic()
+        self._checked_at, self._refused = self._worker.clock.monotonic(), ""
 
     def everything(self, records: Records) -> list[DataSet]:
         """The site's hide any of the same name. A course or project that has closed reads no more."""
@@ -39,11 +40,8 @@ class DataSetReconciler:
         async with self.lock:
             if self._worker.clock.monotonic() - self._checked_at > RECHECK_SECONDS:
                 self._problems, self._checked_at = {}, self._worker.clock.monotonic()
-            records = await self._worker.records()
-            before, wanted = (
-                await read_shared(published, self._worker.site),
-                self.everything(records),
-            )
+            site, records = self._worker.site, await self._worker.records()
+            before, wanted = await read_shared(published, site), self.everything(records)
             kept = {(one.name, one.path) for one in wanted}
             withdrawals = [
                 DataFolder(old.name, old.path, old.owner_uid, [], [], is_withdrawn=True)
@@ -52,8 +50,25 @@ class DataSetReconciler:
             ]
             await self._require(*withdrawals)
             checked = [one._replace(problem=await self._problem_of(one, records)) for one in wanted]
-            if (now := Published.of(checked, records)) != before:
+            now = Published.of(site, checked, records)
+            # A site need not have a shared folder.
+            is_needed = any((now.data_sets, now.projects, now.courses, now.grants))
+            if now != before and (is_needed or await read_shared(os.path.isdir, site.storage.shared)):
                 await self._require(Publication(now.model_dump_json()))
+
+    async def follow(self) -> Pause | None:
+        """Less often while the helper says no, as it does for good where root is squashed."""
+        try:
+            await self.reconcile()
+        except Unavailable:
+            raise
+        except Refusal as refusal:
+            is_new, self._refused = refusal.cause != self._refused, refusal.cause
+            if is_new:
+                raise
+            return Pause(REFUSED_SECONDS)
+        self._refused = ""
+        return None
 
     async def _require(self, *requests: DataFolder | Publication) -> None:
         if problems := list(filter(None, await self._worker.storage.ensure(requests))):
@@ -94,4 +109,4 @@ class DataSetReconciler:
 
 
 def duties(worker: Worker) -> list[Duty]:
-    return [Duty("update the data sets", worker.state(DataSetReconciler).reconcile, SECONDS)]
+    return [Duty("update the data sets", worker.state(DataSetReconciler).follow, SECONDS)]

@@ -48,7 +48,7 @@ def import_image(
 @app.command("list")
 def list_images(context: typer.Context, site: SiteOption = None) -> None:
     """Show the installed images, and the catalogue's that are not built."""
-    images = installed(site_of(context, site, BaseSite))
+    images = installed(site_of(context, site, BaseSite, on_nodes=True))
     for name, image in images.items():
         print(f"{name}: {image.title}, {Path(image.path).stat().st_size / 1e6:.0f} MB, {image.path}")
     for name, recipe in recipes().items():
@@ -62,7 +62,7 @@ def check(context: typer.Context, name: str, site: SiteOption = None) -> None:
     # Jupyter's client is slow to import.
     from gpudesk.features.images import kernel_check
 
-    images = installed(site_of(context, site, BaseSite))
+    images = installed(site_of(context, site, BaseSite, on_nodes=True))
     if name not in images:
         raise Refusal(
             f"There is no image {name}.",

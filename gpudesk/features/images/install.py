@@ -1,11 +1,20 @@
 """Installs a new version of an image: from a recipe, a .sif file or an OCI reference."""
 
+import contextlib
+import io
+import os
 import shutil
 import struct
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from gpudesk.adapters.storage import images
+from gpudesk.adapters.storage import file_server, images
+from gpudesk.adapters.storage.orders import Order, as_json
+from gpudesk.adapters.storage.requests import Probe
+from gpudesk.core import mounts
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.settings.values import suggest
@@ -25,10 +34,10 @@ def build(
             f"There is no recipe {recipe}.",
             f"Give an Apptainer definition file, or a name in the catalogue. {suggest(recipe, recipes())}",
         )
-    with images.new_version(site, file.stem, *_labels(site, file.stem, title, description)) as draft:
+    with _new_version(site, file.stem, *_labels(site, file.stem, title, description)) as draft:
         # A recipe's %files are named from its own folder.
         _apptainer_build(draft, str(file.absolute()), file.parent)
-    return images.installed(site)[file.stem]
+    return _installed(site, file.stem)
 
 
 def import_image(
@@ -41,12 +50,44 @@ def import_image(
         raise Refusal(
             f"There is no file {source}.", "Give a .sif file, or a reference such as docker://HOST/NAME:TAG."
         )
-    with images.new_version(site, name, *_labels(site, name, title, description)) as draft:
+    with _new_version(site, name, *_labels(site, name, title, description)) as draft:
         if is_file:
             shutil.copyfile(source, draft)
         else:
             _apptainer_build(draft, source, Path.cwd())
-    return images.installed(site)[name]
+    return _installed(site, name)
+
+
+@contextlib.contextmanager
+def _new_version(site: BaseSite, name: str, title: str, description: str) -> Iterator[Path]:
+    storage = file_server.storage_of(site)
+    if not (host := file_server.host_of(storage, "shared")):
+        with images.new_version(storage.shared, name, title, description) as draft:
+            yield draft
+        return
+    images.check_new(name)
+    send = partial(file_server.send, host, storage.ssh_port, output=io.BytesIO())
+    message = {"settings": file_server.settings_of(storage)}
+    # Before a build of an hour.
+    send(message | {"order": as_json(Order("ensure", (Probe("shared", False, False),)))})
+    # /tmp is often in RAM.
+    with tempfile.TemporaryDirectory(prefix="gpudesk-", dir=os.environ.get("TMPDIR", "/var/tmp")) as folder:
+        try:
+            yield (draft := Path(folder, "image.sif"))
+        except OSError as error:
+            mend = "Make room there, or name another folder in TMPDIR."
+            raise Refusal(f"The image could not be put into {folder}: {error.strerror}.", mend) from None
+        send(message | {"image": images.NewImage(name, title, description, draft.stat().st_size)}, file=draft)
+
+
+def _installed(site: BaseSite, name: str) -> images.Image:
+    folder = images.folder_of(site) / name
+    if mounts.is_missing(folder / images.CURRENT) or not (image := images.installed(site).get(name)):
+        raise Refusal(
+            f"The image is on the file server, but this machine does not see it in {folder}.",
+            "Look at `gpudesk image list` in a minute. If it is still missing, check the mount.",
+        )
+    return image
 
 
 def require_apptainer() -> None:

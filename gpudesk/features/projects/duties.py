@@ -2,14 +2,15 @@
 
 from gpudesk.adapters import storage
 from gpudesk.core import names
-from gpudesk.core.periodic import Backoff, Duty
+from gpudesk.core.periodic import Duty
 from gpudesk.policy.records import Project
 from gpudesk.runtime.accounts_sync import Facts
-from gpudesk.runtime.worker import Worker, log
+from gpudesk.runtime.wanted_folders import SECONDS, WantedFolders
+from gpudesk.runtime.worker import Worker
 
-SECONDS = 5
-LONGEST_RETRY_SECONDS = 600
 LOCK = "project {name}"
+State = tuple[bool, list[str]]
+"""Whether the project is open, and its members."""
 
 
 async def ensure_team_folder(worker: Worker, project: Project) -> str | None:
@@ -30,34 +31,25 @@ async def ensure_team_folder(worker: Worker, project: Project) -> str | None:
 class TeamFolders:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._done: dict[str, tuple[bool, list[str]]] = {}
-        self._failed: set[str] = set()
+        self._folders = WantedFolders(worker.clock, self._ensure)
         self._seen: Facts | None = None
-        self._retry = Backoff(worker.clock, SECONDS, LONGEST_RETRY_SECONDS)
+        self._wanted: dict[str, State] = {}
 
     async def reconcile(self) -> None:
-        facts, again = self._worker.applied, set() if self._retry.is_waiting else set(self._failed)
-        if not facts or (facts is self._seen and not again):
-            return
-        for project in facts.records.projects:
-            state = project.is_open, facts.members_of(project.name)
+        if (facts := self._worker.applied) and facts is not self._seen:
+            states = {p.name: (p.is_open, facts.members_of(p.name)) for p in facts.records.projects}
             # An administrator may have deleted a closed project's group.
-            if any(state) and (state != self._done.get(project.name) or project.name in again):
-                await self._ensure(project.name)
-                self._done[project.name] = state
-        self._seen = facts
-        if not self._retry.is_waiting:
-            self._retry.note(has_failed=bool(self._failed))
+            self._seen, self._wanted = facts, {name: state for name, state in states.items() if any(state)}
+        await self._folders.reconcile(self._wanted)
 
-    async def _ensure(self, name: str) -> None:
-        # Or a project that is closed meanwhile would be opened for writing again.
-        async with self._worker.lock(LOCK.format(name=name)):
-            (project,) = (p for p in (await self._worker.records()).projects if p.name == name)
-            problem = await ensure_team_folder(self._worker, project)
-        self._failed.discard(name)
-        if problem:
-            log.warning("The folder of %s: %s", name, problem)
-            self._failed.add(name)
+    async def _ensure(self, due: dict[str, State]) -> dict[str, str | None]:
+        problems = {}
+        for name in due:
+            # Or a project that is closed meanwhile would be opened for writing again.
+            async with self._worker.lock(LOCK.format(name=name)):
+                (project,) = (p for p in (await self._worker.records()).projects if p.name == name)
+                problems[name] = await ensure_team_folder(self._worker, project)
+        return problems
 
 
 def duties(worker: Worker) -> list[Duty]:

@@ -71,7 +71,7 @@ def run(
         _say(remark)
     if image is None and not os.environ.keys() & {"VIRTUAL_ENV", "CONDA_PREFIX"}:
         image = image_of_notebook()
-    site, (me, groups) = site_of(context, site_name, BaseSite), me_and_my_groups()
+    site, (me, groups) = site_of(context, site_name, BaseSite, on_nodes=True), me_and_my_groups()
     known, quiet = published(site), logging.Logger("unheard", logging.ERROR)
     limits = asyncio.run(watcher_for(site, Slurm(), quiet).limits.recent(0))
     minutes_left = gpu_minutes_left(limits, me.pw_name)

@@ -17,6 +17,7 @@ from gpudesk.adapters.storage.images import Image
 from gpudesk.core.data_sets import pick
 from gpudesk.core.errors import Refusal
 from gpudesk.policy.choice import Choice
+from gpudesk.runtime.homes import ensure_home
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.certificates import fingerprint
@@ -136,6 +137,7 @@ class NotebookSpawnerMixin(SpawnerMixin):
             (person, limits), catalogue = await asyncio.gather(
                 manager.admit(user), manager.storage_catalogue()
             )
+            await ensure_home(manager.site, manager.adapters.accounts, user)
             choice, image = await self._choose(person, limits, catalogue.images)
             # Nothing is awaited from here until the notebook is tracked, so two starts cannot share a limit.
             data = pick(catalogue.data_sets, person.name, person.groups, self.user_options.get("data"))

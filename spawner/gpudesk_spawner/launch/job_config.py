@@ -1,11 +1,13 @@
 """Builds what a job gets when it has enrolled. gpudesk_notebook.start reads it."""
 
+import json
 from typing import Any, cast
 
 from gpudesk.adapters.storage import course_folder
-from gpudesk.core import deployment
+from gpudesk.core import deployment, site_copy
 from gpudesk.core.job_config import IdleConfig, JobConfig, ShareConfig
 from gpudesk.policy.choice import share_of
+from gpudesk.runtime.published import public_part
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch.certificates import Authority, launch_name
 from gpudesk_spawner.launch.manager import NotebookManager
@@ -21,7 +23,8 @@ def build_job_config(
     return JobConfig(
         environment=spawner.get_env(),
         arguments=spawner.get_args(),
-        files=authority.issue(f"user-{launch.user}", run.node, launch_name(launch.tag)),
+        files=authority.issue(f"user-{launch.user}", run.node, launch_name(launch.tag))
+        | {site_copy.NAME: json.dumps({"site": public_part(site)})},
         portal_url=f"{deployment.portal_url(site)}/services/{deployment.PORTAL_SERVICE}/",
         welcome=site.notebook.welcome,
         image=launch.image and launch.image._asdict(),

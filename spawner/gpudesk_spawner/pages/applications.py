@@ -12,6 +12,7 @@ from gpudesk.core.shared_folder import read_shared
 from gpudesk.features.images.catalogue import applications
 from gpudesk.policy.choice import gpu_minutes_left
 from gpudesk.policy.runs import plan_run
+from gpudesk.runtime.homes import ensure_home
 from gpudesk_spawner.error_page import as_error_page
 from gpudesk_spawner.pages.base import FormPage
 
@@ -69,6 +70,7 @@ class ApplicationsPage(FormPage):
             folder=f"runs/{name}-{datetime.fromtimestamp(manager.clock.time(), manager.site.zone):%Y%m%d-%H%M%S}",
             clock=manager.clock,
         )
+        await ensure_home(manager.site, manager.adapters.accounts, person.name)
         await manager.launcher.start_run(person.name, *request)
 
     async def _draw(self, **more: Any) -> None:

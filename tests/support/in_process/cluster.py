@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
-from gpudesk.app import storage_helper
+from gpudesk.adapters.storage import roots
 from gpudesk.app.cli.main import command_line
 from gpudesk.core import database, deployment
 from gpudesk.core.errors import Refusal
@@ -86,7 +86,7 @@ class Cluster(ExitStack):
             services.as_fresh_processes(self.site, self.clock),
             launchers_commands(),
             mock.patch("smtplib.SMTP", self.mail),
-            mock.patch.object(storage_helper, "LOCK", f"{installation.folder()}/storage.lock"),
+            mock.patch.object(roots, "STATE", installation.folder() / "storage"),
         ):
             self.enter_context(context)
         self._add_people()

@@ -82,7 +82,7 @@ def _template():
         # It runs an event loop, as a test's browser may be doing in this thread.
         thread.submit(prepare, site).result()
     orm.new_session_factory(f"sqlite:///{deployment.hub_database_file(site)}").kw["bind"].dispose()
-    with new_version(site, "base", "Base", "Python and JupyterLab.") as image:
+    with new_version(site.storage.shared, "base", "Base", "Python and JupyterLab.") as image:
         image.touch()
     os.umask(mask)
     # Spares the collector the libraries' objects.

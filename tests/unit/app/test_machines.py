@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tomllib
@@ -11,8 +10,8 @@ from pathlib import Path
 import pytest
 import tomli_w
 
+from gpudesk.adapters.storage.file_server import storage_of
 from gpudesk.app.machines.ansible_inventory import inventory
-from gpudesk.app.machines.file_server import hand_over
 from gpudesk.app.machines.network_files import network_files
 from gpudesk.app.machines.slurm_files import slurm_files
 from gpudesk.app.machines.systemd_units import service_files
@@ -122,13 +121,16 @@ def test_the_checkout_has_the_hub_configuration_that_is_installed(site_with):
     assert installed.content == (CHECKOUT / "jupyterhub_config.py").read_text()
 
 
-@pytest.mark.parametrize(("machine", "goes_to"), [("head.cluster.test", ["root@10.88.0.210"]), ("files", [])])
-def test_the_storage_helper_works_where_the_folders_are(site_with, monkeypatch, machine, goes_to):
-    called = []
-    monkeypatch.setattr(socket, "gethostname", lambda: machine)
-    monkeypatch.setattr(os, "execv", lambda program, arguments: called.append(arguments[-1]))
-    hand_over(site_with({}))
-    assert called == goes_to
+@pytest.mark.parametrize(
+    ("changes", "server"),
+    [
+        ({}, "10.88.0.210:/home"),
+        (NO_STORAGE_NODE | {"install.file_server": "gpu1"}, "10.88.0.201:/home"),
+        (NO_STORAGE_NODE | {"install.file_server": None}, None),
+    ],
+)
+def test_the_storage_helper_works_where_the_folders_are(site_with, changes, server):
+    assert storage_of(site_with(changes)).homes_server == server
 
 
 def test_site_files_writes_into_an_empty_folder_only(gpudesk, tmp_path):

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.adapters.storage import homes
-from gpudesk.app import storage_helper
+from gpudesk.adapters.storage import homes, roots
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +25,7 @@ def root(monkeypatch):
     (folder / "skel/.config/settings").write_text("default")
     (folder / "skel/link").symlink_to("/etc/passwd")
     monkeypatch.setattr(homes, "SKELETON", folder / "skel")
-    monkeypatch.setattr(storage_helper, "LOCK", str(folder / "lock"))
+    monkeypatch.setattr(roots, "STATE", folder / "state")
     monkeypatch.setenv("PATH", f"{folder}/bin:/usr/bin:/bin")
     monkeypatch.chdir(folder)
     yield folder

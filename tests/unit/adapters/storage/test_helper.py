@@ -58,7 +58,8 @@ def test_the_client_and_the_helper_understand_each_other(root, monkeypatch):
 import types
 from gpudesk.core.settings.site import Storage
 from gpudesk.app import storage_helper as helper
-helper.LOCK = {storage_helper.LOCK!r}
+from gpudesk.adapters.storage import roots
+roots.STATE = roots.Path({str(root / "state")!r})
 site = types.SimpleNamespace(install=None, data_sets=list, storage={roots()!r})
 helper.load_site = {{"/etc/gpudesk/site.toml": site}}.get
 helper.main()

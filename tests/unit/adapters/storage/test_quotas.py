@@ -1,10 +1,15 @@
 """Scripts play zfs, setquota and btrfs."""
 
+import asyncio
+import io
+import json
 from pathlib import Path
+from unittest import mock
 
 from gpudesk.adapters.storage import Home, TeamFolder, quotas
+from gpudesk.app import storage_helper
 from gpudesk_notebook.home import storage as panel
-from support.storage import ADA, BOB, GB, GROUP, TEACHER, calls, can, ensure, stand_in
+from support.storage import ADA, BOB, GB, GROUP, TEACHER, calls, can, ensure, roots, stand_in
 
 IN_ORDER, CHANGED, LIFTED = (
     Home("ada", ADA, ADA, 1),
@@ -15,16 +20,16 @@ LIMITED = [IN_ORDER, CHANGED, LIFTED, TeamFolder("lab", GROUP, 3)]
 
 
 def test_zfs_sets_only_the_quotas_that_differ(root):
-    listing = f"{ADA}\\t{GB}\\n{BOB}\\tnone\\n{TEACHER}\\t{GB}\\n"
+    listing = f"{ADA}\\t512\\t{GB}\\n{BOB}\\t0\\tnone\\n{TEACHER}\\t0\\t{GB}\\n"
     stand_in("zfs", f"case $1 in list) echo tank;; userspace) printf '{listing}';; esac")
     assert ensure(*LIMITED, kind="zfs") == [None] * 4
     assert calls() == [
         f"zfs list -H -o name {root}/home",
-        "zfs userspace -Hnp -o name,quota tank",
+        "zfs userspace -Hnp -o name,used,quota tank",
         f"zfs set userquota@{BOB}={2 * GB} tank",
         f"zfs set userquota@{TEACHER}=none tank",
         f"zfs list -H -o name {root}/data/projects",
-        "zfs groupspace -Hnp -o name,quota tank",
+        "zfs groupspace -Hnp -o name,used,quota tank",
         f"zfs set groupquota@{GROUP}={3 * GB} tank",
     ]
 
@@ -82,3 +87,27 @@ def test_the_panel_counts_data_that_btrfs_has_not_written_yet(root, monkeypatch)
     assert panel.measure(root) == (120, GB, True)
     (root / "max_referenced").write_text("0\n")
     assert not panel.measure(root).is_quota
+
+
+def usage(kind):
+    storage_helper.handle(roots(kind), b'{"action": "usage"}', output := io.BytesIO())
+    return json.loads(output.getvalue())
+
+
+def test_the_helper_tells_what_those_with_a_limit_use(monkeypatch):
+    ensure(IN_ORDER._replace(parent="2026"), CHANGED)
+    monkeypatch.setattr(quotas, "subvolume_id", lambda folder: {"ada": 256, "bob": 257}[folder.path.name])
+    stand_in("btrfs", f"echo '0/5  9  9  {GB}  top\n0/256  16384  4096  {GB}  ada\n0/257  8  8  none  bob'")
+    stand_in("zfs", f"printf '{ADA}\\t16384\\t{GB}\\n{BOB}\\t8\\tnone\\n'")
+    stand_in("repquota", f"echo '#{ADA} --  16  0 1048576  4 0 0\n#{BOB} --  8  0 0  4 0 0'")
+    assert [usage(kind) for kind in ("btrfs", "zfs", "setquota")] == [{str(ADA): [16384, GB]}] * 3
+
+
+def test_over_nfs_the_panel_shows_the_file_servers_count_and_keeps_it_through_an_outage():
+    def shown(here, reply, before=None):
+        return asyncio.run(panel.with_quota(here, mock.AsyncMock(return_value=reply), before))
+
+    pool, quota = panel.Storage(GB, 900 * GB, False), panel.Storage(5, GB, True)
+    assert shown(pool, {"used": 5, "limit": GB}) == shown(pool, None, before=quota) == quota
+    assert shown(pool, {"used": 0, "limit": None}, before=quota) == shown(pool, None) == pool
+    assert shown(quota, {"used": 1, "limit": 2}) == quota

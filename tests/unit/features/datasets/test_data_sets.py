@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gpudesk.adapters.storage import roots
 from gpudesk.adapters.storage.requests import DataFolder, Publication
 from gpudesk.app import storage_helper
 from gpudesk.app.site import load_site
@@ -35,7 +36,7 @@ def shared(monkeypatch):
     (top / "data/own/scans/a").write_text("a")
     for folder in ("own", "own/scans"):
         os.chown(top / "data" / folder, TEACHER, TEACHER)
-    monkeypatch.setattr(storage_helper, "LOCK", str(top / "lock"))
+    monkeypatch.setattr(roots, "STATE", top / "state")
     yield top / "data"
     shutil.rmtree(top)
 
@@ -135,7 +136,7 @@ def test_what_is_published_gives_the_same_offers_and_names_no_student(shared):
     lab = Lab("ml", 1, 2, "rtx2080ti", ("c1",))
     course = Course("ml", "ML", "ada", ("rtx2080ti",), 5, extra_hours={"eve": 1}, labs=(lab,), image="base")
     records = Records((Project("p", "P", "ada"),), (course,), {("bob", "a6000"): 2})
-    text = (written := Published.of([SCANS], records)).model_dump_json()
+    text = (written := Published.of(site, [SCANS], records)).model_dump_json()
     assert storage_helper.ensure(site.storage, [Publication(text)]) == [None]
     assert published(site) == written and "eve" not in text
 
