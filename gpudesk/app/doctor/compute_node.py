@@ -21,6 +21,7 @@ class Report(BaseModel):
     open_gpus: list[str]
     lacks: list[str]
     sees_shared: bool
+    has_user_namespaces: bool = True
 
 
 def home(site: Site, evidence: Evidence) -> Verdict:
@@ -65,6 +66,18 @@ def shared_folder(site: Site, evidence: Evidence) -> Verdict:
         mend = f"Mount the same {folder} on {run.node} and here."
         return failed(f"{run.node} does not have {run.shared}.", mend)
     return ok(f"{run.node} has {folder}.")
+
+
+def user_namespaces(evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
+    if report.has_user_namespaces:
+        return ok(f"{run.node} allows the user namespaces that data sets and images need.")
+    # Whatever the site file lists: an instructor or an admin can add a data set at any time.
+    return warning(
+        f"{run.node} refuses user namespaces, so a kernel with a data set does not start there.",
+        "On every node, set kernel.apparmor_restrict_unprivileged_userns=0 (Ubuntu) "
+        "and user.max_user_namespaces above 0, in /etc/sysctl.d.",
+    )
 
 
 def node_to_hub(site: Site, evidence: Evidence) -> Verdict:

@@ -9,12 +9,15 @@ import json
 import os
 import socket
 import ssl
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from gpudesk.data import read_only
 
 MARK = "gpudesk doctor: "
 SECONDS = 5
@@ -80,6 +83,12 @@ def _may_open(device: Path) -> bool:
     return True
 
 
+def _has_user_namespaces() -> bool:
+    """Tried as a kernel would: Ubuntu's AppArmor lets one be made, and then refuses what is done in it."""
+    command = [sys.executable, "-I", "-S", read_only.__file__, "/usr", "--", "/bin/true"]
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
 def main(host: str, enrolment_port: int, other_ports: list[int], own_port: int, shared: str) -> None:
     with ThreadPoolExecutor() as threads:
         is_called = threads.submit(_is_called, own_port)
@@ -90,6 +99,7 @@ def main(host: str, enrolment_port: int, other_ports: list[int], own_port: int, 
             "open_gpus": [gpu.name for gpu in gpus if _may_open(gpu)],
             "lacks": [name for name in NOTEBOOK_NEEDS if not importlib.util.find_spec(name)],
             "sees_shared": os.path.lexists(shared),
+            "has_user_namespaces": _has_user_namespaces(),
             "is_called": is_called.result(),
         }
     print(f"\n{MARK}{json.dumps(report)}", flush=True)
