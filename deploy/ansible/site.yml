@@ -28,7 +28,6 @@
   gather_facts: false
   roles:
     - role: packages
-      tags: [packages]
     - role: base
     - role: firewall
       when: inventory_hostname == gpudesk_interface

@@ -57,7 +57,7 @@ simulate_gpus() {
         echo "f /run/simulated-gpus/$gpu/model - - - - 49152\\nGPU-$(cat /proc/sys/kernel/random/uuid)\\nRTX A6000 (simulated)\\n"
     done >"$1/etc/tmpfiles.d/simulated-gpus.conf"
     cp "$trial_folder/root/opt/drivers/simulated/libnvidia-ml.so.1" "$1/usr/lib/x86_64-linux-gnu/"
-    install "$here/nvidia-smi" "$1/usr/bin/"
+    install "$checkout/deploy/gpudesk_trial/guest/nvidia_smi.py" "$1/usr/bin/nvidia-smi"
 }
 
 # make_images NAME...: the playbook's tasks that download run here, as the machines will reach no registry.
@@ -75,7 +75,9 @@ make_images() {
     IMAGES=$images ANSIBLE_REMOTE_TMP=/var/tmp ANSIBLE_SSH_TRANSFER_METHOD=piped \
         play --tags packages --limit "$(IFS=,; echo "$*")"
     for name; do
-        in_image "$name" 'rm /usr/sbin/policy-rc.d; apt-get clean; ldconfig'
+        # Saves minutes of the first boot. Those profiles confine nothing, and the roles enable MariaDB.
+        in_image "$name" 'rm /usr/sbin/policy-rc.d; apt-get clean; ldconfig; /usr/lib/systemd/systemd-update-done
+            grep -ls "flags=(unconfined)" /etc/apparmor.d/* | xargs rm -f; systemctl --quiet disable mariadb 2>/dev/null || true'
         umount "$images/$name/root"
     done
 }

@@ -158,7 +158,7 @@ push() {
     cp -rL "$checkout"/{gpudesk,spawner/gpudesk_spawner,extensions/gpudesk_{portal,notebook}} "$code"
     on_freeipa python3 -m compileall -fq -s /code -p $packages /code
     for name in head gpu1; do tar -C "$code" --exclude='*.cpython-31[!3]*' -c . | on $name tar -C $packages -x; done
-    on head systemctl try-restart $UNITS
+    on head systemctl try-restart "gpudesk-*"
 }
 
 add_and_remove_a_node() {

@@ -1,8 +1,8 @@
 ---
-# npm takes the newest release that runs on this Node.js.
+# The tested release, or with an older Node.js the last that runs on it.
 - name: Install the proxy
   ansible.builtin.command:
-    cmd: npm install --global --no-audit --no-fund configurable-http-proxy@5
+    argv: [npm, install, --global, --no-audit, --no-fund, configurable-http-proxy@5 - 5.3.0]
     creates: /usr/local/bin/configurable-http-proxy
   tags: [packages]
 

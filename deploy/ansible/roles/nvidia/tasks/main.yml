@@ -6,7 +6,7 @@
   changed_when: false
   failed_when: false
   check_mode: false
-  tags: [packages]
+  tags: [always]
 
 - name: Offer the packages
   ansible.builtin.import_role:
@@ -32,12 +32,15 @@
   ansible.builtin.assert:
     that:
       - nvidia_found.rc == 0
-      - nvidia_found.stdout_lines | length >= nvidia_gpus.values() | sum
+      # Slurm drains a node that has a GPU too many. Slices are listed below their GPU.
+      - listed == nvidia_gpus.values() | sum or ('MIG' in nvidia_found.stdout and listed > nvidia_gpus.values() | sum)
     fail_msg: >-
       The site file gives {{ inventory_hostname }} {{ nvidia_gpus.values() | sum }} GPUs, and nvidia-smi says:
       {{ nvidia_found.stdout | default('nothing', true) }}
       A new driver needs a reboot, and with Secure Boot an enrolled key. Then run this again.
     quiet: true
+  vars:
+    listed: "{{ nvidia_found.stdout_lines | length }}"
 
 - name: Make the folder for slurmd's settings
   ansible.builtin.file:

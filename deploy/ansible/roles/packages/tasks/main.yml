@@ -6,6 +6,7 @@
   register: packages_known
   changed_when: false
   check_mode: false
+  tags: [always]
 
 # The other roles start each daemon once it has its settings.
 - name: Install those that are missing
@@ -15,3 +16,4 @@
     policy_rc_d: 101
     update_cache: true
   when: packages_missing is truthy
+  tags: [packages]

@@ -5,12 +5,19 @@
     state: directory
     mode: "0755"
 
+- name: Look for a gres.conf that the site wrote itself
+  ansible.builtin.command:
+    argv: [sh, -c, '[ ! -s "$0" ] || grep --files-without-match "^# Made by gpudesk" "$0" || true', /etc/slurm/gres.conf]
+  register: slurm_node_own_gres
+  changed_when: false
+  check_mode: false
+
 - name: Configure it, with ConstrainDevices
   ansible.builtin.copy:
     src: "{{ gpudesk_files }}/etc/slurm/{{ item }}"
     dest: /etc/slurm/
     mode: "0644"
-  loop: [slurm.conf, gres.conf, cgroup.conf]
+  loop: "{{ ['slurm.conf', 'cgroup.conf'] + ([] if slurm_node_own_gres.stdout else ['gres.conf']) }}"
   notify: Restart slurmd
 
 # A login is in no job's cgroup, so it would have every GPU.
