@@ -105,8 +105,8 @@ def command_lines_of(service: str) -> Iterator[bytes]:
 
 
 class ServiceProcess(NamedTuple):
-    pid: int
     started_at: float
+    command: list[str]
     environment: dict[str, str]
 
 
@@ -124,7 +124,7 @@ def process_of(service: str) -> ServiceProcess | None:
                 # psutil counts from a boot time in whole seconds.
                 booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
                 started_at = process.create_time() - psutil.boot_time() + booted_at
-                found.append(ServiceProcess(process.pid, started_at, environment))
+                found.append(ServiceProcess(started_at, process.cmdline(), environment))
     return min(found, key=lambda process: process.started_at, default=None)
 
 

@@ -25,6 +25,13 @@ def as_text(variables: Mapping[str, str]) -> str:
     return "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
 
 
+def take(variables: Mapping[str, str]) -> None:
+    """In place of this process's own."""
+    for name in SLURM_VARIABLES:
+        os.environ.pop(name, None)
+    os.environ.update(variables, PATH=":".join([variables.get("PATH", USUAL_PATH), *os.get_exec_path()]))
+
+
 def fill_in() -> None:
     """For a command under sudo or cron, which leave these out. What the caller has set comes first."""
     variables = recorded()

@@ -1,15 +1,22 @@
 """`gpudesk hub`"""
 
+import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gpudesk.app.site import load_site
 from gpudesk.app.site.load import DEFAULT
 from gpudesk.core.cli_options import AdminOption, SiteOption, password_of
+from gpudesk.core.errors import Refusal
 
-app = typer.Typer(help="Set the hub up, and run its proxy.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from gpudesk.adapters.freeipa.connection import Connection
+
+app = typer.Typer(help="Set the hub up or remove it, and run its proxy.", no_args_is_help=True)
 
 
 @app.command()
@@ -18,14 +25,42 @@ def install(
     take_over: Annotated[
         Path | None, typer.Option(help="The jupyterhub.sqlite of a stopped hub that used batchspawner.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
 ) -> None:
-    """As root: make the accounts, secrets, sudo rules and services for /etc/gpudesk/site.toml, and start them."""
-    from gpudesk.adapters.freeipa.service_accounts import as_admin
+    """As root: put /etc/gpudesk/site.toml in force, the first time and after each change. Notebooks go on."""
     from gpudesk_spawner.install.installer import install
 
-    site = load_site(str(DEFAULT))
-    install(site, lambda: as_admin(site.freeipa, admin, password_of(admin)), take_over)
-    print(f"The hub is starting at {site.hub.public_url or site.hub.listen}. Check it with `gpudesk doctor`.")
+    install(_login_of(admin), take_over, dry_run)
+
+
+@app.command()
+def uninstall(
+    admin: AdminOption = "admin",
+    backups: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder for a last backup.")] = Path(
+        "/var/backups"
+    ),
+    keep_freeipa: Annotated[
+        bool, typer.Option("--keep-freeipa", help="Leave gpudesk's accounts in FreeIPA, as for another hub.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """As root: show what gpudesk has made, ask, and remove it. Users' files and your own Slurm stay."""
+    from gpudesk_spawner.install.uninstaller import uninstall
+
+    def confirm() -> None:
+        if not (yes or sys.stdin.isatty()):
+            raise Refusal("Nothing was changed, since there is no terminal to ask at.", "Add --yes.")
+        if not (yes or typer.confirm("Uninstall gpudesk?")):
+            raise Refusal("Nothing was changed.", "")
+
+    uninstall(None if keep_freeipa else _login_of(admin), backups, confirm)
+
+
+def _login_of(admin: str) -> Callable[[], "Connection"]:
+    """Asks for the password once, and only if it is needed."""
+    from gpudesk.adapters.freeipa.service_accounts import as_admin
+
+    return cache(lambda: as_admin(load_site(str(DEFAULT)).freeipa, admin, password_of(admin)))
 
 
 @app.command()

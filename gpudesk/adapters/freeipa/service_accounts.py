@@ -12,6 +12,7 @@ from gpudesk.core.settings.site import BaseSite
 
 # A person waits for these, and a server that has just started is slow.
 WAIT_SECONDS = 120
+FULL_NAME = {"givenname": "gpudesk", "sn": "Service"}
 NEVER = {"__datetime__": "20991231000000Z"}
 
 
@@ -36,7 +37,7 @@ def as_admin(settings: FreeIpa, name: str, password: str) -> Connection:
 
 def ensure_account(admin: Connection, name: str, password: str) -> None:
     """An account that exists keeps its password: another hub may be using it."""
-    entry = {"givenname": "gpudesk", "sn": "Service", "loginshell": "/usr/sbin/nologin"}
+    entry = {**FULL_NAME, "loginshell": "/usr/sbin/nologin"}
     calls = [
         command("user_add", name, userpassword=password, **entry),
         # Set by an administrator, a password would have to be changed at the first login.

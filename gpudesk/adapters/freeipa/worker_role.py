@@ -75,7 +75,7 @@ def ensure_role(
             "FreeIPA's group admins cannot be the group that courses put their students into.",
             "Name another group in the site file.",
         )
-    worker, role, privilege, found = _run(
+    worker, role, privilege, found = run_batch(
         admin,
         [
             command("user_show", worker_account, no_members=True),
@@ -110,7 +110,7 @@ def ensure_role(
     calls += _link("privilege_{}_permission", "permission", held, {*wanted, *stock})
     calls += _link("role_{}_privilege", "privilege", set(role.get("memberof_privilege", [])), {ROLE})
     calls += _link("role_{}_member", "user", set(role.get("member_user", [])), {worker["uid"][0]})
-    _run(admin, calls)
+    run_batch(admin, calls)
     return [f"{call['method']} {call['params'][0][0]}" for call in calls]
 
 
@@ -140,7 +140,7 @@ def _link(method: str, option: str, present: set[str], wanted: set[str]) -> list
     ]
 
 
-def _run(connection: Connection, calls: list[Call], may_be_missing: bool = False) -> list[Any]:
+def run_batch(connection: Connection, calls: list[Call], may_be_missing: bool = False) -> list[Any]:
     with failures_as_unreachable():
         replies = connection.call("batch", *calls)["results"] if calls else []
     for call, reply in zip(calls, replies, strict=True):

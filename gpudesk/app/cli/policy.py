@@ -57,7 +57,7 @@ def _records(site: Site) -> Records:
         raise Refusal(refusal.cause, "Run this as root, after `gpudesk hub prepare`.") from None
 
 
-def _facts(site: Site) -> accounts_sync.Facts:
+def facts_of(site: Site) -> accounts_sync.Facts:
     records = _records(site)
     with _freeipa(site) as people:
         groups_of = asyncio.run(people.groups_of_members([*site.groups, *records.groups]))
@@ -73,7 +73,7 @@ def plan(site: SiteOption = None) -> None:
     """Say what holds people to each rule, and show what `apply` would change in Slurm's accounting."""
     loaded = load_site(site)
     own = loaded.slurm.has_own_accounts
-    steps = [] if own else asyncio.run(accounts_sync.plan(loaded, Slurm(), _facts(loaded)))
+    steps = [] if own else asyncio.run(accounts_sync.plan(loaded, Slurm(), facts_of(loaded)))
     rules = all_rules(loaded)
     for rule in rules:
         print(f"{rule.key:{max(len(each.key) for each in rules)}}  {rule.enforced_by} ({rule.how})")
@@ -92,7 +92,7 @@ def apply(site: SiteOption = None) -> None:
     loaded = load_site(site)
     if loaded.slurm.has_own_accounts:
         print(NOTHING_TO_APPLY)
-    elif not asyncio.run(accounts_sync.apply(loaded, Slurm(), UnixAccounts(), _facts(loaded), _show)):
+    elif not asyncio.run(accounts_sync.apply(loaded, Slurm(), UnixAccounts(), facts_of(loaded), _show)):
         print(UP_TO_DATE)
 
 

@@ -34,10 +34,14 @@ def unit_of(service: str) -> str:
     return f"gpudesk-{service}.service"
 
 
+def unit_file(service: str) -> Path:
+    return Path("/etc/systemd/system", unit_of(service))
+
+
 def service_files(site: Site, environment: str = sys.prefix) -> Files:
     """`environment` is the virtual environment that holds gpudesk on the hub's machine."""
     programs = Path(environment, "bin")
-    files = {f"/etc/systemd/system/{unit_of(name)}": File(_unit(site, name, programs)) for name in SERVICES}
+    files = {str(unit_file(name)): File(_unit(site, name, programs)) for name in SERVICES}
     for files_of_feature in parts(site.features, "service_files"):
         files |= files_of_feature(site, programs)
     return files | {HUB_CONFIG: File(HUB_CONFIG_TEXT, editable=True)}

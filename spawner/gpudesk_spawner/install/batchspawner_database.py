@@ -36,7 +36,7 @@ def require_access(site: Site, owners: list[str]) -> None:
     if shut_out := [name for name, one in people.items() if not (one and may_log_in(site, one.groups))]:
         raise Refusal(
             f"The running notebooks of {', '.join(shut_out)} would end: they are in none of the site file's groups.",
-            "Add their groups to the site file, or stop those notebooks in the old hub.",
+            "Add their groups to the site file, or stop those notebooks first.",
         )
 
 

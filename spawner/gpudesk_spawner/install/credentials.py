@@ -96,7 +96,9 @@ def _let_portal_only_read(path: Path) -> None:
 def _touch(path: Path, mode: int) -> None:
     if not path.exists():
         path.touch(mode)
-    path.chmod(mode)
+    # Otherwise `hub install` would take the file for changed.
+    if path.stat().st_mode & 0o777 != mode:
+        path.chmod(mode)
 
 
 def _token(path: Path) -> str:

@@ -1,129 +1,170 @@
-"""Sets gpudesk's services up on the hub's machine. Each step keeps what an earlier run has made."""
+"""Brings the hub's machine, FreeIPA and Slurm in line with the site file, on a first run and on each later one."""
 
 import os
 import pwd
-import secrets
 import shutil
-import subprocess
-from collections.abc import Callable
+import time
+from functools import partial
 from pathlib import Path
 
 from gpudesk.adapters import storage
-from gpudesk.adapters.freeipa import service_accounts
-from gpudesk.adapters.freeipa.connection import Connection
-from gpudesk.adapters.freeipa.password_policy import ensure_policy_reader
 from gpudesk.adapters.slurm import launcher_client
-from gpudesk.app.machines.systemd_units import service_files, unit_of
+from gpudesk.app.doctor.through_proxy import problem_with_login_page
+from gpudesk.app.machines.systemd_units import service_files, unit_file, unit_of
 from gpudesk.app.site import Site
-from gpudesk.app.site.load import DEFAULT
+from gpudesk.app.site.load import DEFAULT, load_site
 from gpudesk.core import deployment, service_environment
-from gpudesk.core.config_files import HEADER
-from gpudesk.core.deployment import DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
+from gpudesk.core.config_files import HEADER, File
+from gpudesk.core.deployment import CLOUD_STOP, DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
 from gpudesk.core.errors import Refusal
-from gpudesk.core.files import replacing
-from gpudesk_spawner.install import batchspawner_database
+from gpudesk.core.verdict import some
+from gpudesk_spawner.install import (
+    batchspawner_database,
+    in_freeipa,
+    in_slurm,
+    record,
+    restarts,
+    site_changes,
+)
 from gpudesk_spawner.install.credentials import prepare
 from gpudesk_spawner.install.programs import variables_for_services
+from gpudesk_spawner.install.steps import SUDOERS, Plan, is_in_place, run, write
+from gpudesk_spawner.launch.certificates import certificate_store
 
-SUDOERS = Path("/etc/sudoers.d/gpudesk")
+OPTIONAL_FILES = (Path(CLOUD_STOP), SUDOERS.with_name("gpudesk-cloud"))
+START_SECONDS = 300
 
 
 def sudo_rules() -> str:
     return launcher_client.sudo_rule(account_of("hub")) + storage.sudo_rule(account_of("worker"))
 
 
-def install(site: Site, as_admin: Callable[[], Connection], old_database: Path | None) -> None:
+def install(as_admin: in_freeipa.AsAdmin, old_database: Path | None, dry_run: bool) -> None:
     deployment.require_root()
     os.umask(0o022)
-    variables = variables_for_services()
-    owners = batchspawner_database.owners_of_notebooks(site, old_database) if old_database else []
-    _make_system_accounts()
-    _make_freeipa_accounts(site, as_admin)
-    batchspawner_database.require_access(site, owners)
-    _hand_secrets_over(site)
-    prepare(site)
+    site = load_site(str(DEFAULT))
+    remembered, variables = record.read_record(), variables_for_services()
+    service_environment.take(variables)
+    installed, working = remembered.site, in_freeipa.working_accounts(site)
+    if installed and (keys := site_changes.changed_keys(installed, site)):
+        print(f"Changed in {DEFAULT}: {some(keys)}.")
+    if installed and (hub := deployment.process_of("hub")) and restarts.has_older_site(hub, site, installed):
+        site_changes.refuse_losses(installed, site)
+    _require_secrets(site)
+
+    plan = Plan()
+    if lacking := [name for name in map(account_of, SERVICES) if not has_account(name)]:
+        plan.add(f"Make the system accounts {', '.join(lacking)}.", make_system_accounts)
+    in_freeipa.add_steps(plan, site, installed, working, as_admin)
     if old_database:
-        batchspawner_database.copy_database(site, old_database)
-    _write_sudo_rules()
-    _write(service_environment.FILE, HEADER + service_environment.as_text(variables), 0o644)
-    for name, file in service_files(site).items():
-        if not (file.editable and Path(name).exists()):
-            _write(Path(name), file.content, file.mode)
-    _run("systemctl", "daemon-reload")
-    _run("systemctl", "enable", *map(unit_of, SERVICES))
-    _run("systemctl", "restart", *map(unit_of, ("proxy", "portal", "worker", "hub")))
+        owners = batchspawner_database.owners_of_notebooks(site, old_database)
+        plan.add(
+            f"Take the users, tokens and notebooks over from {old_database}.",
+            partial(_take_over, site, old_database, owners),
+        )
+    _add_machine(plan, site, installed, variables)
+    in_slurm.add_steps(plan, site, installed, site.freeipa.account in working)
+    plan.show()
+    if not dry_run:
+        if plan.needs_admin:
+            as_admin()
+        if not (record.FILE.exists() or unit_file("hub").exists()):
+            remembered.found_accounts = working
+            remembered.save()
+        plan.carry_out()
+        _wait_for_login_page(site)
+        remembered.settings = site.model_dump(mode="json", exclude_unset=True)
+        remembered.save()
+    plan.show_notes("Left for you:")
+    state = (
+        "Nothing was changed" if dry_run else f"The hub answers at {site.hub.public_url or site.hub.listen}"
+    )
+    print(f"{state}. `gpudesk doctor` checks every link.")
 
 
-def _make_system_accounts() -> None:
-    _run("groupadd", "--force", "--system", DATABASE_GROUP)
-    for service in SERVICES:
-        name = account_of(service)
-        try:
-            pwd.getpwnam(name)
-        except KeyError:
-            _run("useradd", "--system", "--user-group", "--home-dir=/", "--shell=/usr/sbin/nologin", name)
-            print(f"Made the system account {name}.")
-        if service in DATABASE_USERS:
-            _run("gpasswd", "--add", name, DATABASE_GROUP)
-
-
-def _make_freeipa_accounts(site: Site, as_admin: Callable[[], Connection]) -> None:
-    ipa = site.freeipa
-    files = {ipa.account: Path(ipa.password_file), ipa.worker_account: Path(ipa.worker_password_file)}
-
-    def works(name: str) -> bool:
-        return bool(service_accounts.log_in(ipa, name, deployment.read_secret(files[name])))
-
-    if not (lacking := [name for name, path in files.items() if not (path.exists() and works(name))]):
-        return
-    admin = as_admin()
-    for name in lacking:
-        # The file comes first, so that an interrupted run leaves no account whose password nobody knows.
-        if not files[name].exists():
-            _write(files[name], f"{secrets.token_urlsafe(32)}-aA1\n", 0o600)
-        service_accounts.ensure_account(admin, name, deployment.read_secret(files[name]))
-        if not works(name):
-            raise Refusal(
-                f"FreeIPA has an account {name} already, with another password.",
-                f"Put its password in {files[name]} and run this again. To bring a hub back, use `gpudesk restore`.",
+def _add_machine(plan: Plan, site: Site, installed: Site | None, variables: dict[str, str]) -> None:
+    files = {Path(name): file for name, file in service_files(site).items()}
+    files[SUDOERS] = File(sudo_rules(), 0o440)
+    files[service_environment.FILE] = File(HEADER + service_environment.as_text(variables))
+    to_write = {path: file for path, file in files.items() if not is_in_place(path, file)}
+    if installed and installed.hub.host != site.hub.host and certificate_store(site).exists():
+        plan.add(
+            "Drop the internal certificates, which are for the old hub.host.",
+            partial(shutil.rmtree, certificate_store(site)),
+        )
+    for path, file in to_write.items():
+        plan.add(f"Write {path}.", partial(write, path, file))
+    for path in OPTIONAL_FILES:
+        if path not in files and path.exists():
+            plan.add(f"Remove {path}.", path.unlink)
+    plan.add("Make any missing tokens and certificates, and migrate the database.", partial(_prepare, site))
+    plan.add("Enable the units.", _enable)
+    for service in restarts.ORDER:
+        if reason := restarts.reason_for(service, site, installed, to_write):
+            verb = "Restart" if deployment.process_of(service) else "Start"
+            plan.add(
+                f"{verb} the {service}: {reason}.", partial(run, "systemctl", "restart", unit_of(service))
             )
-        print(f"Made the FreeIPA account {name}.")
-    if site.courses or site.projects:
-        service_accounts.ensure_worker_role(admin, site)
-    else:
-        ensure_policy_reader(admin, ipa.account)
 
 
-def _hand_secrets_over(site: Site) -> None:
+def has_account(name: str) -> bool:
+    try:
+        return bool(pwd.getpwnam(name))
+    except KeyError:
+        return False
+
+
+def make_system_accounts() -> None:
+    run("groupadd", "--force", "--system", DATABASE_GROUP)
+    for service in SERVICES:
+        if not has_account(name := account_of(service)):
+            run("useradd", "--system", "--user-group", "--home-dir=/", "--shell=/usr/sbin/nologin", name)
+        if service in DATABASE_USERS:
+            run("gpasswd", "--add", name, DATABASE_GROUP)
+
+
+def owners_of_secrets(site: Site) -> dict[Path, str | None]:
+    """By the service that reads each."""
     owners = {file.path: file.service for file in site.secret_files().values()}
     # A key elsewhere may be a web server's too, or be renewed by a program that minds its owner.
     if site.hub.key and Path(site.hub.key).parent == DEFAULT.parent:
         owners[Path(site.hub.key)] = "proxy"
-    for path, service in owners.items():
+    return owners
+
+
+def _require_secrets(site: Site) -> None:
+    for path in owners_of_secrets(site).keys() - in_freeipa.password_files(site).values():
         deployment.read_secret(path)
-        if service:
+
+
+def _prepare(site: Site) -> None:
+    make_system_accounts()
+    for path, service in owners_of_secrets(site).items():
+        # Even to the same owner, a chown would make the file look changed.
+        if service and path.stat().st_uid != deployment.system_account(service).pw_uid:
             shutil.chown(path, account_of(service))
+    prepare(site)
 
 
-def _write_sudo_rules() -> None:
-    # sudo skips a name with a dot, and a rule that it cannot parse could lock the administrator out.
-    with replacing(SUDOERS, mode=None) as draft:
-        _write(draft, sudo_rules(), 0o440)
-        _run("visudo", "--check", "--quiet", f"--file={draft}")
+def _take_over(site: Site, old_database: Path, owners: list[str]) -> None:
+    batchspawner_database.require_access(site, owners)
+    _prepare(site)
+    batchspawner_database.copy_database(site, old_database)
 
 
-def _write(path: Path, content: str, mode: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(mode)
-    path.chmod(mode)
-    path.write_text(content)
+def _enable() -> None:
+    run("systemctl", "daemon-reload")
+    run("systemctl", "enable", *map(unit_of, SERVICES))
 
 
-def _run(*command: str) -> None:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    except FileNotFoundError:
-        raise Refusal(f"{command[0]} is not on the PATH.", "Install it, and run this again.") from None
-    if done.returncode:
-        cause = f"`{' '.join(command)}` failed: {(done.stderr or done.stdout).strip()[-1000:]}\n"
-        raise Refusal(cause, "Put that right, and run this again.")
+def _wait_for_login_page(site: Site) -> None:
+    deadline, gone_before = time.monotonic() + START_SECONDS, set[str]()
+    while problem := problem_with_login_page(site):
+        time.sleep(1)
+        # systemd may not yet have given a new process its account.
+        gone = {service for service in SERVICES if not deployment.process_of(service)}
+        if (stopped := sorted(gone & gone_before)) or time.monotonic() > deadline:
+            cause = f"The {stopped[0]} stops as soon as it has started." if stopped else problem
+            unit = unit_of(stopped[0] if stopped else "hub")
+            raise Refusal(cause, f"`journalctl -u {unit}` says why. Put that right, and run this again.")
+        gone_before = gone
