@@ -55,6 +55,7 @@ nav:
       - administer/usage.md
       - administer/backup.md
       - administer/upgrade.md
+      - administer/uninstall.md
       - administer/storage.md
       - administer/courses.md
       - administer/data-sets.md

@@ -38,7 +38,7 @@ def add_steps(plan: Plan, site: Site, installed: Site | None, is_readable: bool)
         )
         plan.add(listed, partial(_apply, site))
     with contextlib.suppress(NoAnswer):
-        _add_files(plan, site, installed, asyncio.run(configuration(Slurm())))
+        add_files(plan, site, installed, asyncio.run(configuration(Slurm())))
 
 
 def _accounting_steps(site: Site) -> list[list[str]] | None:
@@ -53,7 +53,7 @@ def _apply(site: Site) -> None:
     asyncio.run(accounts_sync.apply(site, Slurm(), UnixAccounts(), facts_of(site), lambda _: None))
 
 
-def _add_files(plan: Plan, site: Site, installed: Site | None, settings: Mapping[str, str]) -> None:
+def add_files(plan: Plan, site: Site, installed: Site | None, settings: Mapping[str, str]) -> None:
     conf = Path(settings.get("SLURM_CONF", ""))
     controller = settings.get("SlurmctldHost[0]", "").partition("(")[0].partition(".")[0]
     is_here = controller == socket.gethostname().partition(".")[0]

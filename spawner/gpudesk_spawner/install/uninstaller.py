@@ -45,7 +45,7 @@ def uninstall(as_admin: in_freeipa.AsAdmin | None, backups: Path, confirm: Calla
     deployment.require_root()
     site, plan = load_site(str(DEFAULT)), Plan()
     notebooks, in_slurm = _notebook_jobs(site), asyncio.run(accounts_removal.plan(site, Slurm()))
-    obstacles = list(_obstacles(site, set(in_slurm.jobs) - set(notebooks)))
+    obstacles = list(obstacles_to(site, set(in_slurm.jobs) - set(notebooks)))
     if notebooks:
         owners = some({owner for owner, _ in notebooks_of(site)} or set(notebooks))
         plan.add(
@@ -96,7 +96,7 @@ def _notebook_jobs(site: Site) -> list[str]:
     ]
 
 
-def _obstacles(site: Site, other_jobs: set[str]) -> Iterator[str]:
+def obstacles_to(site: Site, other_jobs: set[str]) -> Iterator[str]:
     """What would be lost, or go on unattended."""
     if other_jobs:
         yield f"The batch jobs {some(other_jobs)} are under gpudesk's accounts. Wait for them, or cancel them."
