@@ -68,8 +68,9 @@ def install(as_admin: in_freeipa.AsAdmin, old_database: Path | None, dry_run: bo
     if not dry_run:
         if plan.needs_admin:
             as_admin()
-        if not (record.FILE.exists() or unit_file("hub").exists()):
-            remembered.found_accounts = working
+        if not record.FILE.exists():
+            # A gpudesk from before the record has made its accounts itself.
+            remembered.found_accounts = [] if unit_file("hub").exists() else working
             remembered.save()
         plan.carry_out()
         _wait_for_login_page(site)

@@ -17,6 +17,7 @@ from gpudesk.adapters.freeipa import removal as from_freeipa
 from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.reader import CommandReader
+from gpudesk.adapters.storage import file_server, roots
 from gpudesk.adapters.storage.requests import PUBLISHED
 from gpudesk.app.backup.saving import back_up
 from gpudesk.app.machines.systemd_units import HUB_CONFIG, HUB_CONFIG_TEXT, unit_file, unit_of
@@ -35,8 +36,7 @@ from gpudesk_spawner.install.site_changes import notebooks_of
 from gpudesk_spawner.install.steps import AGAIN, SUDOERS, Plan, run, with_commands
 from gpudesk_spawner.launch.states import HasJob
 
-STORAGE_STATE = Path("/var/lib/gpudesk-storage")
-STORAGE_FILES = ("storage-key", "storage-key.pub", "storage-known-hosts")
+STORAGE_FILES = (file_server.KEY, f"{file_server.KEY}.pub", file_server.KNOWN_HOSTS)
 END_SECONDS = 180
 
 
@@ -44,6 +44,10 @@ def uninstall(as_admin: in_freeipa.AsAdmin | None, backups: Path, confirm: Calla
     """Without `as_admin`, FreeIPA stays as it is."""
     deployment.require_root()
     site, plan = load_site(str(DEFAULT)), Plan()
+    # A node may have the site file too, and must not take a running hub's notebooks and accounts away.
+    if not any(path.exists() for path in (record.FILE, unit_file("hub"), folder_of(site, "hub"))):
+        print(f"Nothing is left to remove on this machine. The hub's machine is {site.hub.host}.")
+        return
     notebooks, in_slurm = _notebook_jobs(site), asyncio.run(accounts_removal.plan(site, Slurm()))
     obstacles = list(obstacles_to(site, set(in_slurm.jobs) - set(notebooks)))
     if notebooks:
@@ -68,9 +72,6 @@ def uninstall(as_admin: in_freeipa.AsAdmin | None, backups: Path, confirm: Calla
     plan.notes += in_slurm.left
     _add_freeipa(plan, site, as_admin)
     _add_machine(plan, site)
-    if not plan.steps:
-        print("Nothing is left to remove.")
-        return
     plan.notes += _what_stays(site)
     plan.show()
     plan.show_notes("This stays:")
@@ -171,7 +172,7 @@ def _add_freeipa(plan: Plan, site: Site, as_admin: in_freeipa.AsAdmin | None) ->
 
 def _add_machine(plan: Plan, site: Site) -> None:
     folders = [folder_of(site, service) for service in ("worker", "hub", "portal", "proxy")]
-    folders += [deployment.socket_folder(site), STORAGE_STATE]
+    folders += [deployment.socket_folder(site), roots.STATE]
     if folders := [folder for folder in folders if folder.exists()]:
         plan.add(
             with_commands("Delete the folders", list(map(str, folders))),
@@ -179,7 +180,7 @@ def _add_machine(plan: Plan, site: Site) -> None:
         )
     if any(map(has_account, map(account_of, SERVICES))) or _has_group(DATABASE_GROUP):
         plan.add("Remove the services' system accounts and groups.", partial(_remove_accounts, site))
-    files = [*map(unit_file, SERVICES), SUDOERS, *OPTIONAL_FILES, *map(DEFAULT.with_name, STORAGE_FILES)]
+    files = [*map(unit_file, SERVICES), SUDOERS, *OPTIONAL_FILES, *map(Path, STORAGE_FILES)]
     if (config := Path(HUB_CONFIG)).exists() and config.read_bytes() == HUB_CONFIG_TEXT.encode():
         files.append(config)
     # The last two lead a later run to Slurm, and keep it from another hub's accounts.
@@ -243,7 +244,7 @@ def _what_stays(site: Site) -> Iterator[str]:
         yield "What you merged into Slurm's files from `gpudesk site slurm-conf`, `gres-conf` and `job-submit`."
     if site.database.url_file:
         yield "The database in MariaDB."
-    if DEFAULT.with_name(STORAGE_FILES[0]).exists():
+    if Path(file_server.KEY).exists():
         yield f"On the file server: /usr/local/lib/gpudesk-storage-{site.id}.pyz, and its authorized key."
     yield f"Your own files in {DEFAULT.parent}, and earlier backups."
     yield f"The programs in {sys.prefix}, which runs and users' own packages need."
