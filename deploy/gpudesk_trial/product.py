@@ -54,10 +54,12 @@ def _files(product: Product) -> dict[str, bytes]:
 def update(product: Product, venv: str) -> bool:
     """Brings the packages that pip has installed up to date. True if anything changed."""
     site_packages = next(INTERFACE.path(venv).glob("lib/python3*/site-packages"))
+    # pip has installed this package too, and every `gpudesk` command imports it.
+    product = product._replace(folders=product.folders | {"gpudesk_trial": package_folder("gpudesk_trial")})
     wanted = {
         site_packages / path: content for path, content in _files(product).items() if ".dist-info" not in path
     }
-    found = (path for name in PACKAGES for path in (site_packages / name).rglob("*") if path.is_file())
+    found = (path for name in product.folders for path in (site_packages / name).rglob("*") if path.is_file())
     gone = [path for path in found if path not in wanted and "__pycache__" not in path.parts]
     changed = [path for path, content in wanted.items() if not path.exists() or path.read_bytes() != content]
     for path in gone:
