@@ -10,11 +10,10 @@ from gpudesk.app.machines.slurm_files import CGROUP, slurm_files
 from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site, load_site
 from gpudesk.core import deployment
-from gpudesk.core.config_files import File
 from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.settings import CloudSite
+from gpudesk.policy.gres_conf import device_files
 from gpudesk.policy.job_submit import job_submit_lua
-from gpudesk.policy.slurm_conf import gres_conf
 from gpudesk_trial import cloud, example_data, kubernetes, pool, product
 from gpudesk_trial.cgroups import Confinement
 from gpudesk_trial.gpus import HostGpus
@@ -116,13 +115,15 @@ def write_configuration(site: Site, confinement: Confinement | None) -> None:
     write(inside(WELCOME), _welcome_notebook())
     nodes_of_slurm = node_machines(list(cloud.gpus_by_node(site)))
     write(inside("/etc/hosts"), hosts_file(nodes_of_slurm + kubernetes.machines(site)))
+    # The trial makes the device files, so it needs no detection. A simulated MIG slice has one of its own.
+    devices = [*(line for name in site.nodes for line in device_files(site, name)), *site.extra_gres_conf()]
+    gres = "".join(f"{line}\n" for line in devices)
     if confinement:
-        files = slurm_files(site, SLURM, confinement.slurm_settings())
+        files = slurm_files(site, SLURM, confinement.slurm_settings(), gres)
     else:
-        files = slurm_files(site, SLURM | UNCONFINED, dict.fromkeys(CGROUP) | {"CgroupPlugin": "disabled"})
-    # A simulated MIG slice is a small GPU with a device file of its own.
-    whole = {name: gpu.model_copy(update={"slice_of": None}) for name, gpu in site.gpus.items()}
-    files["/etc/slurm/gres.conf"] = File(gres_conf(site.model_copy(update={"gpus": whole})))
+        files = slurm_files(
+            site, SLURM | UNCONFINED, dict.fromkeys(CGROUP) | {"CgroupPlugin": "disabled"}, gres
+        )
     for path, file in (files | service_files(site, VENV)).items():
         write(inside(path), file.content, file.mode)
     for path in service_accounts(site).values():

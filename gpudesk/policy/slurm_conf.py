@@ -52,9 +52,10 @@ def slurm_conf(site: BaseSite) -> str:
     ]
     for name, node in site.nodes.items():
         gres = [f"gpu:{model}:{count}" for model, count in node.gpus.items()]
-        gres += [
-            f"shard:{m}:{count * (site.gpus[m].shares or 0)}" for m, count in node.gpus.items() if m in shared
-        ]
+        shards = {m: count * (site.gpus[m].shares or 0) for m, count in node.gpus.items() if m in shared}
+        # slurmd refuses shards of two types that name no files. It gives each the type of its GPU.
+        typed = [f"shard:{model}:{count}" for model, count in shards.items()]
+        gres += typed if len(shards) < 2 else [f"shard:{sum(shards.values())}"]
         lines.append(
             f"NodeName={name} CPUs={node.cpus} RealMemory={node.memory_gb * 1024}"
             + (f" NodeAddr={node.address}" if node.address else "")
@@ -86,18 +87,3 @@ def _partition(site: BaseSite, name: str) -> str:
         *([f"DenyAccounts={','.join(denied)}"] if denied else []),
     ]
     return " ".join([*settings, *([f"QOS={qos}"] if (qos := partition_qos(site).get(name)) else [])])
-
-
-def gres_conf(site: BaseSite) -> str:
-    lines = []
-    for name, node in site.nodes.items():
-        models = [model for model, count in node.gpus.items() for _ in range(count)]
-        # Only the driver knows the device files of MIG slices.
-        is_detected = any(site.gpus[model].slice_of for model in models)
-        lines += [f"NodeName={name} AutoDetect=nvml"] if is_detected else []
-        for number, model in enumerate(models):
-            file, shares = f"Type={model} File=/dev/nvidia{number}", site.gpus[model].shares
-            lines += [] if is_detected else [f"NodeName={name} Name=gpu {file}"]
-            lines += [f"NodeName={name} Name=shard {file} Count={shares}"] if shares else []
-    lines += site.extra_gres_conf()
-    return "".join(f"{line}\n" for line in lines)

@@ -16,6 +16,7 @@ from gpudesk.app.site.load import DEFAULT, site_path
 from gpudesk.core.cli_options import SiteArgument
 from gpudesk.core.errors import Refusal
 from gpudesk.core.feature import parts
+from gpudesk.policy import gres_conf as gres
 from gpudesk.policy import slurm_conf as generate
 from gpudesk.policy.job_submit import job_submit_lua
 
@@ -43,8 +44,8 @@ def slurm_conf(site: SiteArgument = None) -> None:
 
 @app.command()
 def gres_conf(site: SiteArgument = None) -> None:
-    """Print gres.conf."""
-    print(generate.gres_conf(load_site(site)), end="")
+    """Print a gres.conf, for a cluster that has none of its own."""
+    print(gres.gres_conf(load_site(site)), end="")
 
 
 @app.command()

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from gpudesk.app.site import Site
 from gpudesk.core.config_files import HEADER, File, Files, assignments
+from gpudesk.policy.gres_conf import gres_conf
 from gpudesk.policy.job_submit import job_submit_lua
-from gpudesk.policy.slurm_conf import gres_conf, slurm_conf
+from gpudesk.policy.slurm_conf import slurm_conf
 
 CGROUP = {
     "CgroupPlugin": "autodetect",
@@ -35,7 +36,9 @@ Changes = Mapping[str, str | None]
 """Settings that replace the usual ones. None leaves one out."""
 
 
-def slurm_files(site: Site, slurm: Changes | None = None, cgroup: Changes | None = None) -> Files:
+def slurm_files(
+    site: Site, slurm: Changes | None = None, cgroup: Changes | None = None, gres: str | None = None
+) -> Files:
     controller = site.hub.host.partition(".")[0]
     daemons = {
         # The name becomes part of the names of MariaDB's tables.
@@ -63,7 +66,7 @@ def slurm_files(site: Site, slurm: Changes | None = None, cgroup: Changes | None
     }
     return {
         "/etc/slurm/slurm.conf": File(HEADER + assignments({**daemons, **(slurm or {})}) + slurm_conf(site)),
-        "/etc/slurm/gres.conf": File(HEADER + gres_conf(site)),
+        "/etc/slurm/gres.conf": File(HEADER + (gres_conf(site) if gres is None else gres)),
         "/etc/slurm/cgroup.conf": File(HEADER + assignments({**CGROUP, **(cgroup or {})})),
         "/etc/slurm/job_submit.lua": File(job_submit_lua(site)),
         "/etc/slurm/slurmdbd.conf": File(HEADER + assignments(accounting), 0o600),

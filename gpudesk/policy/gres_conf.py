@@ -1,0 +1,43 @@
+"""Slurm's gres.conf. Which device file is which model, only a node's driver knows."""
+
+import re
+from collections.abc import Iterator
+
+from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import BaseSite
+
+# NVIDIA writes such a model as one word, and "rtx2080ti" as three.
+ONE_WORD = re.compile(r"[a-z]{1,2}\d+[a-z]?")
+
+
+def gres_conf(site: BaseSite) -> str:
+    lines = [line for name in site.nodes for line in _node(site, name)]
+    return "".join(f"{line}\n" for line in [*lines, *site.extra_gres_conf()])
+
+
+def _node(site: BaseSite, name: str) -> Iterator[str]:
+    """Slurm looks for a type in the driver's name for a GPU, in lower case and with "_" for spaces."""
+    gpus = {model: site.gpus[model] for model in site.nodes[name].gpus}
+    spelt = {model: gpu.name.lower().replace(" ", "_") for model, gpu in gpus.items() if not gpu.slice_of}
+    missing = [model for model, own in spelt.items() if model.lower() not in own]
+    if len(gpus) == len(spelt) == 1 and (missing or not ONE_WORD.fullmatch(*gpus)):
+        yield from device_files(site, name)
+    elif missing:
+        raise Refusal(
+            f"Slurm has to detect which GPU of {name} is which, and would not find the type {missing[0]} "
+            f'in the name "{gpus[missing[0]].name}".',
+            f'Rename gpus.{missing[0]} to a part of "{spelt[missing[0]]}", or set its name as nvidia-smi prints it.',
+        )
+    elif gpus:
+        # Slurm spreads the node's shards over the GPUs that it finds.
+        yield f"NodeName={name} AutoDetect=nvml"
+
+
+def device_files(site: BaseSite, name: str) -> Iterator[str]:
+    """For a node that has one model, or whose device files are in the site file's order."""
+    models = [model for model, count in site.nodes[name].gpus.items() for _ in range(count)]
+    for number, model in enumerate(models):
+        file = f"Type={model} File=/dev/nvidia{number}"
+        yield f"NodeName={name} Name=gpu {file}"
+        if shares := site.gpus[model].shares:
+            yield f"NodeName={name} Name=shard {file} Count={shares}"
