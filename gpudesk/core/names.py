@@ -1,28 +1,9 @@
 """What the site's groups, partitions, projects and courses are called in Slurm and FreeIPA."""
 
-PROJECTS = "gpudesk.project"
-COURSES = "gpudesk.course"
-LAB_PREFIX = "gpudesk-lab-"
-BEST_EFFORT_QOS = "gpudesk.best-effort."
+from typing import NamedTuple
+
 # By this, gpudesk tells its own drain from an administrator's.
 DRAIN_REASON = "gpudesk pool: a GPU is lent"
-
-
-def is_own(name: str) -> bool:
-    """Whether an account or a QOS is named like those that gpudesk makes."""
-    return name.startswith(("gpudesk-", "gpudesk."))
-
-
-def account_of(group: str) -> str:
-    return f"gpudesk-{group}"
-
-
-def project_account(project: str) -> str:
-    return f"{PROJECTS}.{project}"
-
-
-def course_account(course: str) -> str:
-    return f"{COURSES}.{course}"
 
 
 def project_group(project: str) -> str:
@@ -37,28 +18,61 @@ def former_students_group(course: str) -> str:
     return f"course-{course}.former"
 
 
-def group_behind(account: str) -> str:
-    """The FreeIPA group whose members one of gpudesk's accounts is for. Empty for any other."""
-    if account.startswith("gpudesk."):
-        return "-".join(account.split(".", 2)[1:])
-    return account.removeprefix("gpudesk-") if account.startswith("gpudesk-") else ""
+def is_best_effort(qos: str) -> bool:
+    prefix, _, rest = qos.partition(".")
+    return prefix.startswith("gpudesk") and rest.startswith("best-effort.")
 
 
-def gpu_qos_of(group: str) -> str:
-    return f"gpudesk-{group}"
+class SlurmNames(NamedTuple):
+    """One hub's accounts, QOS and reservations."""
 
+    prefix: str = "gpudesk"
 
-def best_effort_qos_of(group: str) -> str:
-    return f"{BEST_EFFORT_QOS}{group}"
+    @property
+    def projects(self) -> str:
+        return f"{self.prefix}.project"
 
+    @property
+    def courses(self) -> str:
+        return f"{self.prefix}.course"
 
-def granted_qos_of(group: str, partition: str, gpus: int) -> str:
-    return f"gpudesk.granted.{group}.{partition}.{gpus}"
+    @property
+    def labs(self) -> str:
+        return f"{self.prefix}-lab-"
 
+    def is_own(self, name: str) -> bool:
+        """Whether an account or a QOS is named like those that this hub makes."""
+        return name.startswith((f"{self.prefix}-", f"{self.prefix}."))
 
-def cpu_qos_of(partition: str) -> str:
-    return f"gpudesk-{partition}-cpu"
+    def account_of(self, group: str) -> str:
+        return f"{self.prefix}-{group}"
 
+    def project_account(self, project: str) -> str:
+        return f"{self.projects}.{project}"
 
-def partition_qos_of(partition: str) -> str:
-    return f"gpudesk.partition.{partition}"
+    def course_account(self, course: str) -> str:
+        return f"{self.courses}.{course}"
+
+    def reservation_of(self, course: str, start: int) -> str:
+        return f"{self.labs}{course}-{start}"
+
+    def group_behind(self, account: str) -> str:
+        """The FreeIPA group whose members one of this hub's accounts is for. Empty for any other."""
+        if account.startswith(f"{self.prefix}."):
+            return "-".join(account.split(".", 2)[1:])
+        return account.removeprefix(f"{self.prefix}-") if self.is_own(account) else ""
+
+    def gpu_qos_of(self, group: str) -> str:
+        return f"{self.prefix}-{group}"
+
+    def best_effort_qos_of(self, group: str) -> str:
+        return f"{self.prefix}.best-effort.{group}"
+
+    def granted_qos_of(self, group: str, partition: str, gpus: int) -> str:
+        return f"{self.prefix}.granted.{group}.{partition}.{gpus}"
+
+    def cpu_qos_of(self, partition: str) -> str:
+        return f"{self.prefix}-{partition}-cpu"
+
+    def partition_qos_of(self, partition: str) -> str:
+        return f"{self.prefix}.partition.{partition}"

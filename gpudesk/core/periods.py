@@ -44,6 +44,19 @@ def start_of(day: date, zone: tzinfo) -> int:
     return int(datetime.combine(day, time(), zone).timestamp())
 
 
+def period_start(period: str, now: float, zone: tzinfo) -> int:
+    """Of GPU hours. These are the days on which Slurm renews them."""
+    today = day_of(now, zone)
+    first = {
+        "day": today,
+        "week": today - timedelta(days=today.isoweekday() % 7),
+        "month": today.replace(day=1),
+        "quarter": today.replace(month=today.month - (today.month - 1) % 3, day=1),
+        "year": today.replace(month=1, day=1),
+    }
+    return start_of(first[period], zone)
+
+
 def read_period(first: str | None, last: str | None, today: date) -> Period:
     """It ends today at the latest."""
     end = min(_read_day(last), today) if last else today

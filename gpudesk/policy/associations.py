@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from gpudesk.adapters.slurm.accounting import Accounting, Settings
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU, Limits
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer, offers_for
@@ -39,26 +38,26 @@ def wanted_accounting(
     others: dict[Member, Settings] = {}
     for user, groups in groups_of.items():
         for account, offers in _offers_by_account(site, user, groups, records).items():
-            kind = own if account == names.account_of(offers[0].group) else others
+            kind = own if account == site.names.account_of(offers[0].group) else others
             kind[account, user] = _association(site, account, offers, (account, user) in without_hours)
     # A user's first account becomes their default, so the groups' accounts go first.
     members = own | others
-    accounts: dict[str, Settings] = {names.account_of(group): {} for group in site.groups}
+    accounts: dict[str, Settings] = {site.names.account_of(group): {} for group in site.groups}
     parents = {}
     if shared := site.projects:
-        accounts[names.PROJECTS] = {}
+        accounts[site.names.projects] = {}
         at_once = [f"billing={shared.max_gpus * BILLING_PER_GPU}"] if shared.max_gpus else []
-        for account in (names.project_account(project.name) for project in records.projects):
-            parents[account] = names.PROJECTS
+        for account in (site.names.project_account(project.name) for project in records.projects):
+            parents[account] = site.names.projects
             accounts[account] = {
                 "GrpTRES": ",".join([*at_once, *by_model(node_limits.per_project(site))]),
                 "GrpJobs": str(shared.max_gpu_jobs or ""),
                 "GrpTRESMins": _gpu_time(shared.gpu_hours),
             }
     if site.courses:
-        accounts[names.COURSES] = {}
-        for account in (names.course_account(course.name) for course in records.courses):
-            accounts[account], parents[account] = {}, names.COURSES
+        accounts[site.names.courses] = {}
+        for account in (site.names.course_account(course.name) for course in records.courses):
+            accounts[account], parents[account] = {}, site.names.courses
     return Accounting(wanted_qos(site), accounts, members, parents=parents)
 
 
@@ -67,7 +66,10 @@ def _offers_by_account(
 ) -> dict[str, list[Offer]]:
     by_account: dict[str, list[Offer]] = {}
     for offer in offers_for(site, groups, records, user).values():
-        for account in [offer.account, *(names.project_account(project.name) for project in offer.projects)]:
+        for account in [
+            offer.account,
+            *(site.names.project_account(project.name) for project in offer.projects),
+        ]:
             by_account.setdefault(account, []).append(offer)
     return by_account
 
@@ -76,9 +78,9 @@ def _association(site: BaseSite, account: str, offers: list[Offer], is_without_h
     first = offers[0]
     with_gpu = [offer for offer in offers if offer.profile.gpu]
     # The job filter moves a job from the default QOS to the one for its partition.
-    base = [names.gpu_qos_of(first.group)] if with_gpu else []
+    base = [site.names.gpu_qos_of(first.group)] if with_gpu else []
     preferred = [*(offer.qos for offer in with_gpu if offer.granted), *base, first.qos]
-    shared = site.projects.gpu_hours if site.projects and account.startswith(names.PROJECTS) else None
+    shared = site.projects.gpu_hours if site.projects and account.startswith(site.names.projects) else None
     budget = min(filter(None, [first.gpu_hours, shared]), default=None)
     return {
         "QOS": ",".join(sorted({*base, *(offer.qos for offer in offers)})),
@@ -107,19 +109,22 @@ def _gpu_time(hours: int | None) -> str:
 
 
 def with_leavers_closed(
-    groups_of: GroupsOf, records: Records, wanted: Accounting, actual: Accounting
+    site: BaseSite, groups_of: GroupsOf, records: Records, wanted: Accounting, actual: Accounting
 ) -> Accounting:
     """A group that FreeIPA gives as empty or missing is more likely a fault, so nobody loses anything by it."""
     answered = {group for groups in groups_of.values() for group in groups}
     ended = {
-        *(names.project_account(project.name) for project in records.projects if not project.is_open),
-        *(names.course_account(course.name) for course in records.courses if not course.is_open),
+        *(site.names.project_account(project.name) for project in records.projects if not project.is_open),
+        *(site.names.course_account(course.name) for course in records.courses if not course.is_open),
     }
-    doubtful = {account for account in wanted.accounts if names.group_behind(account) not in answered} - ended
+    doubtful = {
+        account for account in wanted.accounts if site.names.group_behind(account) not in answered
+    } - ended
+    of_groups = {site.names.account_of(group) for group in site.groups}
     in_doubt = {
         user
         for (account, user), settings in actual.members.items()
-        if account in doubtful and account not in wanted.parents and not settings.get("GrpJobs")
+        if account in doubtful and account in of_groups and not settings.get("GrpJobs")
     }
     closed = {
         (account, user): CLOSED
@@ -130,27 +135,28 @@ def with_leavers_closed(
     return replace(wanted, members={**wanted.members, **dict(sorted(closed.items()))})
 
 
-def site_accounts(actual: Accounting) -> dict[str, list[str]]:
+def site_accounts(site: BaseSite, actual: Accounting) -> dict[str, list[str]]:
     """By user, those that gpudesk did not make and that take jobs."""
     found: dict[str, list[str]] = {}
     for (account, user), settings in actual.members.items():
-        if not names.is_own(account) and settings.get("GrpSubmitJobs") != "0":
+        if not site.names.is_own(account) and settings.get("GrpSubmitJobs") != "0":
             found.setdefault(user, []).append(account)
     return found
 
 
 def new_default_accounts(
-    wanted: Accounting, actual: Accounting, former: Mapping[str, str], takes_over: bool = True
+    site: BaseSite, wanted: Accounting, actual: Accounting, former: Mapping[str, str]
 ) -> dict[str, str]:
     """Plain sbatch needs a default account that takes its jobs. Slurm makes a newcomer's first one the default."""
     own: dict[str, str] = {}
     for (account, user), settings in wanted.members.items():
         if settings != CLOSED:
             own.setdefault(user, account)
-    of_site, found = site_accounts(actual), {}
+    of_site, found = site_accounts(site, actual), {}
     for user, default in actual.default_accounts.items():
         is_closed = wanted.members.get((default, user)) == CLOSED
-        if user in own and (is_closed or (takes_over and default and default not in wanted.accounts)):
+        is_taken_over = default and default not in wanted.accounts and not site.slurm.parent_account
+        if user in own and (is_closed or is_taken_over):
             found[user] = own[user]
         elif is_closed and user in of_site:
             found[user] = former_default(of_site[user], former.get(user))

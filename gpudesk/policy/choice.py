@@ -8,7 +8,6 @@ from gpudesk.adapters.slurm.cloud_consent import consent_with
 from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.storage.images import Image
-from gpudesk.core import names
 from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.site import BaseSite, CloudNodes, Profile
@@ -105,7 +104,7 @@ def choose(
     if unknown := [name for name in options if name not in OPTIONS]:
         raise Refusal(f"There is no option {_quote(unknown[0])}.", f"The options are {', '.join(OPTIONS)}.")
     offer = _offer(site, offers, options)
-    account, gpus = _account(offer, options.get("project")), _gpus(site, offer, options)
+    account, gpus = _account(site, offer, options.get("project")), _gpus(site, offer, options)
     left = gpu_minutes_left.get(account)
     if account != offer.account and site.projects:
         _check_project(site, offer, gpus)
@@ -137,7 +136,8 @@ def choose(
     if lab := lab_now(offer, now):
         # Slurm would end it with the lab anyway, but without the warnings of a time limit.
         fitting = int(lab.end - max(now, lab.start)) // 60 - 1
-        return Choice(offer, gpus, min(minutes, fitting), account, str(image), lab.reservation)
+        reservation = site.names.reservation_of(lab.course, lab.start)
+        return Choice(offer, gpus, min(minutes, fitting), account, str(image), reservation)
     return Choice(offer, gpus, minutes, account, str(image), consent=_consent(site, offer, options))
 
 
@@ -172,13 +172,13 @@ def _offer(site: BaseSite, offers: Mapping[str, Offer], options: Mapping[str, ob
     return offers[name]
 
 
-def _account(offer: Offer, project: object) -> str:
+def _account(site: BaseSite, offer: Offer, project: object) -> str:
     if project in (None, ""):
         return offer.account
     if project not in (yours := [project.name for project in offer.projects]):
         next_step = f"Choose from: {', '.join(yours)}." if yours else "Leave the project out."
         raise NotAllowed(f"You cannot charge this profile to the project {_quote(project)}.", next_step)
-    return names.project_account(str(project))
+    return site.names.project_account(str(project))
 
 
 def _gpus(site: BaseSite, offer: Offer, options: Mapping[str, object]) -> int:

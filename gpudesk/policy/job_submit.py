@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 from gpudesk.policy.qos import gpu_qos
@@ -15,14 +14,16 @@ def job_submit_lua(site: BaseSite) -> str:
     table = {
         "default_partition": next(iter(site.partitions)),
         "larger_centre": site.rules.larger_centre,
-        "prefix": "gpudesk",
-        "course_prefix": f"{names.COURSES}.",
+        "prefix": site.names.prefix,
+        "course_prefix": f"{site.names.courses}.",
         "course_gpus": _gpus(site, site.courses.profiles if site.courses else []),
         "partitions": {name: _partition(site, name) for name in site.partitions},
         "cloud": list(site.cloud_partitions()),
         "nodes": {name: list(node.gpus) for name, node in site.nodes.items()},
         "qos": {name: kind._asdict() for name, kind in gpu_qos(site).items()},
-        "cpu_qos": {names.cpu_qos_of(p.partition): p.partition for p in site.profiles.values() if not p.gpu},
+        "cpu_qos": {
+            site.names.cpu_qos_of(p.partition): p.partition for p in site.profiles.values() if not p.gpu
+        },
         "groups": {name: _group(site, name) for name in site.groups},
     }
     head = f"-- Made by `gpudesk site job-submit`. Make it anew when the site file changes.\nlocal SITE = {_lua(table)}"
@@ -47,11 +48,13 @@ def _group(site: BaseSite, name: str) -> dict[str, Any]:
     without_gpu = {site.profiles[p].partition for p in rules.profiles if not site.profiles[p].gpu}
     return {
         "gpus": _gpus(site, rules.profiles),
-        "qos": names.gpu_qos_of(name),
-        "best_effort_qos": names.best_effort_qos_of(name),
+        "qos": site.names.gpu_qos_of(name),
+        "best_effort_qos": site.names.best_effort_qos_of(name),
         # A job without a GPU must not wait for GPU hours.
         "cpu_qos": {
-            partition: names.cpu_qos_of(partition) for partition in sorted(without_gpu) if rules.gpu_hours
+            partition: site.names.cpu_qos_of(partition)
+            for partition in sorted(without_gpu)
+            if rules.gpu_hours
         },
         "cpus_per_gpu": rules.cpus_per_gpu,
         "memory_gb_per_gpu": rules.memory_gb_per_gpu,

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpudesk.adapters.slurm.jobs import Job
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 
@@ -31,8 +30,8 @@ def full_nodes(site: BaseSite, jobs: Iterable[Job]) -> Iterator[FullNode]:
     bound = {name for name, partition in site.partitions.items() if partition.leave_one_gpu}
     holdings: dict[tuple[str, object], list[Job]] = defaultdict(list)
     for job in jobs:
-        if job.account.startswith("gpudesk") and job.node in watched and bound & set(job.partitions):
-            for holder in (job.uid, *([job.account] if job.account.startswith(names.PROJECTS) else [])):
+        if site.names.is_own(job.account) and job.node in watched and bound & set(job.partitions):
+            for holder in (job.uid, *([job.account] if job.account.startswith(site.names.projects) else [])):
                 holdings[job.node, holder].append(job)
     found: set[str] = set()
     for (node, _), held in holdings.items():

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from gpudesk.adapters.slurm.association_limits import JobLimits
 from gpudesk.adapters.slurm.limits import Limits
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite, Group, Profile
 from gpudesk.policy import node_limits
 from gpudesk.policy.existing_accounts import job_limits_for
@@ -21,6 +20,7 @@ class Offer:
     """With no more CPUs and memory than the group may have, and off the nodes with other GPUs."""
     group: str
     rules: Group
+    account: str
     qos: str
     gpus: range
     gpus_rule: str
@@ -40,12 +40,6 @@ class Offer:
     @property
     def name(self) -> str:
         return f"{self.course.name}:{self.profile_name}" if self.course else self.profile_name
-
-    @property
-    def account(self) -> str:
-        if self.job_limits:
-            return self.job_limits.account
-        return names.course_account(self.course.name) if self.course else names.account_of(self.group)
 
     @property
     def images(self) -> list[str]:
@@ -79,13 +73,6 @@ def offers_for(
 ) -> dict[str, Offer]:
     if not (group := site.group_of(groups)):
         return {}
-    if site.slurm.has_own_accounts:
-        return {
-            name: _cut_to_slurm_limits(_offer(site, group, name, None), allowed)
-            for name, profile in site.profiles.items()
-            if name in site.groups[group].profiles
-            and isinstance(allowed := job_limits_for(site, user, groups, profile, limits), JobLimits)
-        }
     projects = tuple(records.projects_of(groups)) if site.projects else ()
     offers = []
     for name, profile in site.profiles.items():
@@ -102,7 +89,17 @@ def offers_for(
                 hours = offer.max_hours if offer.is_best_effort else min(offer.max_hours, in_class.max_hours)
                 gpus = offer.gpus[: in_class.max_gpus]
                 gpu_hours = min(course.hours_of(user), courses.max_gpu_hours)
-                offers.append(replace(offer, course=course, gpus=gpus, max_hours=hours, gpu_hours=gpu_hours))
+                offer = replace(offer, course=course, account=site.names.course_account(course.name))
+                offers.append(replace(offer, gpus=gpus, max_hours=hours, gpu_hours=gpu_hours))
+    if site.slurm.has_own_accounts:
+        offers = [
+            _cut_to_slurm_limits(offer, allowed)
+            for offer in offers
+            for profile, account in [
+                (site.profiles[offer.profile_name], offer.account if offer.course else "")
+            ]
+            if isinstance(allowed := job_limits_for(site, user, groups, profile, limits, account), JobLimits)
+        ]
     return {offer.name: offer for offer in offers}
 
 
@@ -114,6 +111,7 @@ def _cut_to_slurm_limits(offer: Offer, allowed: JobLimits) -> Offer:
     return replace(
         offer,
         profile=offer.profile.model_copy(update={key: size for key, (size, _) in sizes.items()}),
+        account=allowed.account,
         qos=allowed.qos,
         gpus=range(offer.gpus[0], most + 1),
         gpus_rule=offer.gpus_rule if most == offer.gpus[-1] else "Slurm's limits",
@@ -127,8 +125,19 @@ def _offer(site: BaseSite, group: str, name: str, granted: int | None) -> Offer:
     partition, per_gpu = site.partitions[profile.partition], site.per_gpu(profile)
     hours = partition.best_effort_hours or rules.max_hours
     if not profile.gpu:
-        qos = names.cpu_qos_of(profile.partition)
-        return Offer(name, profile, group, rules, qos, range(1), "", hours, rules.gpu_hours)
+        qos = site.names.cpu_qos_of(profile.partition)
+        return Offer(
+            name,
+            profile,
+            group,
+            rules,
+            site.names.account_of(group),
+            qos,
+            range(1),
+            "",
+            hours,
+            rules.gpu_hours,
+        )
     caps = {"cpus": rules.cpus_per_gpu, "memory_gb": rules.memory_gb_per_gpu}
     profile = profile.model_copy(
         update={key: min(getattr(profile, key), max(1, cap // per_gpu)) for key, cap in caps.items() if cap}
@@ -149,10 +158,12 @@ def _offer(site: BaseSite, group: str, name: str, granted: int | None) -> Offer:
         f"profiles.{name}": 1 if profile.share else site.most_that_fit(profile),
     }
     rule, most = min(((key, limit) for key, limit in limits.items() if limit), key=lambda item: item[1])
-    qos = names.best_effort_qos_of(group) if partition.best_effort_hours else names.gpu_qos_of(group)
+    qos = (
+        site.names.best_effort_qos_of(group) if partition.best_effort_hours else site.names.gpu_qos_of(group)
+    )
     return Offer(
-        *(name, profile, group, rules),
-        qos=names.granted_qos_of(group, profile.partition, granted) if is_granted else qos,
+        *(name, profile, group, rules, site.names.account_of(group)),
+        qos=site.names.granted_qos_of(group, profile.partition, granted) if is_granted else qos,
         gpus=range(1, most + 1),
         gpus_rule=rule,
         max_hours=hours,

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from gpudesk.adapters.slurm.accounting import Settings
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 
@@ -27,17 +26,17 @@ def gpu_qos(site: BaseSite) -> dict[str, GpuQos]:
     """Best effort comes first, because the others name it."""
     best_effort, others = {}, {}
     for group, rules in site.groups.items():
-        others[names.gpu_qos_of(group)] = GpuQos(group, rules.max_hours, rules.max_gpus)
+        others[site.names.gpu_qos_of(group)] = GpuQos(group, rules.max_hours, rules.max_gpus)
         usable = site.partitions_of(group) | course_partitions(site)
         if hours := max(site.partitions[name].best_effort_hours or 0 for name in usable):
-            best_effort[names.best_effort_qos_of(group)] = GpuQos(
+            best_effort[site.names.best_effort_qos_of(group)] = GpuQos(
                 group, hours, rules.max_gpus, best_effort=True
             )
         for name in sorted(site.partitions_of(group)):
             if approval := site.partitions[name].approval:
                 for gpus in range((site.partitions[name].max_gpus or 0) + 1, approval.max_gpus + 1):
                     granted = GpuQos(group, rules.max_hours, gpus, granted_in=name)
-                    others[names.granted_qos_of(group, name, gpus)] = granted
+                    others[site.names.granted_qos_of(group, name, gpus)] = granted
     return best_effort | others
 
 
@@ -48,7 +47,7 @@ def course_partitions(site: BaseSite) -> set[str]:
 def partition_qos(site: BaseSite) -> dict[str, str]:
     """By partition, for those with rules of their own."""
     return {
-        name: names.partition_qos_of(name)
+        name: site.names.partition_qos_of(name)
         for name, p in site.partitions.items()
         if p.leave_one_gpu or p.max_gpus or p.best_effort_hours
     }
@@ -59,7 +58,7 @@ def wanted_qos(site: BaseSite) -> dict[str, Settings]:
     preemptible = ",".join(name for name, kind in kinds.items() if kind.best_effort)
     wanted = {name: _for_gpus(site, kind, preemptible) for name, kind in kinds.items()}
     for partition in sorted({profile.partition for profile in site.profiles.values() if not profile.gpu}):
-        wanted[names.cpu_qos_of(partition)] = {
+        wanted[site.names.cpu_qos_of(partition)] = {
             "Flags": "DenyOnLimit",
             "Priority": str(CPU_PRIORITY),
             "MaxTRES": gpus_and_shares(0),

@@ -25,10 +25,6 @@ class Lab:
     profile: str
     nodes: tuple[str, ...]
 
-    @property
-    def reservation(self) -> str:
-        return f"{names.LAB_PREFIX}{self.course}-{self.start}"
-
 
 @dataclass(frozen=True)
 class Course:

@@ -16,6 +16,7 @@ SLURM = "Slurm enforces"
 WATCHED = "gpudesk watches"
 HUB = "The hub enforces"
 JOB_SUBMIT = "job_submit.lua"
+BELOW_PARENT = {"max_hours": "MaxWall", "max_gpus": "GrpTRES", "gpu_hours": "GrpTRESRunMins"}
 
 
 class Rule(NamedTuple):
@@ -30,6 +31,7 @@ def all_rules(site: BaseSite) -> list[Rule]:
         *(rule for group in site.groups for rule in _of_group(site, group)),
         *(rule for partition in site.partitions for rule in _of_partition(site, partition)),
         *_of_projects(site),
+        *_of_courses(site),
         *_of_everyone(site),
     ]
 
@@ -110,16 +112,27 @@ def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
 
 def _of_group_in_the_hub(site: BaseSite, group: str) -> Iterator[Rule]:
     rules, how = site.groups[group], "sbatch is not held to it"
+    # Without hours, members may run under accounts of the site's own.
+    parent = rules.gpu_hours and site.slurm.parent_account
     yield Rule(f"groups.{group}.profiles", "The launch page shows what you may use.", HUB, how)
     worded = {
         "max_hours": ("A notebook runs for {} at most.", "hour"),
         "max_gpus": ("A notebook may have {}.", "GPU"),
+        "gpu_hours": (
+            f"You have {{}} a {site.scheduling.period}. A job starts only if all of it fits.",
+            "GPU hour",
+        ),
         "cpus_per_gpu": ("A notebook may take {} for each GPU.", "CPU"),
         "memory_gb_per_gpu": ("A notebook may take {} of memory for each GPU.", "GB"),
     }
     for key, (words, noun) in worded.items():
         if value := getattr(rules, key):
-            yield Rule(f"groups.{group}.{key}", words.format(count(value, noun)), HUB, how)
+            holder = (
+                (SLURM, f"{limit} below {parent}")
+                if parent and (limit := BELOW_PARENT.get(key))
+                else (HUB, how)
+            )
+            yield Rule(f"groups.{group}.{key}", words.format(count(value, noun)), *holder)
     yield from _quota(site, f"groups.{group}", "Your home folder", rules.storage_gb)
 
 
@@ -176,6 +189,13 @@ def _of_projects(site: BaseSite) -> Iterator[Rule]:
         if value := getattr(shared, key):
             yield Rule(f"projects.{key}", words.format(count(value, noun)), SLURM, f"{how} of its account")
     yield from _quota(site, "projects", "Its team folder", shared.storage_gb)
+
+
+def _of_courses(site: BaseSite) -> Iterator[Rule]:
+    if site.courses and (parent := site.slurm.parent_account):
+        how = f"{BELOW_PARENT['gpu_hours']} below {parent}"
+        yield Rule("courses.max_gpu_hours", "A course gives each student GPU hours.", SLURM, how)
+        yield Rule("courses.profiles", "A course gives its class GPUs.", HUB, "sbatch is not held to it")
 
 
 def _of_everyone(site: BaseSite) -> Iterator[Rule]:

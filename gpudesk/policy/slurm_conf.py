@@ -1,7 +1,6 @@
 """The part of Slurm's configuration that follows from the site file."""
 
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import CPU_PRIORITY, partition_qos
 
@@ -75,7 +74,7 @@ def default_memory_mb(site: BaseSite, partition: str) -> int:
 
 def _partition(site: BaseSite, name: str) -> str:
     # AllowAccounts would shut out the site's own accounts, and on Slurm 22.05 every course and project.
-    denied = [names.account_of(group) for group in site.groups if name not in site.partitions_of(group)]
+    denied = [site.names.account_of(group) for group in site.groups if name not in site.partitions_of(group)]
     weights = GPU_WEIGHTS
     if shares := max((site.gpus[model].shares or 0 for model in site.models_in(name)), default=0):
         weights += f",GRES/shard={BILLING_PER_GPU // shares}"

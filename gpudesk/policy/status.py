@@ -7,7 +7,6 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.snapshot import Snapshot
-from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.status import JobStatus, Quota, Status, unknown_quota
 from gpudesk.policy.existing_accounts import existing_quota
@@ -52,14 +51,16 @@ def _quota(
     newest = max(
         (job for job in jobs or () if job.qos in kinds), key=lambda job: (len(job.id), job.id), default=None
     )
-    name = newest.qos if newest else names.gpu_qos_of(group)
+    name = newest.qos if newest else site.names.gpu_qos_of(group)
     has_own_gpus = group and any(site.profiles[profile].gpu for profile in site.groups[group].profiles)
     courses = (
         account
         for account in times
-        if names.group_behind(account) in groups and account.startswith(names.COURSES)
+        if site.names.group_behind(account) in groups and account.startswith(site.names.courses)
     )
-    account = newest.account if newest else names.account_of(group) if has_own_gpus else next(courses, "")
+    account = (
+        newest.account if newest else site.names.account_of(group) if has_own_gpus else next(courses, "")
+    )
     qos, gpu_time = limits.qos.get(name), times.get(account)
     quota = unknown_quota()
     if qos and jobs is not None:

@@ -80,7 +80,7 @@ def extra_time(
 
 def _by_site(site: BaseSite, job: Job) -> float | None:
     kind = gpu_qos(site).get(job.qos)
-    rules = site.groups.get(names.group_behind(job.account))
+    rules = site.groups.get(site.names.group_behind(job.account))
     partition = site.partitions.get(job.partitions[0])
     return (partition and partition.best_effort_hours) or (
         kind.max_hours if kind else rules.max_hours if rules else None

@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from gpudesk.adapters.slurm.accounting import Accounting, show
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk.core import names
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.verdict import some
@@ -25,12 +24,12 @@ async def users_of_qos(slurm: Slurm, qos: Collection[str]) -> set[tuple[str, str
     }
 
 
-async def others_qos(slurm: Slurm, actual: Accounting, asked: Collection[str]) -> set[str]:
+async def others_qos(site: BaseSite, slurm: Slurm, actual: Accounting, asked: Collection[str]) -> set[str]:
     """Only one hub keeps a cluster's rules. A QOS without a mark, as earlier releases made them, goes by its users."""
     marks = {name: MARK.fullmatch(actual.qos[name]["Description"]) for name in asked if name in actual.qos}
     users = await users_of_qos(slurm, {name for name, mark in marks.items() if not mark})
     used_here = {
-        name for name, cluster, account in users if cluster == actual.cluster and names.is_own(account)
+        name for name, cluster, account in users if cluster == actual.cluster and site.names.is_own(account)
     }
     marked = {name for name, mark in marks.items() if mark and mark["cluster"] != actual.cluster}
     return marked | ({name for name, _, _ in users} - used_here)
@@ -40,14 +39,30 @@ async def others_accounts(
     site: BaseSite, slurm: Slurm, actual: Accounting, asked: Collection[str]
 ) -> set[str]:
     """An account's limits and members are each cluster's own, so only those on this cluster count."""
-    with_members = {account for account, _ in actual.members}
-    with_own_qos = {
+    if parent := site.slurm.parent_account:
+        marks = await _marks(slurm)
+        here = {
+            name
+            for name, mark in marks.items()
+            if mark["cluster"] == actual.cluster and mark["hub"] != site.id
+        }
+        return {
+            name
+            for name in asked
+            if name in actual.accounts and (name in here or parent not in actual.above(name))
+        }
+    doubtful = _under_other_qos(site, actual).intersection(asked)
+    return doubtful - (await _marks(slurm)).keys() if doubtful else set()
+
+
+def _under_other_qos(site: BaseSite, actual: Accounting) -> set[str]:
+    """The accounts that have members, and none with a QOS of this hub's."""
+    with_own = {
         account
         for (account, _), own in actual.members.items()
-        if any(map(names.is_own, own["QOS"].split(",")))
+        if any(map(site.names.is_own, own["QOS"].split(",")))
     }
-    doubtful = with_members.intersection(asked) - with_own_qos
-    return doubtful - (await _marks(slurm)).keys() if doubtful else set()
+    return {account for account, _ in actual.members} - with_own
 
 
 async def _marks(slurm: Slurm) -> dict[str, re.Match[str]]:
@@ -58,29 +73,39 @@ async def _marks(slurm: Slurm) -> dict[str, re.Match[str]]:
 async def refuse_what_is_not_own(
     site: BaseSite, slurm: Slurm, wanted: Accounting, actual: Accounting
 ) -> None:
-    taken = {
-        "qos": await others_qos(slurm, actual, wanted.qos),
-        "account": await others_accounts(site, slurm, actual, wanted.accounts),
-    }
-    for kind, found in taken.items():
-        if found:
-            claim = f"sacctmgr modify {kind} {','.join(sorted(found))} set Description={mark_of(site, actual.cluster)}"
-            raise Refusal(
-                f"Slurm's {kind.replace('qos', 'QOS')} {some(found)} is the site's own or another hub's, "
-                "so gpudesk changes nothing in Slurm's accounting.",
-                f'Give this hub names of its own, as with slurm.prefix = "gpudesk2". '
-                f"If it is this hub's, run `{claim}`.",
-            )
+    qos, accounts = (
+        await others_qos(site, slurm, actual, wanted.qos),
+        await others_accounts(site, slurm, actual, wanted.accounts),
+    )
+    if not (qos or accounts):
+        return
+    kind, found = ("qos", qos) if qos else ("account", accounts)
+    claim = f"{','.join(sorted(found))} set Description={mark_of(site, actual.cluster)}"
+    if (parent := site.slurm.parent_account) and (
+        outside := [n for n in sorted(found) if parent not in actual.above(n)]
+    ):
+        tops = (name for name in outside if actual.parents[name] not in outside)
+        claim = f"{','.join(tops)} cluster={actual.cluster} set Parent={parent}"
+    raise Refusal(
+        f"Slurm's {'QOS' if qos else 'accounts'} {some(found)} are the site's own or another hub's, "
+        "so gpudesk changes nothing in Slurm's accounting.",
+        f'Give this hub names of its own, as with slurm.prefix = "{site.names.prefix}2". '
+        f"If they are this hub's, run `sacctmgr modify {kind} {claim}`.",
+    )
 
 
 async def made_here(site: BaseSite, slurm: Slurm, actual: Accounting) -> tuple[set[str], set[str]]:
     """The accounts and the QOS that this hub has made, in whichever mode."""
-    accounts, qos = ({name for name in each if names.is_own(name)} for each in (actual.accounts, actual.qos))
+    accounts, qos = (
+        {name for name in each if site.names.is_own(name)} for each in (actual.accounts, actual.qos)
+    )
     if not site.slurm.has_own_accounts:
         accounts -= await others_accounts(site, slurm, actual, accounts)
-        return accounts, qos - await others_qos(slurm, actual, qos)
+        return accounts, qos - await others_qos(site, slurm, actual, qos)
     own, marks = mark_of(site, actual.cluster), await _marks(slurm)
     marked = {name for name in accounts if name in marks and marks[name][0] == own}
+    if site.slurm.parent_account:
+        marked |= accounts - await others_accounts(site, slurm, actual, accounts)
     return marked, {name for name in qos if actual.qos[name]["Description"] == own}
 
 
@@ -89,3 +114,16 @@ async def other_hubs_here(slurm: Slurm, actual: Accounting, own: Collection[str]
     return any(
         marks[name]["cluster"] == actual.cluster for name in marks.keys() & actual.accounts if name not in own
     )
+
+
+async def clusters_with_strays(site: BaseSite, slurm: Slurm, actual: Accounting) -> list[str]:
+    """The others on which this hub's accounts have this hub's QOS. Releases that named no cluster put them there."""
+    own = [name for name, qos in actual.qos.items() if qos["Description"] == mark_of(site, actual.cluster)]
+    users = await users_of_qos(slurm, own)
+    return sorted({cluster for _, cluster, account in users if site.names.is_own(account)} - {actual.cluster})
+
+
+def strays(site: BaseSite, there: Accounting) -> set[str]:
+    """On such a cluster. Those of the site, or of a hub with a parent account, have other QOS or lie elsewhere."""
+    own = {name for name in there.accounts if site.names.is_own(name)} - _under_other_qos(site, there)
+    return {name for name in own if own.issuperset(set(there.above(name)) - {"root"})}

@@ -9,7 +9,7 @@ from gpudesk.adapters.slurm.accounting import Accounting
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
 from gpudesk.adapters.slurm.reader import CommandReader
-from gpudesk.core import deployment, names
+from gpudesk.core import deployment
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.verdict import some
@@ -34,8 +34,7 @@ async def plan(site: BaseSite, slurm: Slurm) -> Removal:
         return Removal([], [], [])
     actual = await accounting.read_accounting(slurm)
     accounts, own_qos = await accounts_ownership.made_here(site, slurm, actual)
-    # Deleting an account takes everything below it along.
-    holding = {above for name in actual.accounts.keys() - accounts for above in actual.above(name)} & accounts
+    holding = _above_others(actual, accounts)
     left = [f"The accounts {some(holding)} stay, since others lie below them."] if holding else []
     accounts -= holding
     users = SERVICE_USERS
@@ -56,7 +55,7 @@ async def plan(site: BaseSite, slurm: Slurm) -> Removal:
         *_associations(actual, accounts, users, await _former_defaults(site), {row[1] for row in far}),
         *([["delete", "qos", "where", f"name={','.join(qos)}"]] if qos else []),
     ]
-    labs = sorted(name for name in await reservations.names(slurm) if name.startswith(names.LAB_PREFIX))
+    labs = sorted(name for name in await reservations.names(slurm) if name.startswith(site.names.labs))
     jobs = await CommandReader(slurm).jobs()
     return Removal(
         [
@@ -82,6 +81,23 @@ async def carry_out(site: BaseSite, slurm: Slurm, report: Callable[[list[str]], 
             cause = f"`{shlex.join(step)[:200]}` failed: {failure.detail}."
             raise Refusal(cause, "Mend that, and run this again. It goes on from here.") from None
         report(step)
+
+
+async def plan_for_other_cluster(site: BaseSite, slurm: Slurm, cluster: str) -> list[list[str]]:
+    """The sacctmgr calls that take back what earlier releases have made there."""
+    if cluster not in await accounts_ownership.clusters_with_strays(
+        site, slurm, await accounting.read_accounting(slurm)
+    ):
+        return []
+    there = await accounting.read_accounting(slurm, cluster)
+    accounts = accounts_ownership.strays(site, there)
+    accounts -= _above_others(there, accounts)
+    return list(_associations(there, accounts, (), {}, elsewhere=accounts))
+
+
+def _above_others(actual: Accounting, accounts: set[str]) -> set[str]:
+    """Deleting an account takes everything below it along."""
+    return {above for name in actual.accounts.keys() - accounts for above in actual.above(name)} & accounts
 
 
 async def _former_defaults(site: BaseSite) -> dict[str, str]:

@@ -1,15 +1,22 @@
 """Compares the site file and FreeIPA's groups with Slurm's accounting, and removes the difference."""
 
 import asyncio
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
-from gpudesk.adapters.slurm import accounting, control
+from gpudesk.adapters.slurm import accounting, control, diagnosis
+from gpudesk.adapters.slurm.accounting import Accounting
+from gpudesk.adapters.slurm.association_limits import Numbers
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
+from gpudesk.adapters.slurm.existing_accounts import read_numbers
 from gpudesk.adapters.slurm.limits import SSHARE, Limits, read_gpu_time
 from gpudesk.adapters.slurm.reader import CommandReader
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.core import names
+from gpudesk.core.deployment import account_of
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.associations import (
@@ -22,8 +29,9 @@ from gpudesk.policy.associations import (
     wanted_accounting,
     with_leavers_closed,
 )
+from gpudesk.policy.parent_account import resources, wanted_below_parent
 from gpudesk.policy.records import Records
-from gpudesk.runtime import accounts_ownership, former_defaults
+from gpudesk.runtime import accounts_ownership, former_defaults, gpu_hours
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Facts:
 
     groups_of: GroupsOf
     records: Records
+    gpu_minutes: Mapping[Member, int] | None = None
+    """Used in this period, below a parent account. None if they have yet to be counted."""
 
     def members_of(self, project: str) -> list[str]:
         group = names.project_group(project)
@@ -46,22 +56,88 @@ class StepsFailed(Refusal):
     """Slurm answers, but does not take some of the steps."""
 
 
-async def plan(site: BaseSite, slurm: Slurm, facts: Facts) -> list[list[str]]:
-    if site.slurm.has_own_accounts:
-        return []
-    actual, used = await accounting.read_accounting(slurm), await without_hours(site, slurm)
-    # This takes seconds for thousands of users.
-    wanted = await asyncio.to_thread(wanted_accounting, site, facts.groups_of, facts.records, used)
-    await accounts_ownership.refuse_what_is_not_own(site, slurm, wanted, actual)
-    wanted = with_leavers_closed(facts.groups_of, facts.records, wanted, actual)
-    leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
-    former = await former_defaults.read(site) if leavers & site_accounts(actual).keys() else {}
-    wanted = replace(
-        wanted,
-        default_accounts=new_default_accounts(wanted, actual, former),
-        mark=accounts_ownership.mark_of(site, actual.cluster),
+class Inherited(NamedTuple):
+    """What the accounts below the parent account get from it."""
+
+    qos: list[str]
+    limits: Numbers
+
+
+async def limits_of_parent(site: BaseSite, slurm: Slurm, settings: Mapping[str, str]) -> Inherited:
+    """Raises if Slurm lacks the account, or would not record the GPUs that its jobs hold."""
+    parent, cluster, columns = site.slurm.parent_account, settings["ClusterName"], ("MaxWall", "MaxTRESMins")
+    if missing := resources(site).keys() - set(settings.get("AccountingStorageTRES", "").split(",")):
+        raise Refusal(
+            f"Slurm does not record {' and '.join(sorted(missing))}, so GPU hours can be neither counted nor limited.",
+            "Ask for that in slurm.conf's AccountingStorageTRES, or take slurm.parent_account out.",
+        )
+    which = f"association cluster={cluster} account={parent}"
+    for account, user, qos, *limits in await accounting.show(
+        slurm, which, "Account", "User", "QOS", *columns
+    ):
+        if (account, user) == (parent, ""):
+            return Inherited(qos.split(","), read_numbers(columns, limits))
+    raise Refusal(
+        f"Slurm has no account {parent} on the cluster {cluster}, or hides it.",
+        f"Check slurm.parent_account, or run `sacctmgr add account {parent} cluster={cluster}`.",
     )
-    return await asyncio.to_thread(accounting.plan, wanted, actual)
+
+
+async def wanted_and_actual(site: BaseSite, slurm: Slurm, facts: Facts) -> tuple[Accounting, Accounting]:
+    groups_of, records, actual = facts.groups_of, facts.records, await accounting.read_accounting(slurm)
+    if site.slurm.parent_account:
+        inherited = await limits_of_parent(site, slurm, await control.configuration(slurm))
+        used = facts.gpu_minutes
+        if used is None:
+            used = (await gpu_hours.count(site, slurm, records, time.time())).minutes
+        compile_rules = partial(wanted_below_parent, site, groups_of, records, actual, used, inherited.limits)
+    else:
+        compile_rules = partial(wanted_accounting, site, groups_of, records, await without_hours(site, slurm))
+    # This takes seconds for thousands of users.
+    wanted = await asyncio.to_thread(compile_rules)
+    await accounts_ownership.refuse_what_is_not_own(site, slurm, wanted, actual)
+    wanted = with_leavers_closed(site, groups_of, records, wanted, actual)
+    wanted = replace(wanted, mark=accounts_ownership.mark_of(site, actual.cluster))
+    if site.slurm.parent_account:
+        return wanted, actual  # Default accounts stay the site's.
+    leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
+    former = await former_defaults.read(site) if leavers & site_accounts(site, actual).keys() else {}
+    return replace(wanted, default_accounts=new_default_accounts(site, wanted, actual, former)), actual
+
+
+async def plan(site: BaseSite, slurm: Slurm, facts: Facts) -> list[list[str]]:
+    if not site.slurm.makes_accounts:
+        return []
+    coordinator = account_of("worker") if site.slurm.parent_account else ""
+    return await asyncio.to_thread(accounting.plan, *await wanted_and_actual(site, slurm, facts), coordinator)
+
+
+async def steps_for_worker(site: BaseSite, slurm: Slurm) -> list[list[str]]:
+    """The sacctmgr calls that would give the worker the rights that it lacks for its part of the accounting."""
+    if not site.slurm.makes_accounts:
+        return []
+    worker, parent, settings = (
+        account_of("worker"),
+        site.slurm.parent_account,
+        await control.configuration(slurm),
+    )
+    steps, cluster = [], settings["ClusterName"]
+    if parent:
+        await limits_of_parent(site, slurm, settings)
+    if not (await accounting.default_accounts(slurm, cluster)).get(worker):
+        steps.append(["add", "user", worker, f"account={parent or 'root'}", f"cluster={cluster}"])
+    if parent and parent not in await diagnosis.coordinated_by(slurm, worker):
+        steps.append(["add", "coordinator", f"account={parent}", f"names={worker}"])
+    elif not parent and await diagnosis.admin_level(slurm, worker) != "Administrator":
+        steps.append(["modify", "user", worker, "set", "adminlevel=admin"])
+    return steps
+
+
+async def admit_worker(site: BaseSite, slurm: Slurm, report: Callable[[list[str]], None]) -> None:
+    """Needs a Slurm administrator."""
+    for step in await steps_for_worker(site, slurm):
+        await accounting.apply(slurm, step)
+        report(step)
 
 
 async def apply(
@@ -72,7 +148,7 @@ async def apply(
     had_work = bool(steps)
     await _take(site, slurm, accounts, facts, steps, report)
     # Whose hours are used up follows from the limits that have just been set.
-    if any("GrpTRESMins" in word for step in steps for word in step):
+    if any("GrpTRESMins=" in word for step in steps for word in step):
         await _take(site, slurm, accounts, facts, await plan(site, slurm, facts), report)
     return had_work
 

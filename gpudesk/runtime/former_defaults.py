@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from gpudesk.adapters.slurm import accounting
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk.core import database, names
+from gpudesk.core import database
 from gpudesk.core.database import marks
 from gpudesk.core.settings.site import BaseSite
 
@@ -20,7 +20,9 @@ async def read(site: BaseSite) -> dict[str, str]:
 async def remember(site: BaseSite, slurm: Slurm, cluster: str, users: Collection[str]) -> None:
     """Before a change to theirs. The first that is on record stays."""
     defaults = await accounting.default_accounts(slurm, cluster)
-    new = {user: defaults[user] for user in users if defaults.get(user) and not names.is_own(defaults[user])}
+    new = {
+        user: defaults[user] for user in users if defaults.get(user) and not site.names.is_own(defaults[user])
+    }
 
     def write(connection: Connection) -> dict[str, str]:
         marks.write(connection, MARK, known := new | _read(connection))

@@ -8,7 +8,7 @@ from gpudesk.core.database import directory_cache
 from gpudesk.core.errors import Refusal
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.associations import Member
-from gpudesk.runtime import accounts_sync
+from gpudesk.runtime import accounts_sync, gpu_hours
 from gpudesk.runtime.worker import Worker, log
 
 GROUPS_SECONDS = 20
@@ -30,6 +30,7 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
                 raise
             # A grant or a course ends on time all the same.
             facts = replace(worker.applied, records=records)
+        facts = replace(facts, gpu_minutes=worker.gpu_minutes)
         if even_if_unchanged or facts != worker.applied:
             members = {project.name: facts.members_of(project.name) for project in records.projects}
             await worker.db(directory_cache.replace, "members", members)
@@ -70,6 +71,12 @@ def duty(worker: Worker) -> Duty:
 
     async def follow() -> None:
         nonlocal known, rounds
+        counted = None
+        if worker.site.slurm.parent_account and not rounds % (HOURS_SECONDS // GROUPS_SECONDS):
+            counted = await gpu_hours.count(
+                worker.site, worker.slurm, await worker.records(), worker.clock.time()
+            )
+            worker.gpu_minutes = counted.minutes
         used_up = (
             known
             if rounds % (HOURS_SECONDS // GROUPS_SECONDS)
@@ -78,5 +85,7 @@ def duty(worker: Worker) -> Duty:
         is_due = rounds % (DRIFT_SECONDS // GROUPS_SECONDS) == 0
         await reconcile_accounts(worker, is_due or used_up != known or bool(worker.failed_steps))
         known, rounds = used_up, rounds + 1
+        if counted and (facts := worker.applied):
+            await gpu_hours.end_overruns(worker.site, worker.slurm, facts.groups_of, facts.records, counted)
 
     return Duty("update Slurm's accounting", follow, GROUPS_SECONDS)

@@ -22,8 +22,8 @@ def unresolved(nodes: Iterable[str]) -> Iterator[Verdict]:
         )
 
 
-def give_admin_level(account: str, level: str) -> str:
+def give_admin_level(account: str, level: str, cluster: str) -> str:
     return (
-        f"Run `sacctmgr add user {account} account=root`, "
+        f"Run `sacctmgr add user {account} account=root cluster={cluster}`, "
         f"and `sacctmgr modify user {account} set adminlevel={level}`."
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
@@ -70,6 +70,8 @@ class Worker(KeepsFeatureState):
         """What Slurm's accounts were last brought to."""
         self.failed_steps = ""
         """What sacctmgr refused then."""
+        self.gpu_minutes: Mapping[tuple[str, str], int] | None = None
+        """As last counted below a parent account."""
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
 
     def lock(self, name: str) -> asyncio.Lock:

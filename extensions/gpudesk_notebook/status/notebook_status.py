@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from gpudesk.core.names import BEST_EFFORT_QOS
+from gpudesk.core import names
 from gpudesk.core.status import Status
 from gpudesk_notebook.home.storage import Storage
 from gpudesk_notebook.status.gpus import Reading
@@ -50,7 +50,7 @@ class NotebookStatus:
     idle_deadline: float | None = None
     preempted: bool = False
     is_best_effort: bool = field(
-        default_factory=lambda: os.environ.get("SLURM_JOB_QOS", "").startswith(BEST_EFFORT_QOS)
+        default_factory=lambda: names.is_best_effort(os.environ.get("SLURM_JOB_QOS", ""))
     )
     _end_as_of: float = 0
 

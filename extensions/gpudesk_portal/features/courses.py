@@ -14,7 +14,7 @@ from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.adapters.storage import images
 from gpudesk.app.pages import PORTAL
 from gpudesk.app.site import Site
-from gpudesk.core import deployment, names
+from gpudesk.core import deployment
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.shared_folder import read_shared
 from gpudesk.features.courses import lab_timetable
@@ -86,7 +86,7 @@ class ClassPage(CoursesPage):
     async def facts(self) -> dict[str, Any]:
         course, watcher = self.course, self.portal.watcher
         known = watcher.limits.value.gpu_time.get(course.owner, {}) if watcher.limits.value else {}
-        is_new = names.course_account(course.name) not in known
+        is_new = self.site.names.course_account(course.name) not in known
         snapshot, limits, students, logins, labs, invitations = await asyncio.gather(
             watcher.snapshot.recent(SNAPSHOT_SECONDS / 2, patience=2),
             watcher.limits.recent(SNAPSHOT_SECONDS / 2 if is_new else LIMITS_SECONDS, patience=1),

@@ -4,7 +4,6 @@ from typing import Any
 
 from gpudesk.adapters import storage
 from gpudesk.app.site import Site
-from gpudesk.core import names
 from gpudesk.core.database import directory_cache
 from gpudesk_portal.page import Page, routes_of
 
@@ -22,7 +21,7 @@ class ProjectsPage(Page):
                     "project": project,
                     "members": members.get(project.name, []),
                     "folder": storage.team_folder(self.site, project.name),
-                    "account": names.project_account(project.name),
+                    "account": self.site.names.project_account(project.name),
                     "is_own": is_admin or project.owner == self.name,
                 }
                 for project in sorted(self.records.projects, key=lambda project: not project.is_open)

@@ -1,11 +1,13 @@
 """Brings Slurm's accounts, QOS and associations to a wanted state."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.control import configuration
+from gpudesk.adapters.slurm.jobs import read_minutes
 
 Settings = Mapping[str, str]
 """By sacctmgr's names, spelled as it prints them. An empty value means no limit."""
@@ -16,7 +18,7 @@ QOS_SETTINGS = [
 ]
 ASSOCIATION_SETTINGS = [
     *("QOS", "DefaultQOS", "MaxWall", "MaxTRES", "MaxTRESMins"),
-    *("GrpJobs", "GrpSubmitJobs", "GrpTRES", "GrpTRESMins"),
+    *("GrpJobs", "GrpSubmitJobs", "GrpTRES", "GrpTRESMins", "GrpTRESRunMins"),
 ]
 USERS_PER_CALL = 500
 NONE = {"Preempt": ""}
@@ -53,9 +55,10 @@ async def default_accounts(slurm: Slurm, cluster: str) -> dict[str, str]:
     return {row[0]: row[1] for row in await show(slurm, f"user cluster={cluster}", "User", "DefaultAccount")}
 
 
-async def read_accounting(slurm: Slurm) -> Accounting:
+async def read_accounting(slurm: Slurm, cluster: str = "") -> Accounting:
+    """Of this cluster, unless another is named."""
     qos = await show(slurm, "qos", "Name", *QOS_SETTINGS)
-    cluster = (await configuration(slurm))["ClusterName"]
+    cluster = cluster or (await configuration(slurm))["ClusterName"]
     # Without what they inherit, which cannot be lifted.
     rows = await show(
         slurm,
@@ -79,7 +82,7 @@ async def read_accounting(slurm: Slurm) -> Accounting:
     )
 
 
-def plan(wanted: Accounting, actual: Accounting) -> list[list[str]]:
+def plan(wanted: Accounting, actual: Accounting, coordinator: str = "") -> list[list[str]]:
     """The sacctmgr calls that add what is missing and correct what differs. It removes nothing."""
     # Without a cluster, sacctmgr changes all that its slurmdbd has.
     steps, here = [], f"cluster={actual.cluster}"
@@ -95,21 +98,23 @@ def plan(wanted: Accounting, actual: Accounting) -> list[list[str]]:
         if name not in actual.accounts:
             where = [here, f"Parent={wanted.parents.get(name, 'root')}"]
             steps.append(["add", "account", name, *where, f"Description={wanted.mark or name}", *changes])
+            # Until it restarts, the controller of Slurm 22.05 knows a coordinator only of the older accounts.
+            steps += (
+                [["add", "coordinator", f"account={name}", f"names={coordinator}"]] if coordinator else []
+            )
         elif changes:
             steps.append(["modify", "account", name, here, "set", *changes])
-    alike: dict[tuple[str, bool, tuple[str, ...]], list[str]] = defaultdict(list)
+    alike: dict[tuple[str, bool, tuple[tuple[str, ...], ...]], list[str]] = defaultdict(list)
     for (account, user), settings in wanted.members.items():
-        if changes := list(_changes(settings, actual.members.get((account, user), {}))):
-            alike[account, (account, user) in actual.members, tuple(changes)].append(user)
-    for (account, exists, shared_changes), users in alike.items():
+        old = actual.members.get((account, user))
+        if changed := tuple(_changes(settings, old or {})):
+            turns = tuple(_in_turns(settings, old)) if coordinator and old else (changed,)
+            alike[account, old is not None, turns].append(user)
+    for (account, exists, turns), users in alike.items():
         for names in in_batches(users):
             who = [names, f"account={account}", here]
-            steps.append(
-                [
-                    *(["modify", "user", "where", *who, "set"] if exists else ["add", "user", *who]),
-                    *shared_changes,
-                ]
-            )
+            start = ["modify", "user", "where", *who, "set"] if exists else ["add", "user", *who]
+            steps += [[*start, *turn] for turn in turns]
     return [*steps, *set_default_accounts(wanted.default_accounts, actual.cluster)]
 
 
@@ -122,6 +127,31 @@ def set_default_accounts(by_user: Mapping[str, str], cluster: str) -> Iterator[l
 def in_batches(users: list[str]) -> Iterator[str]:
     for start in range(0, len(users), USERS_PER_CALL):
         yield f"name={','.join(users[start : start + USERS_PER_CALL])}"
+
+
+def _in_turns(wanted: Settings, actual: Settings) -> Iterator[tuple[str, ...]]:
+    """From Slurm 24.11, a coordinator may lift a limit and set one, but not raise one.
+
+    Lifting a Max limit may be refused too, so each has calls of its own, and the hours are renewed regardless.
+    """
+    shared = {name: value for name, value in wanted.items() if not name.startswith("Max")}
+    for part in (shared, *({name: value} for name, value in wanted.items() if name not in shared)):
+        lifted = {name: "" for name, value in part.items() if _is_raised(name, value, actual.get(name, ""))}
+        if lifted:
+            # No job may start in between.
+            lifted |= {"GrpJobs": "0"} if part is shared else {}
+            yield tuple(_changes(lifted, actual))
+        if changes := tuple(_changes(part, {**actual, **lifted})):
+            yield changes
+
+
+def _is_raised(name: str, new: str, old: str) -> bool:
+    if name == "MaxWall":
+        return bool(old) and (read_minutes(new) or 0) > (read_minutes(old) or 0)
+    before = dict(re.findall(r"([^,=]+)=(\d+)", old))
+    return any(
+        int(amount) > int(before.get(kind, amount)) for kind, amount in re.findall(r"([^,=]+)=(\d+)", new)
+    )
 
 
 def _changes(wanted: Settings, actual: Settings) -> Iterator[str]:

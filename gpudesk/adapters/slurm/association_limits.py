@@ -66,6 +66,7 @@ class SiteAccounting:
     parents: Mapping[str, str] = field(default_factory=dict)
     enforces_limits: bool = True
     hides_partitions: bool = False
+    admits_by_parent: bool = True
 
     def partition(self, name: str) -> Partition | None:
         """A hidden one counts as open. If it is not, sbatch says so."""
@@ -85,7 +86,7 @@ class SiteAccounting:
             if (
                 association.partition == (partition.lower() if association.account in particular else "")
                 and account.lower() in ("", association.account)
-                and where.accounts.admits(*self._with_parents(association.account))
+                and where.accounts.admits(*self.with_parents(association.account))
             ):
                 default = association.default_qos or "normal"
                 for name in sorted(association.qos, key=lambda name: name != default):
@@ -97,10 +98,11 @@ class SiteAccounting:
         """As PrivateData does, which is not the same as having none."""
         return self.hides_partitions or (self.enforces_limits and user not in self.associations)
 
-    def _with_parents(self, account: str) -> Iterator[str]:
+    def with_parents(self, account: str) -> Iterator[str]:
+        """The names by which a partition admits it."""
         while account:
             yield account
-            account = self.parents.get(account, "")
+            account = self.parents.get(account, "") if self.admits_by_parent else ""
 
     def _under(self, where: Partition, association: Association, qos: str, model: str) -> JobLimits:
         own = self.qos.get(qos.lower(), Qos())

@@ -27,6 +27,12 @@ async def admin_level(slurm: Slurm, account: str) -> str:
     return (await slurm.run(*SACCTMGR, "user", account, "format=AdminLevel")).strip() or "None"
 
 
+async def coordinated_by(slurm: Slurm, account: str) -> list[str]:
+    return (
+        (await slurm.run(*SACCTMGR, "user", account, "WithCoord", "format=Coordinators")).strip().split(",")
+    )
+
+
 async def try_sudo_rule(slurm: Slurm) -> None:
     """As an account that the launcher turns away, so this needs neither FreeIPA nor Slurm."""
     await slurm.run("sudo", "--non-interactive", "--user=nobody", LAUNCHER, stdin="{}")

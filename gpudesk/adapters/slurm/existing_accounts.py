@@ -5,21 +5,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from gpudesk.adapters.slurm.accounting import show
+from gpudesk.adapters.slurm.accounting import default_accounts, show
 from gpudesk.adapters.slurm.association_limits import Association, Numbers, Qos, SiteAccounting
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.jobs import read_minutes
-from gpudesk.adapters.slurm.limits import SSHARE, Limits, read_gpu_time
+from gpudesk.adapters.slurm.limits import SSHARE, GpuTime, Limits, read_gpu_time
 from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
 from gpudesk.adapters.slurm.private_data import hidden_from_me
+from gpudesk.adapters.slurm.versions import is_before_23_02
 
 ASSOCIATION_LIMITS = ("MaxWall", "MaxJobs", "GrpJobs", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
 # A QOS's Grp limits are shared by all its users, so they are nobody's own.
 QOS_LIMITS = ("MaxWall", "MaxJobsPU", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU")
 
 
-async def read_existing_limits(slurm: Slurm) -> Limits:
+async def read_existing_limits(slurm: Slurm, parent: str | None = None) -> Limits:
     settings = await configuration(slurm)
     hidden = await hidden_from_me(slurm, settings)
     accounting = await read_site_accounting(slurm, settings, "partitions" in hidden)
@@ -32,7 +33,25 @@ async def read_existing_limits(slurm: Slurm) -> Limits:
             user: {account: time for account, time in times.items() if time.limit_minutes is not None}
             for user, times in gpu_time.items()
         }
+    for (account, user), own in (await _hours_below(slurm, settings, parent) if parent else {}).items():
+        shared = gpu_time.setdefault(user, {}).get(account, own)
+        limited = (time for time in (own, shared) if time.minutes_left is not None)
+        gpu_time[user][account] = min(limited, key=lambda time: time.minutes_left or 0)
     return Limits(gpu_time, existing=accounting)
+
+
+async def _hours_below(
+    slurm: Slurm, settings: Mapping[str, str], parent: str
+) -> dict[tuple[str, str], GpuTime]:
+    """By account and user, as the worker has counted them. PrivateData=usage does not hide these."""
+    columns = ("MaxTRESMins", "GrpTRESRunMins")
+    which = f"association cluster={settings['ClusterName']} account={parent} WithSubAccounts WOPLimits"
+    found = {}
+    for account, user, *values in await show(slurm, which, "Account", "User", *columns):
+        budget, left = map(read_numbers(columns, values).get, (f"{column} gres/gpu" for column in columns))
+        if user and budget is not None and left is not None:
+            found[account, user] = GpuTime(max(0, budget - left), max(budget, left))
+    return found
 
 
 async def read_site_accounting(
@@ -47,7 +66,7 @@ async def read_site_accounting(
         f"association cluster={settings['ClusterName']}",
         *("User", "ParentName", "Account", "Partition", "QOS", "DefaultQOS", *ASSOCIATION_LIMITS),
     )
-    defaults = {row[0]: row[1] for row in await show(slurm, "user", "User", "DefaultAccount")}
+    defaults = await default_accounts(slurm, settings["ClusterName"])
     associations: dict[str, list[Association]] = defaultdict(list)
     for user, _, account, partition, qos, default_qos, *limits in rows:
         if user:
@@ -64,6 +83,7 @@ async def read_site_accounting(
         parents={account: parent for user, parent, account, *_ in rows if not user},
         enforces_limits="limits" in enforced,
         hides_partitions=hides_partitions,
+        admits_by_parent=not is_before_23_02(settings),
     )
 
 

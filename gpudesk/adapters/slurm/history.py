@@ -55,6 +55,13 @@ async def runs_between(slurm: Slurm, start: int, end: int, user: str | None = No
     return await slurm.query(query.command, lambda output: list(_runs(query.read(output))), SACCT_SECONDS)
 
 
+async def runs_under(slurm: Slurm, accounts: Iterable[str], since: int) -> list[sacct.Row]:
+    """With those that wait or run."""
+    columns = "JobIDRaw,User,Account,State,AllocTRES,Start,End,ElapsedRaw,Suspended,TimelimitRaw"
+    query = sacct.Query(columns, "--allusers", f"--accounts={','.join(accounts)}", f"--starttime=uts{since}")
+    return await slurm.query(query.command, lambda output: list(query.read(output)), SACCT_SECONDS)
+
+
 def _runs(rows: Iterable[sacct.Row]) -> Iterator[Allocation]:
     for row in rows:
         if not row.gres or row.start is None:

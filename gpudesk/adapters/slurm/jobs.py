@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpudesk.adapters.slurm.cloud_consent import read_consent
 from gpudesk.adapters.slurm.gres import read_gres, total
 from gpudesk.adapters.slurm.tag import Tag, read_tag
-from gpudesk.core.names import BEST_EFFORT_QOS
+from gpudesk.core.names import is_best_effort
 
 # Any other state, even one that gpudesk has never seen, means that the job still exists.
 FINAL_STATES = frozenset(
@@ -69,7 +69,7 @@ class Job(NamedTuple):
 
     @property
     def is_best_effort(self) -> bool:
-        return self.qos.startswith(BEST_EFFORT_QOS)
+        return is_best_effort(self.qos)
 
 
 def new_terminator() -> str:

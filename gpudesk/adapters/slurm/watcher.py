@@ -154,5 +154,6 @@ def watcher_for(
     """With the limits of whichever accounts the site uses."""
     watcher = Watcher(slurm, reader or reader_for(slurm, site.slurm.reader), log, clock, nodes_seconds)
     if site.slurm.has_own_accounts:
-        watcher.limits = CachedQuery("limits", partial(read_existing_limits, slurm), log, clock)
+        read = partial(read_existing_limits, slurm, site.slurm.parent_account)
+        watcher.limits = CachedQuery("limits", read, log, clock)
     return watcher

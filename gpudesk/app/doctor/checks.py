@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from gpudesk.app.doctor import certificates, compute_node, freeipa, probe_job, services, slurm
+from gpudesk.app.doctor import accounting, certificates, compute_node, freeipa, probe_job, services, slurm
 from gpudesk.app.site import Site
 from gpudesk.core import service_environment
 from gpudesk.core.verdict import Check, not_checked
@@ -56,21 +56,23 @@ def _slurm(site: Site) -> Iterator[Check]:
     controller = (
         "Run `systemctl restart slurmctld` on its machine, which needs this machine's MUNGE key and time."
     )
-    accounting = "Run `systemctl restart mariadb slurmdbd` on its machine, and see slurmdbd's log."
+    database = "Run `systemctl restart mariadb slurmdbd` on its machine, and see slurmdbd's log."
     munge = "Run `systemctl restart munge`. /etc/munge/munge.key must belong to munge, with mode 400."
     yield Check("slurm-commands", services.programs, CHECK_MOUNTS, service="hub")
     yield Check("munge", slurm.munge, munge, ("slurm-commands",), "hub")
     yield Check("slurmctld", slurm.controller, controller, ("munge",), "hub")
-    yield Check("slurmdbd", partial(slurm.accounting, site), accounting, ("slurmctld",))
+    yield Check("slurmdbd", partial(slurm.accounting, site), database, ("slurmctld",))
     for service in ("hub", "portal"):
         yield Check(
             f"{service}-view", partial(slurm.private_data, service), controller, ("slurmctld",), service
         )
     yield Check("nodes", partial(slurm.nodes, site), controller, ("slurmctld",))
     yield Check("cgroups", slurm.cgroups, slurm.CONFINE, ("slurmctld",))
-    if not site.slurm.has_own_accounts:
+    if site.slurm.parent_account:
+        yield Check("parent-account", partial(accounting.parent_account, site), database, ("slurmdbd",))
+    if site.slurm.makes_accounts:
         mend, needs = "See what `gpudesk policy plan` says.", ("slurmdbd", "hub-account", "database")
-        yield Check("drift", partial(slurm.drift, site), mend, needs, seconds=60)
+        yield Check("drift", partial(accounting.drift, site), mend, needs, seconds=60)
 
 
 def _services(site: Site) -> Iterator[Check]:

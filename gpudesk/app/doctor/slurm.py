@@ -2,23 +2,17 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 
-from gpudesk.adapters.freeipa.people import People
 from gpudesk.adapters.slurm import control, diagnosis
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.node_details import node_details
 from gpudesk.adapters.slurm.nodes import Node
 from gpudesk.adapters.slurm.private_data import hidden_from_me
 from gpudesk.adapters.slurm.reader import reader_for
-from gpudesk.app.doctor import freeipa
 from gpudesk.app.site import Site
-from gpudesk.core import database
 from gpudesk.core.deployment import account_of
 from gpudesk.core.errors import Refusal
 from gpudesk.core.names import DRAIN_REASON
 from gpudesk.core.verdict import Evidence, Verdict, failed, ok, some, summed_up, warning
-from gpudesk.policy.prerequisites import unmet_prerequisites
-from gpudesk.runtime import accounts_sync
-from gpudesk.runtime.records import read_records
 from gpudesk.runtime.slurm_checks import AGREE, give_admin_level, unresolved
 
 CONFINE = (
@@ -52,7 +46,7 @@ async def controller(_: Evidence) -> Verdict:
 async def accounting(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     settings, keeps_accounts = evidence["slurmctld"], not site.slurm.has_own_accounts
     if "slurmdbd" not in settings.get("AccountingStorageType", ""):
-        yield (failed if keeps_accounts else warning)(
+        yield (failed if site.slurm.makes_accounts else warning)(
             "Slurm keeps no accounting, so there are no limits and no usage reports.",
             "Set up slurmdbd, and AccountingStorageType=accounting_storage/slurmdbd in slurm.conf.",
         )
@@ -62,10 +56,11 @@ async def accounting(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     worker = account_of("worker")
     level = await diagnosis.admin_level(Slurm(), worker)
     if keeps_accounts and level != "Administrator":
-        mend = give_admin_level(worker, "admin")
+        mend = give_admin_level(worker, "admin", cluster)
         yield failed(f"{worker} is no Slurm administrator, so it cannot add people.", mend)
     elif level == "None":
-        yield warning(f"{worker} may not extend notebooks.", give_admin_level(worker, "operator"))
+        lost = "extend notebooks or book labs" if site.courses else "extend notebooks"
+        yield warning(f"{worker} may not {lost}.", give_admin_level(worker, "operator", cluster))
     yield ok("It answers, and the worker has its rights there.")
 
 
@@ -77,7 +72,7 @@ async def private_data(service: str, evidence: Evidence) -> Verdict:
     lost = dict.fromkeys(LOST_WITHOUT[kind] for kind in sorted(hidden))
     return warning(
         f"PrivateData={settings['PrivateData']} hides from {account}: {'; '.join(lost)}. Notebooks start all the same.",
-        f"{give_admin_level(account, 'operator')} It needs the same uid on Slurm's machines.",
+        f"{give_admin_level(account, 'operator', settings['ClusterName'])} It needs the same uid on Slurm's machines.",
     )
 
 
@@ -122,21 +117,6 @@ def node_differences(site: Site, actual: Mapping[str, Node]) -> Iterator[Verdict
             "`sinfo --list-reasons` says why. Check slurmd, the MUNGE key and the clock there, "
             "then run `scontrol update nodename=NODE state=resume`.",
         )
-
-
-async def drift(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
-    records = await database.transact(database.connect(site), read_records, site)
-    people = People(freeipa.working_server(site, evidence))
-    groups_of = await people.groups_of_members([*site.groups, *records.groups])
-    if steps := await accounts_sync.plan(site, Slurm(), accounts_sync.Facts(groups_of, records)):
-        more = f", and {len(steps) - 1} more" if steps[1:] else ""
-        yield failed(
-            f"Slurm's accounting differs from the site file. It needs `sacctmgr {' '.join(steps[0])[:200]}`{more}.",
-            "Run `gpudesk policy apply`. After a change of the site file, restart the worker first.",
-        )
-    for unmet in unmet_prerequisites(site, evidence["slurmctld"]):
-        yield failed(unmet, "After a change of Slurm's files, restart slurmctld.")
-    yield ok("Slurm enforces the site file's rules.")
 
 
 def confines_devices(settings: Mapping[str, str]) -> bool:

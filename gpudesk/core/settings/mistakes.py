@@ -21,6 +21,8 @@ def meaning_mistakes(site: BaseSite) -> list[Mistake]:
         *_waiting_and_idling(site),
         *_shares_and_slices(site),
         *(_rules_that_need_gpudesks_accounts(site) if site.slurm.has_own_accounts else _compiled(site)),
+        *_parent_account(site),
+        *_courses(site),
         *_reserved_groups(site),
         *_rules_and_time_zone(site),
     ]
@@ -100,6 +102,7 @@ def _shares_and_slices(site: BaseSite) -> Iterator[Mistake]:
 
 def _rules_that_need_gpudesks_accounts(site: BaseSite) -> Iterator[Mistake]:
     """Nothing would hold anyone to them."""
+    parent = site.slurm.parent_account
     tables = [
         ("", site, ["projects", "courses"]),
         *(
@@ -113,12 +116,34 @@ def _rules_that_need_gpudesks_accounts(site: BaseSite) -> Iterator[Mistake]:
     ]
     for prefix, table, keys in tables:
         for key in keys:
-            if getattr(table, key) != type(table).model_fields[key].default:
-                yield Mistake(
-                    prefix + key,
-                    'With slurm.accounts = "existing", gpudesk puts no rules into Slurm.',
-                    'Take it out and set any limit with sacctmgr, or set slurm.accounts = "gpudesk".',
-                )
+            fits_below_parent = key in ("courses", "gpu_hours")
+            if getattr(table, key) == type(table).model_fields[key].default or (parent and fits_below_parent):
+                continue
+            if fits_below_parent:
+                mend = "Name an account for gpudesk to keep it in, as slurm.parent_account."
+            else:
+                mend = 'Take it out and set any limit with sacctmgr, or set slurm.accounts = "gpudesk".'
+            problem = "Below a parent account, gpudesk keeps only courses and GPU hours."
+            if not parent:
+                problem = 'With slurm.accounts = "existing", gpudesk puts no rules into Slurm.'
+            yield Mistake(prefix + key, problem, mend)
+
+
+def _parent_account(site: BaseSite) -> Iterator[Mistake]:
+    if not (parent := site.slurm.parent_account):
+        return
+    if not site.slurm.has_own_accounts:
+        problem = 'With slurm.accounts = "gpudesk", gpudesk keeps all of Slurm\'s rules.'
+        yield Mistake("slurm.parent_account", problem, 'Take it out, or set slurm.accounts = "existing".')
+    if parent == "root" or parent != parent.lower():
+        problem = "It has to be an account below root, in lower case as Slurm keeps it."
+        yield Mistake("slurm.parent_account", problem, "See `sacctmgr show account`.")
+    elif site.names.is_own(parent):
+        problem = "gpudesk's own accounts have names like this."
+        yield Mistake("slurm.parent_account", problem, f'Set slurm.prefix = "{site.names.prefix}2".')
+    for name in (name for name, group in site.groups.items() if group.gpu_hours and group.account):
+        problem = "GPU hours are counted in an account that gpudesk makes."
+        yield Mistake(f"groups.{name}.account", problem, "Take out either this or gpu_hours.")
 
 
 def _compiled(site: BaseSite) -> Iterator[Mistake]:
@@ -143,7 +168,6 @@ def _compiled(site: BaseSite) -> Iterator[Mistake]:
     yield from _mixed_shares(site)
     yield from _partition_rules(site)
     yield from _group_rules(site)
-    yield from _courses(site)
 
 
 def _mixed_shares(site: BaseSite) -> Iterator[Mistake]:

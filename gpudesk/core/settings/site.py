@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from gpudesk.core.data_sets import DataSet
 from gpudesk.core.feature import Feature
+from gpudesk.core.names import SlurmNames
 from gpudesk.core.settings.access import FreeIpa, Hub, SingleSignOn
 from gpudesk.core.settings.database import Database
 from gpudesk.core.settings.install import Install
@@ -35,7 +36,32 @@ class Slurm(Section):
     reader: Literal["commands", "pyslurm"] = "commands"
     """How jobs and nodes are read. See [Slurm versions](slurm-versions.md)."""
     accounts: Literal["gpudesk", "existing"] = "gpudesk"
-    """With `existing`, gpudesk uses [the site's own accounts and QOS](existing-accounts.md) and makes none."""
+    """With `existing`, gpudesk uses [the site's own accounts and QOS](existing-accounts.md) and leaves slurm.conf
+    alone. That is the default with a `parent_account`."""
+    parent_account: AccountName | None = None
+    """An account of the site's, below which gpudesk keeps [courses and GPU hours](parent-account.md)."""
+    prefix: Annotated[
+        str,
+        Field(
+            pattern=r"^gpudesk[a-z0-9]{0,12}$",
+            description='"gpudesk", and up to 12 lower-case letters or digits',
+        ),
+    ] = "gpudesk"
+    """Begins the names of this hub's accounts and QOS. [Hubs that share a slurmdbd](rules.md#a-shared-slurmdbd)
+    need one each, from their first start."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_parent_account_is_the_sites(cls, given: Any) -> Any:
+        return (
+            {"accounts": "existing", **given}
+            if isinstance(given, dict) and given.get("parent_account")
+            else given
+        )
+
+    @property
+    def makes_accounts(self) -> bool:
+        return bool(self.parent_account) or not self.has_own_accounts
 
     @property
     def has_own_accounts(self) -> bool:
@@ -351,6 +377,10 @@ class BaseSite(Section):
         """The same site, typed as the feature sees it."""
         assert isinstance(site, cls)
         return site
+
+    @property
+    def names(self) -> SlurmNames:
+        return SlurmNames(self.slurm.prefix)
 
     @property
     def zone(self) -> ZoneInfo:

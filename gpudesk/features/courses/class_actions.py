@@ -47,7 +47,9 @@ async def stop(worker: Worker, actor: Actor, form: Stop) -> str:
     course = await own_course(worker, actor, form, assistants_too=True)
     student = await _student(worker, course, form)
     jobs = [
-        job for job in jobs_in(course.name, student.uid, await worker.snapshot()) if form.job in ("", job.id)
+        job
+        for job in jobs_in(worker.site, course.name, student.uid, await worker.snapshot())
+        if form.job in ("", job.id)
     ]
     if not jobs:
         which = "no such job" if form.job else "no job"

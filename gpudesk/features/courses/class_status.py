@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.slurm.snapshot import Snapshot
-from gpudesk.core import names
 from gpudesk.core.database import events
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
@@ -52,9 +51,9 @@ def is_notebook(job: Job) -> bool:
     return bool(job.tag and job.tag.kind == "notebook")
 
 
-def jobs_in(course: str, uid: int | None, snapshot: Snapshot | None) -> list[Job]:
+def jobs_in(site: BaseSite, course: str, uid: int | None, snapshot: Snapshot | None) -> list[Job]:
     jobs = snapshot.jobs_of(uid) if snapshot and uid else ()
-    own = (job for job in jobs if job.account == names.course_account(course) and not job.has_ended)
+    own = (job for job in jobs if job.account == site.names.course_account(course) and not job.has_ended)
     return sorted(
         (job for job in own if job.state != "COMPLETING"),
         key=lambda job: (not is_notebook(job), job.is_waiting),
@@ -76,9 +75,11 @@ def student_statuses(
 ) -> list[StudentStatus]:
     found = []
     for student in (student for student in students if student.state != "dropped"):
-        job = next(iter(jobs_in(course.name, student.uid, snapshot)), None)
+        job = next(iter(jobs_in(site, course.name, student.uid, snapshot)), None)
         used = (
-            limits.gpu_time.get(student.login, {}).get(names.course_account(course.name)) if limits else None
+            limits.gpu_time.get(student.login, {}).get(site.names.course_account(course.name))
+            if limits
+            else None
         )
         position = snapshot.position(job) if snapshot and job else None
         hours_used = round(used.used_minutes / 60, 1) if used else None

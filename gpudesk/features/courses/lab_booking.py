@@ -6,11 +6,11 @@ from datetime import date, datetime, time
 from pydantic import Field
 from sqlalchemy import Connection
 
-from gpudesk.adapters.slurm import reservations
+from gpudesk.adapters.slurm import diagnosis, reservations
 from gpudesk.adapters.slurm.command import NoAnswer
 from gpudesk.adapters.slurm.reservations import SHOW_RESERVATIONS, Reservation, read_reservations
-from gpudesk.core import names
 from gpudesk.core.database import events
+from gpudesk.core.deployment import account_of
 from gpudesk.core.durations import local
 from gpudesk.core.errors import Refusal
 from gpudesk.core.wording import count
@@ -42,6 +42,12 @@ class Cancellation(Which):
 
 async def book(worker: Worker, actor: Actor, form: Booking) -> str:
     site, course = worker.site, await own_course(worker, actor, form)
+    if (
+        site.slurm.parent_account
+        and await diagnosis.admin_level(worker.slurm, account_of("worker")) == "None"
+    ):
+        cause = "On this cluster gpudesk may not reserve nodes, so it cannot book labs."
+        raise Refusal(cause, "Ask the cluster's administrators for a reservation.")
     if form.profile not in course.profiles or form.profile not in site.profiles:
         raise Refusal(
             f'The course has no profile "{form.profile[:40]}".', f"Choose from: {', '.join(course.profiles)}."
@@ -94,7 +100,7 @@ async def book(worker: Worker, actor: Actor, form: Booking) -> str:
 async def _place(
     worker: Worker, form: Booking, times: list[tuple[int, int]], others: list[Reservation]
 ) -> list[Lab]:
-    site, account = worker.site, names.course_account(form.name)
+    site, account = worker.site, worker.site.names.course_account(form.name)
     jobs = [job for job in (await worker.snapshot()).jobs.values() if job.node and job.account != account]
     labs = []
     for start, end in times:
@@ -146,8 +152,11 @@ async def keep_reservations(worker: Worker) -> None:
 
 async def _reconcile(worker: Worker, strictly: list[Lab] | None = None) -> None:
     records = await worker.records()
-    wanted = {lab.reservation: lab for course in records.courses if course.is_open for lab in course.labs}
-    actual = {name for name in await reservations.names(worker.slurm) if name.startswith(names.LAB_PREFIX)}
+    labs = (lab for course in records.courses if course.is_open for lab in course.labs)
+    wanted = {worker.site.names.reservation_of(lab.course, lab.start): lab for lab in labs}
+    actual = {
+        name for name in await reservations.names(worker.slurm) if name.startswith(worker.site.names.labs)
+    }
     for name in actual - wanted.keys():
         for attempt in range(20):
             try:
@@ -159,12 +168,12 @@ async def _reconcile(worker: Worker, strictly: list[Lab] | None = None) -> None:
                     log.warning("The reservation %s stays for now: %s", name, failure.detail)
                     break
                 await asyncio.sleep(1)
-    for lab in (lab for name, lab in wanted.items() if name not in actual):
+    for name, lab in ((name, lab) for name, lab in wanted.items() if name not in actual):
         slot = Reservation(frozenset(lab.nodes), max(lab.start, int(worker.clock.time())), lab.end)
         try:
-            await reservations.create(worker.slurm, lab.reservation, names.course_account(lab.course), slot)
+            await reservations.create(worker.slurm, name, worker.site.names.course_account(lab.course), slot)
         except NoAnswer as failure:
             if lab in (strictly or []):
                 cause = f"Slurm did not reserve {local(worker.site.zone, lab.start)}: {failure.detail}."
                 raise Refusal(cause, "Nothing was booked. Choose another time.") from None
-            log.warning("Cannot make the reservation %s: %s", lab.reservation, failure.detail)
+            log.warning("Cannot make the reservation %s: %s", name, failure.detail)

@@ -62,7 +62,7 @@ async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
         with contextlib.suppress(Refusal):  # The preview says in general what becomes of their jobs.
             snapshot = await worker.snapshot(SNAPSHOT_SECONDS)
             entries = [
-                entry._replace(note=_what_ends(present[entry.login], snapshot))
+                entry._replace(note=_what_ends(worker, present[entry.login], snapshot))
                 if entry.change == "dropped"
                 else entry
                 for entry in entries
@@ -76,8 +76,8 @@ async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
     return Answer(200, "This is a preview. Nothing changes until you confirm it.", draft)
 
 
-def _what_ends(student: StudentRow, snapshot: Snapshot) -> str:
-    jobs = jobs_in(student.course, student.uid, snapshot)
+def _what_ends(worker: Worker, student: StudentRow, snapshot: Snapshot) -> str:
+    jobs = jobs_in(worker.site, student.course, student.uid, snapshot)
     ends = {
         "Their notebook is running now, and will end.": any(
             is_notebook(j) and not j.is_waiting for j in jobs

@@ -5,7 +5,6 @@ from functools import partial
 from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.core.database import events
-from gpudesk.core.names import gpu_qos_of, granted_qos_of
 from gpudesk.core.periodic import Duty
 from gpudesk.core.wording import count
 from gpudesk.features.grants import actions
@@ -49,9 +48,9 @@ async def _reclaim(worker: Worker, grant: Grant) -> None:
         for job in jobs:
             if job.is_waiting and (kind := gpu_qos(site).get(job.qos)) and kind.granted_in:
                 qos = (
-                    granted_qos_of(kind.group, grant.partition, limit)
+                    worker.site.names.granted_qos_of(kind.group, grant.partition, limit)
                     if still_granted
-                    else gpu_qos_of(kind.group)
+                    else worker.site.names.gpu_qos_of(kind.group)
                 )
                 if job.gpus > limit:
                     await _cancel(worker, grant, job, limit)

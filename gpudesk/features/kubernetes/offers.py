@@ -44,6 +44,7 @@ def _offer(site: KubernetesSite, group: str, cluster: str, name: str, pod: PodPr
     more_images = (image for image in rules.images if image in site.kubernetes[cluster].images)
     return PodOffer(
         *(name, profile, group, rules),
+        account=site.names.account_of(group),
         qos="",
         gpus=range(1, most + 1) if pod.gpu else range(1),
         gpus_rule="",

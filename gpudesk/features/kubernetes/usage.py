@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from datetime import timedelta
 
 from sqlalchemy import Connection
 
@@ -10,7 +9,7 @@ from gpudesk.adapters.kubernetes.snapshot import ACCOUNT, MODEL, USER, Pod
 from gpudesk.adapters.slurm.exit_codes import IDLE, IDLE_WHILE_OTHERS_WAIT
 from gpudesk.core.database import outside_use
 from gpudesk.core.database.outside_use import Use
-from gpudesk.core.periods import day_of, start_of
+from gpudesk.core.periods import period_start
 from gpudesk.core.settings.site import BaseSite
 
 SOURCE = "kubernetes"
@@ -45,21 +44,8 @@ def book(connection: Connection, cluster: str, uses: Collection[Use], now: float
             outside_use.close(connection, SOURCE, use.key, now)
 
 
-def period_start(site: BaseSite, now: float) -> int:
-    """The days on which Slurm renews GPU hours too."""
-    today = day_of(now, site.zone)
-    first = {
-        "day": today,
-        "week": today - timedelta(days=today.isoweekday() % 7),
-        "month": today.replace(day=1),
-        "quarter": today.replace(month=today.month - (today.month - 1) % 3, day=1),
-        "year": today.replace(month=1, day=1),
-    }
-    return start_of(first[site.scheduling.period], site.zone)
-
-
 def minutes_used(connection: Connection, site: BaseSite, user: str, now: float) -> int:
     """GPU minutes in this period, on all of the site's clusters."""
-    start = period_start(site, now)
+    start = period_start(site.scheduling.period, now, site.zone)
     uses = (use for use in outside_use.between(connection, start, now, user) if use.source == SOURCE)
     return math.floor(sum(use.gpus * (min(use.end, now) - max(use.start, start)) for use in uses) / 60)

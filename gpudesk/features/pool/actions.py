@@ -4,7 +4,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gpudesk.core import names
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form, Id, Line
 from gpudesk.features.pool import borrowing, store
@@ -45,7 +44,7 @@ async def borrow(worker: Worker, actor: Actor, form: Borrow) -> Answer:
             f"{user}, who owns {name}, has no active account.", "Correct its owners in the site file."
         )
     group = site.group_of(person.groups)
-    account = (site.groups[group].account or names.account_of(group)) if group else ""
+    account = (site.groups[group].account or site.names.account_of(group)) if group else ""
     wanted = (form.gpus, form.model, max(1, round(form.hours * 3600)), form.reason)
     loan = Loan(user, account, name, server.device, *wanted, "waiting", worker.clock.time())
     approvers = await worker.people.groups_of_members(pool.approvers or site.admin_groups)

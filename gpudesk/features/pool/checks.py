@@ -55,7 +55,8 @@ def checks(site: PoolSite) -> Iterator[Check]:
         yield Check("pool-drain", may_drain, "See slurmdbd's log.", ("slurmdbd",))
 
 
-async def may_drain(_: Evidence) -> Verdict:
+async def may_drain(evidence: Evidence) -> Verdict:
     if await diagnosis.admin_level(Slurm(), worker := account_of("worker")) != "Administrator":
-        return failed(f"{worker} may not drain nodes for the GPU pool.", give_admin_level(worker, "admin"))
+        mend = give_admin_level(worker, "admin", evidence["slurmctld"]["ClusterName"])
+        return failed(f"{worker} may not drain nodes for the GPU pool.", mend)
     return ok("The worker may drain the pool's nodes.")

@@ -24,7 +24,6 @@ from gpudesk.adapters.slurm.user_commands import Unanswered
 from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.adapters.storage.images import installed
 from gpudesk.adapters.unix_accounts import me_and_my_groups
-from gpudesk.core import names
 from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.data_sets import pick
 from gpudesk.core.errors import Refusal
@@ -76,7 +75,7 @@ def run(
     limits = asyncio.run(watcher_for(site, Slurm(), quiet).limits.recent(0))
     minutes_left = gpu_minutes_left(limits, me.pw_name)
     # Slurm learns of a new course or project long before SSSD does.
-    groups |= {names.group_behind(account) for account in minutes_left} & set(known.records.groups)
+    groups |= {site.names.group_behind(account) for account in minutes_left} & set(known.records.groups)
     folders = pick(known.data_sets, me.pw_name, groups, data)
     image = "" if image == NO_IMAGE else image
     options = {"profile": profile, "image": image, "gpus": gpus, "hours": hours, "project": project}

@@ -20,6 +20,7 @@ from gpudesk.runtime.worker_client import ask_worker
 
 async def live_report(site: BaseSite, slurm: Slurm, period: Period, scope: Scope) -> dict[str, Any]:
     """It lacks the busy hours, which Slurm does not know."""
+    scope = scope._replace(names=site.names)
     outside = await _use_outside_slurm(site, period, scope) if site.has_gpus_outside_slurm else []
     now, report = time.time(), Report(period, scope)
     try:

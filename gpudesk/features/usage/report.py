@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
-from gpudesk.core import names
 from gpudesk.core.durations import in_words
+from gpudesk.core.names import SlurmNames
 from gpudesk.core.periods import Period
 from gpudesk.core.spreadsheet import as_csv
 from gpudesk.features.usage.tally import Tally, TallyKey
@@ -25,10 +25,11 @@ FIGURES = [
 class Scope(NamedTuple):
     user: str | None = None
     course: str | None = None
+    names: SlurmNames = SlurmNames()
 
     @property
     def account(self) -> str | None:
-        return self.course and names.course_account(self.course)
+        return self.course and self.names.course_account(self.course)
 
 
 EVERYONE = Scope()
@@ -65,7 +66,7 @@ class Report:
         parts["source"] = self._sources if self._sources.keys() - {SLURM} else defaultdict(Tally)
         parts["gpu"].update((gpu, Tally()) for gpu in self._capacity_of_gpus)
         for key, tally in self._keys.items():
-            for kind, name in _names_of(key).items():
+            for kind, name in _names_of(self.scope.names, key).items():
                 parts[kind][name].add(tally)
         by: dict[str, list[dict[str, Any]]] = {}
         for kind, tallies in parts.items():
@@ -121,11 +122,11 @@ def wait_in_words(seconds: int | None) -> str:
     return f"{seconds} s" if seconds < 100 else in_words(seconds)
 
 
-def _names_of(key: TallyKey) -> dict[str, str]:
+def _names_of(names: SlurmNames, key: TallyKey) -> dict[str, str]:
     """Courses and projects are a group each, so that the groups add up to the total."""
     found = {"user": key.user or FORGOTTEN, "gpu": key.gpu or UNNAMED_GPU}
     parent, _, name = key.account.rpartition(".")
-    if kind := {names.COURSES: "course", names.PROJECTS: "project"}.get(parent):
+    if kind := {names.courses: "course", names.projects: "project"}.get(parent):
         return found | {"group": f"({kind}s)", kind: name}
     return found | {"group": key.account.removeprefix(names.account_of("")) or "(no account)"}
 

@@ -42,6 +42,7 @@ async def _until_read(engine: Engine, since: float) -> None:
 
 
 def stored_report(connection: Connection, site: BaseSite, period: Period, scope: Scope) -> dict[str, Any]:
+    scope = scope._replace(names=site.names)
     report, progress = Report(period, scope), progress_of(connection)
     for day, by_gpu in store.capacity(connection, period).items():
         report.add_capacity(day, by_gpu)

@@ -3,7 +3,6 @@
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
 from gpudesk.app.site import Site
-from gpudesk.core import names
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.offers import may_log_in
 from gpudesk_spawner.launch import endings
@@ -32,5 +31,5 @@ def may_keep(site: Site, person: Person | None, launch: Launch) -> bool:
     """What counts is the person: a change to the site file's profiles is no reason to end their work."""
     if not (person and has_access(site, person)):
         return False
-    group = names.group_behind(launch.resources.account) if launch.resources else ""
+    group = site.names.group_behind(launch.resources.account) if launch.resources else ""
     return group in person.groups or not (group in site.groups or group.startswith(GROUP_PREFIXES))

@@ -14,7 +14,7 @@ from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.adapters.storage.images import Image, installed
 from gpudesk.app.site import Site
-from gpudesk.core import database, names
+from gpudesk.core import database
 from gpudesk.core.data_sets import DataSet
 from gpudesk.core.database import acceptances, events
 from gpudesk.core.errors import NotAllowed, Unavailable
@@ -112,7 +112,9 @@ class NotebookManager(NeverCopied):
     def course_of(self, notebook: Notebook | None) -> Course | None:
         """The course that a notebook is charged to."""
         account = notebook and notebook.launch.resources and notebook.launch.resources.account
-        return next((c for c in self.records.courses if names.course_account(c.name) == account), None)
+        return next(
+            (c for c in self.records.courses if self.site.names.course_account(c.name) == account), None
+        )
 
     async def read_records(self) -> None:
         """Notebooks start without the database too, from what it last said."""

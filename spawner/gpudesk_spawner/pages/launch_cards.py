@@ -10,7 +10,6 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.adapters.storage.images import Image
 from gpudesk.app.site import Site
-from gpudesk.core import names
 from gpudesk.core.data_sets import DataSet, usable
 from gpudesk.core.database import transact
 from gpudesk.core.durations import local
@@ -67,7 +66,7 @@ def card_for(
     nodes_lent: Collection[str] = (),
 ) -> Card:
     site, profile, time_now = manager.site, offer.profile, manager.clock.time()
-    accounts = [offer.account, *(names.project_account(project.name) for project in offer.projects)]
+    accounts = [offer.account, *(site.names.project_account(project.name) for project in offer.projects)]
     most = max(offer.most_hours(offer.gpus[0], minutes_left.get(account)) for account in accounts)
     most = int(most) if most == int(most) else most  # The page shows 8, and not 8.0.
     hours = sorted({h for h in (*range(1, 13), *LONGER_HOURS, profile.default_hours, most) if 0 < h <= most})

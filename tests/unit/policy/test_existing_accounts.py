@@ -155,7 +155,9 @@ def test_rules_that_nothing_would_hold_are_mistakes():
     settings = tomllib.loads(TEXT) | {"projects": {"created_by": ["users"]}}
     settings["groups"]["users"]["gpu_hours"] = 4
     settings["partitions"]["GPU"]["leave_one_gpu"] = True
-    with pytest.raises(Refusal, match=r"(?s)projects: .*GPU.leave_one_gpu: .*users.gpu_hours: .*sacctmgr"):
+    with pytest.raises(
+        Refusal, match=r"(?s)projects: .*GPU.leave_one_gpu: .*users.gpu_hours: .*parent_account"
+    ):
         read_site(tomli_w.dumps(settings), Path())
 
 

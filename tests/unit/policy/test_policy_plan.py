@@ -10,7 +10,9 @@ BEFORE = {"s1": {"students"}, "s2": {"students"}, "f1": {"faculty"}}
 
 
 def steps(groups_of, actual, records=NO_RECORDS):
-    wanted = with_leavers_closed(groups_of, records, wanted_accounting(SITE, groups_of, records), actual)
+    wanted = with_leavers_closed(
+        SITE, groups_of, records, wanted_accounting(SITE, groups_of, records), actual
+    )
     return plan(wanted, replace(actual, cluster="here"))
 
 

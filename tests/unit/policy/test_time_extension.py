@@ -14,7 +14,7 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import NotAllowed
-from gpudesk.core.names import BEST_EFFORT_QOS, DRAIN_REASON
+from gpudesk.core.names import DRAIN_REASON
 from gpudesk.policy.time_extension import IN_LINE, LOAN_WAITS, extra_time
 
 SITE = load_site("salzburg")
@@ -104,7 +104,7 @@ def test_a_share_keeps_its_gpu_from_a_whole_job_but_not_from_another_share():
 
 
 def test_a_best_effort_job_would_make_way_and_so_excuses_nothing():
-    assert_refused(running(2, 600, qos=f"{BEST_EFFORT_QOS}x"), waiting(3))
+    assert_refused(running(2, 600, qos="gpudesk.best-effort.x"), waiting(3))
 
 
 def test_a_job_that_waits_for_a_reservations_end_leaves_the_time_before_it():

@@ -17,6 +17,7 @@ from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.app.site import load_site
 from gpudesk.core.database import outside_use
 from gpudesk.core.errors import Refusal
+from gpudesk.core.periods import period_start
 from gpudesk.core.settings.site import Group, Scheduling
 from gpudesk.features.kubernetes import usage
 from gpudesk.features.kubernetes.clients import client_for
@@ -258,7 +259,7 @@ def test_periods_begin_when_slurms_do():
     firsts = {"day": "11-18", "week": "11-15", "month": "11-01", "quarter": "10-01", "year": "01-01"}
     for period, first in firsts.items():
         site = SITE.model_copy(update={"scheduling": Scheduling(period=period)})
-        assert usage.period_start(site, at("11-18 23:30")) == at(first)
+        assert period_start(site.scheduling.period, at("11-18 23:30"), site.zone) == at(first)
 
 
 def test_a_faulty_kubeconfig_is_named_and_not_quoted(tmp_path):
