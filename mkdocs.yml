@@ -75,6 +75,7 @@ nav:
       - reference/site-file.md
       - reference/rules.md
       - reference/existing-accounts.md
+      - reference/parent-account.md
       - reference/init.md
       - reference/notebooks.md
       - reference/own-settings.md

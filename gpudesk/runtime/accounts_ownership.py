@@ -39,20 +39,18 @@ async def others_accounts(
     site: BaseSite, slurm: Slurm, actual: Accounting, asked: Collection[str]
 ) -> set[str]:
     """An account's limits and members are each cluster's own, so only those on this cluster count."""
+    present = {name for name in asked if name in actual.accounts}
+    marks = await _marks(slurm) if present else {}
+    of_other_hub = {
+        n for n, mark in marks.items() if mark["cluster"] == actual.cluster and mark["hub"] != site.id
+    }
     if parent := site.slurm.parent_account:
-        marks = await _marks(slurm)
-        here = {
-            name
-            for name, mark in marks.items()
-            if mark["cluster"] == actual.cluster and mark["hub"] != site.id
-        }
-        return {
-            name
-            for name in asked
-            if name in actual.accounts and (name in here or parent not in actual.above(name))
-        }
-    doubtful = _under_other_qos(site, actual).intersection(asked)
-    return doubtful - (await _marks(slurm)).keys() if doubtful else set()
+        return {name for name in present if name in of_other_hub or parent not in actual.above(name)}
+    # Only one hub keeps a cluster's rules, so right below root another id is this hub's former one.
+    below_a_parent = {
+        n for n in present if any(a != "root" and not site.names.is_own(a) for a in actual.above(n))
+    }
+    return (below_a_parent & of_other_hub) | (present & _under_other_qos(site, actual) - marks.keys())
 
 
 def _under_other_qos(site: BaseSite, actual: Accounting) -> set[str]:

@@ -16,6 +16,7 @@ from gpudesk.core.verdict import some
 from gpudesk.policy.associations import former_default
 from gpudesk.runtime import accounts_ownership, former_defaults
 
+SACCTMGR = ["sacctmgr", "--immediate"]
 SERVICE_USERS = [deployment.account_of(service) for service in ("hub", "portal", "worker")]
 
 
@@ -60,7 +61,7 @@ async def plan(site: BaseSite, slurm: Slurm) -> Removal:
     return Removal(
         [
             *(["scontrol", "delete", f"ReservationName={name}"] for name in labs if accounts),
-            *(["sacctmgr", "--immediate", *step] for step in steps),
+            *([*SACCTMGR, *step] for step in steps),
         ],
         left + in_use,
         [job.id for job in jobs if job.account in accounts and not job.has_ended],
@@ -74,7 +75,11 @@ async def carry_out(site: BaseSite, slurm: Slurm, report: Callable[[list[str]], 
             f"The jobs {some(removal.jobs)} are under gpudesk's accounts, which Slurm keeps until they end.",
             "Wait for them or cancel them, and run this again. Slurm's accounting is unchanged.",
         )
-    for step in removal.steps:
+    await take(slurm, removal.steps, report)
+
+
+async def take(slurm: Slurm, steps: list[list[str]], report: Callable[[list[str]], None]) -> None:
+    for step in steps:
         try:
             await slurm.run(*step, seconds=300)
         except NoAnswer as failure:
@@ -92,7 +97,7 @@ async def plan_for_other_cluster(site: BaseSite, slurm: Slurm, cluster: str) -> 
     there = await accounting.read_accounting(slurm, cluster)
     accounts = accounts_ownership.strays(site, there)
     accounts -= _above_others(there, accounts)
-    return list(_associations(there, accounts, (), {}, elsewhere=accounts))
+    return [[*SACCTMGR, *step] for step in _associations(there, accounts, (), {}, elsewhere=accounts)]
 
 
 def _above_others(actual: Accounting, accounts: set[str]) -> set[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm import accounting, control, diagnosis
+from gpudesk.adapters.slurm import accounting, control, diagnosis, history
 from gpudesk.adapters.slurm.accounting import Accounting
 from gpudesk.adapters.slurm.association_limits import Numbers
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
@@ -110,6 +110,19 @@ async def plan(site: BaseSite, slurm: Slurm, facts: Facts) -> list[list[str]]:
         return []
     coordinator = account_of("worker") if site.slurm.parent_account else ""
     return await asyncio.to_thread(accounting.plan, *await wanted_and_actual(site, slurm, facts), coordinator)
+
+
+async def would_be_shut_out(
+    site: BaseSite, slurm: Slurm, facts: Facts, settings: Mapping[str, str]
+) -> list[str]:
+    """The cluster's recent users whom Slurm will refuse once it asks for an association, as gpudesk's rules need."""
+    if site.slurm.has_own_accounts or "associations" in settings.get("AccountingStorageEnforce", ""):
+        return []
+    defaults = await accounting.default_accounts(slurm, settings["ClusterName"])
+    users = await history.recent_users(slurm, days=30)
+    return sorted(
+        user for user in users if not (defaults.get(user) or site.group_of(facts.groups_of.get(user, ())))
+    )
 
 
 async def steps_for_worker(site: BaseSite, slurm: Slurm) -> list[list[str]]:

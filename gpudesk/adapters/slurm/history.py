@@ -87,6 +87,13 @@ async def past_jobs(slurm: Slurm, days: int) -> list[PastJob]:
     ]
 
 
+async def recent_users(slurm: Slurm, days: int) -> set[str]:
+    query = sacct.Query("User", "--allusers", f"--starttime=now-{days}days")
+    return await slurm.query(
+        query.command, lambda output: {row.user for row in query.read(output)}, SACCT_SECONDS
+    )
+
+
 async def sizes(slurm: Slurm) -> list[ClusterSize]:
     """Oldest first. Slurm notes a new one whenever the cluster's resources change."""
     return await slurm.query(SHOW_SIZES, read_sizes)

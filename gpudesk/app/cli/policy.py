@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,10 +15,11 @@ from gpudesk.app.site import Site, load_site
 from gpudesk.core.cli_options import AdminOption, SiteOption, password_of
 from gpudesk.core.deployment import folder_of
 from gpudesk.core.errors import Refusal
+from gpudesk.core.verdict import some
 from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.policy.records import NO_RECORDS, Records
 from gpudesk.policy.rules_in_words import all_rules, explain_access
-from gpudesk.runtime import accounts_sync
+from gpudesk.runtime import accounts_removal, accounts_sync
 
 if TYPE_CHECKING:
     from gpudesk.adapters.freeipa.people import People
@@ -72,28 +73,51 @@ def _show(step: list[str]) -> None:
 def plan(site: SiteOption = None) -> None:
     """Say what holds people to each rule, and show what `apply` would change in Slurm's accounting."""
     loaded = load_site(site)
-    own = loaded.slurm.has_own_accounts
-    steps = [] if own else asyncio.run(accounts_sync.plan(loaded, Slurm(), facts_of(loaded)))
+    facts = facts_of(loaded) if loaded.slurm.makes_accounts else None
+    steps = asyncio.run(accounts_sync.plan(loaded, Slurm(), facts)) if facts else []
+    settings = asyncio.run(configuration(Slurm()))
     rules = all_rules(loaded)
     for rule in rules:
         print(f"{rule.key:{max(len(each.key) for each in rules)}}  {rule.enforced_by} ({rule.how})")
-    for unmet in unmet_prerequisites(loaded, asyncio.run(configuration(Slurm()))):
+    for unmet in unmet_prerequisites(loaded, settings):
         print(f"Not all of this holds yet: {unmet}")
+    if facts and (others := asyncio.run(accounts_sync.would_be_shut_out(loaded, Slurm(), facts, settings))):
+        print(
+            f"These ran jobs in the last 30 days, and are in no group and no Slurm account: {some(others)}. "
+            "So that their sbatch goes on working, first run "
+            f"`sacctmgr add user {','.join(others)} account=ACCOUNT cluster={settings['ClusterName']}`."
+        )
     print()
     for step in steps:
         _show(step)
     if not steps:
-        print(NOTHING_TO_APPLY if own else UP_TO_DATE)
+        print(UP_TO_DATE if facts else NOTHING_TO_APPLY)
 
 
 @app.command()
 def apply(site: SiteOption = None) -> None:
     """Make those changes now, as the worker does by itself. Needs Slurm's admin level."""
     loaded = load_site(site)
-    if loaded.slurm.has_own_accounts:
+    if not loaded.slurm.makes_accounts:
         print(NOTHING_TO_APPLY)
     elif not asyncio.run(accounts_sync.apply(loaded, Slurm(), UnixAccounts(), facts_of(loaded), _show)):
         print(UP_TO_DATE)
+
+
+@app.command()
+def leave_cluster(
+    cluster: str,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    site: SiteOption = None,
+) -> None:
+    """Remove the accounts that earlier releases have made on another cluster of the same slurmdbd."""
+    steps = asyncio.run(accounts_removal.plan_for_other_cluster(load_site(site), Slurm(), cluster.lower()))
+    for step in steps:
+        print(*step)
+    if not steps:
+        print(f"gpudesk has left nothing on another cluster called {cluster}.")
+    elif yes or typer.confirm("Run these?", abort=True):
+        asyncio.run(accounts_removal.take(Slurm(), steps, lambda _: None))
 
 
 @app.command()
@@ -111,7 +135,7 @@ def explain(user: str, site: SiteOption = None) -> None:
         return
     print(f"{person.name} is in: {', '.join(sorted(person.groups)) or 'no group'}")
     limits = asyncio.run(read_existing_limits(Slurm())) if loaded.slurm.has_own_accounts else None
-    records = NO_RECORDS if limits else _records(loaded)
+    records = _records(loaded) if loaded.slurm.makes_accounts else NO_RECORDS
     print(*explain_access(loaded, person.name, person.groups, records, limits), sep="\n")
 
 

@@ -27,18 +27,24 @@ OWN_FILTER = "-- Made by `gpudesk site job-submit`"
 
 def add_steps(plan: Plan, site: Site, installed: Site | None, is_readable: bool) -> None:
     """`is_readable` says that the hub's account in FreeIPA works, without which the steps cannot be listed."""
-    if site.slurm.has_own_accounts:
+    if not site.slurm.makes_accounts:
         return
+    with contextlib.suppress(NoAnswer):
+        if rights := asyncio.run(accounts_sync.steps_for_worker(site, Slurm())):
+            words = with_commands("Give the worker its rights in Slurm", _commands(rights))
+            plan.add(words, lambda: asyncio.run(accounts_sync.admit_worker(site, Slurm(), lambda _: None)))
     words, steps = "Bring Slurm's accounting in line with the site file", None
     with contextlib.suppress(NoAnswer):
         steps = _accounting_steps(site) if is_readable else None
     if steps != []:
-        listed = (
-            with_commands(words, [f"sacctmgr {' '.join(step)}" for step in steps]) if steps else f"{words}."
-        )
-        plan.add(listed, partial(_apply, site))
-    with contextlib.suppress(NoAnswer):
-        add_files(plan, site, installed, asyncio.run(configuration(Slurm())))
+        plan.add(with_commands(words, _commands(steps)) if steps else f"{words}.", partial(_apply, site))
+    if not site.slurm.has_own_accounts:
+        with contextlib.suppress(NoAnswer):
+            add_files(plan, site, installed, asyncio.run(configuration(Slurm())))
+
+
+def _commands(steps: list[list[str]]) -> list[str]:
+    return [f"sacctmgr {' '.join(step)}" for step in steps]
 
 
 def _accounting_steps(site: Site) -> list[list[str]] | None:
