@@ -7,6 +7,7 @@ from gpudesk.app.site import Site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import suggest
 from gpudesk_trial import cgroups, cloud, freeipa, gpus, kubernetes, volume
+from gpudesk_trial.configuration import WELCOME
 from gpudesk_trial.foreign import slurm as foreign
 from gpudesk_trial.layout import inside, write, written_on
 from gpudesk_trial.machines import INTERFACE, IPA, Machine, node_machines
@@ -24,6 +25,11 @@ ON_INTERFACE = (
     "munge",
 )
 DATABASE = "/var/lib/slurm-database"
+WITHOUT_SITE_FILE = f"""
+    mkdir -m 755 /run/etc-gpudesk
+    cp -p {WELCOME} /run/etc-gpudesk
+    mount --bind /run/etc-gpudesk /etc/gpudesk
+"""
 
 
 def _node(site: Site | None, name: str) -> Machine:
@@ -106,6 +112,8 @@ def start_database() -> None:
 
 def _boot_node(site: Site, node: Machine, real_gpus: bool) -> None:
     cgroups.boot_node(node)
+    # The machines share one root, but a node has no site file and none of the hub's secrets.
+    node.run("sh", "-ec", WITHOUT_SITE_FILE)
     if site.storage.quotas:
         volume.mount_on(node)
     if real_gpus:

@@ -30,7 +30,7 @@ Problem = tuple[str, str] | None
 def handle(storage: Storage, text: bytes, output: BinaryIO, site_folders: Mapping[str, str] = {}) -> None:
     order, settings = orders.read_order(text), file_server.settings_of(storage, site_folders)
     if order.action == "ensure":
-        output.write(json.dumps(ensure(storage, order.requests, site_folders)).encode())
+        output.write(json.dumps(_problems(storage, settings, order.requests)).encode())
     else:
         host = file_server.host_of(storage, settings.root_for(order.action).key)
         _carry_out(host, storage, settings, order, output)

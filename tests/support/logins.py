@@ -13,6 +13,10 @@ def logged_in_as(reply):
     return found and found[1]
 
 
+def login_error(reply):
+    return html.unescape(re.search(r'class="login_error">(.*?)</p>', reply.text)[1])
+
+
 def assert_refused_without_a_hint(reply):
-    message = html.unescape(re.search(r'class="login_error">(.*?)</p>', reply.text)[1])
+    message = login_error(reply)
     assert (reply.status_code, message, logged_in_as(reply)) == (403, str(WrongLogin()), None), message

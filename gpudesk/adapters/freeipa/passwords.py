@@ -17,16 +17,30 @@ from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.access import FreeIpa
 
 MAX_LENGTH = 1000
+NO_TRUSTED_ACCOUNTS = "Accounts from Active Directory cannot sign in here"
 
 
 class WrongLogin(NotAllowed):
     """One wording for every case, because FreeIPA's own answers tell which accounts exist."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_trust: bool = False) -> None:
+        # SSSD may know a trusted domain's people by short names, and FreeIPA takes those for unknown ones.
+        or_trusted = f" {NO_TRUSTED_ACCOUNTS}, whatever their password." if has_trust else ""
         super().__init__(
-            "The user name, password or authenticator code is wrong, or the account is locked or not active.",
+            "The user name, password or authenticator code is wrong, or the account is locked or not active."
+            + or_trusted,
             "Repeated failures lock an account for a while, and then even the right password is refused. "
             "Check what you typed. After several failures, wait a quarter of an hour or ask the administrator.",
+        )
+
+
+class TrustedAccount(NotAllowed):
+    """Said of a whole domain, or after the right password, so it does not tell which accounts exist."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"{NO_TRUSTED_ACCOUNTS}: gpudesk knows only FreeIPA's own users, and not those of a trusted domain.",
+            "Your password is not the cause. Ask the administrator for an account in FreeIPA.",
         )
 
 
@@ -74,7 +88,15 @@ class Passwords:
             except exceptions.FreeIPAError:
                 raise WrongLogin from None
             with closing(connection):
-                who = connection.call("whoami")
+                try:
+                    who = connection.call("whoami")
+                except exceptions.Unauthorized:
+                    # Kerberos has taken the password, but without an ID override LDAP knows nobody by that name.
+                    if "@" in name:
+                        raise TrustedAccount from None
+                    raise
+            if who["object"] == "idoverrideuser":
+                raise TrustedAccount
             if who["object"] != "user":
                 raise WrongLogin
             return str(who["arguments"][0])

@@ -1,15 +1,20 @@
 """Who people are, read from FreeIPA itself: SSSD's cache can be minutes behind."""
 
+import contextlib
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from gpudesk.adapters.freeipa.accounts import read_time
-from gpudesk.adapters.freeipa.connection import Connect, Connection
+from gpudesk.adapters.freeipa.connection import Connect, Connection, Unreachable
 from gpudesk.adapters.freeipa.session import BATCH, NOT_FOUND, Session, command, result_of
 from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.settings.access import FreeIpa
+
+TRUSTS_SECONDS = 600
+DOMAIN_NAMES = ("cn", "ipantflatname", "ipantadditionalsuffixes")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class People:
     def __init__(self, settings: FreeIpa, connect: Connect = Connection, clock: Clock = SYSTEM_CLOCK) -> None:
         self._clock = clock
         self._session = Session(settings, settings.account, settings.password_file, connect, clock, threads=4)
+        self._trusted, self._trusts_read_at = set[str](), -math.inf
         self._seen: dict[str, tuple[float, Person | None]] = {}
 
     async def get(self, name: str, max_age: float = 0) -> Person | None:
@@ -81,6 +87,32 @@ class People:
         search = command("user_find", krbprincipalname=name, pkey_only=True)
         found = (await self._session.batch([search]))[0].get("result", []) if name else []
         return str(found[0]["uid"][0]) if len(found) == 1 else name
+
+    async def trusted_domains(self) -> set[str]:
+        """Every name of the domains that FreeIPA trusts, in lower case. While it does not answer, the last known."""
+        if self._clock.monotonic() - self._trusts_read_at >= TRUSTS_SECONDS:
+            with contextlib.suppress(Unreachable):
+                trusts = (await self._session.one("trust_find", all=True)).get("result", [])
+                self._trusted = {
+                    name.lower() for one in trusts for key in DOMAIN_NAMES for name in one.get(key, ())
+                }
+                self._trusts_read_at = self._clock.monotonic()
+        return self._trusted
+
+    async def is_from_trusted_domain(self, spelling: str) -> bool:
+        """By its form alone: `name@domain` or `DOMAIN\\name`."""
+        domains = {spelling.lower().partition("@")[2], spelling.lower().rpartition("\\")[0]} - {""}
+        return bool(domains and domains & await self.trusted_domains())
+
+    async def external_groups(self, groups: Collection[str]) -> list[str]:
+        """Those among or within these groups that are for a trusted domain's people."""
+        found = (await self._session.one("group_find", external=True, all=True, sizelimit=0)).get(
+            "result", []
+        )
+        keys = ("cn", "memberof_group", "memberofindirect_group")
+        return [
+            one["cn"][0] for one in found if any(name in groups for key in keys for name in one.get(key, ()))
+        ]
 
     async def password_policy(self, name: str) -> dict[str, Any]:
         """Empty where the account may not read it."""

@@ -20,7 +20,7 @@ TAIL_LINES = 20
 READ_SECONDS = 3
 FOLDER_SECONDS = 20
 # What the kernel answers when rpc.gssd finds no ticket, or an expired one.
-NO_TICKET = (errno.EACCES, errno.EPERM, errno.EKEYEXPIRED)
+NO_TICKET = (errno.EACCES, errno.EKEYEXPIRED)
 
 T = TypeVar("T")
 
@@ -91,6 +91,8 @@ def _read(file: Path, limit: int, *, from_end: bool) -> str:
     """At most `limit` bytes of a regular file. Anything else, such as a FIFO or a device, reads as empty."""
 
     def read() -> str:
+        if mounts.is_missing(file):  # NFS may remember a look from before the node made it.
+            return ""
         with open(file, "rb", opener=_open_without_waiting) as stream:
             status = os.fstat(stream.fileno())
             if not stat.S_ISREG(status.st_mode):

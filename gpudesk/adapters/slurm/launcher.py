@@ -22,10 +22,8 @@ from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, ow
 from gpudesk.core import service_environment
 from gpudesk.core.data_sets import require_readable
 from gpudesk.core.errors import Refusal
+from gpudesk.core.user_ids import FIRST_PERSONAL_UID, RESERVED_UIDS
 
-FIRST_PERSONAL_UID = 1000
-# Debian gives these to packages such as Slurm, systemd to its services; the last but one is nobody.
-RESERVED_UIDS = range(60000, 65536)
 # The second is batchspawner's.
 NOTEBOOK_NAMES = (JOB_NAME, "spawner-jupyterhub")
 MAX_REQUEST_BYTES = 200_000

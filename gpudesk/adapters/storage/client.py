@@ -10,13 +10,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpudesk.adapters import sudo
-from gpudesk.adapters.storage.requests import Request
+from gpudesk.adapters.storage.orders import Order, as_json
+from gpudesk.adapters.storage.requests import REFUSED, TIMEOUT, Request
 from gpudesk.core.errors import Refusal, Unavailable
 
 HELPER = str(Path(sys.executable).with_name("gpudesk-storage"))
-TIMEOUT = 600
-REFUSED = 3
-"""The helper's exit code when its last line on standard error is a cause and a next step, in JSON."""
+
+
+class HelperFailed(Unavailable):
+    def __init__(self, detail: str) -> None:
+        super().__init__(
+            f"The storage helper failed ({detail}).",
+            "Ask the administrator to check the worker's sudo rule and the file server.",
+        )
+        self.detail = detail
 
 
 def sudo_rule(worker_account: str) -> str:
@@ -26,10 +33,17 @@ def sudo_rule(worker_account: str) -> str:
 class StorageHelper:
     async def ensure(self, requests: Sequence[Request]) -> list[str | None]:
         """For each request, its problem in plain words, or None once it is in order."""
+        return [str(refusal) if refusal else None for refusal in await self.refusals(requests)]
+
+    async def refusals(self, requests: Sequence[Request]) -> list[Refusal | None]:
         if not requests:
             return []
-        order = {"action": "ensure", "requests": [[type(request).__name__, request] for request in requests]}
-        return list(json.loads(await self.call(order)))
+        problems = json.loads(await self.call(as_json(Order("ensure", tuple(requests)))))
+        return [problem and Refusal(*problem) for problem in problems]
+
+    async def usage(self) -> dict[str, list[int]]:
+        """By uid, of those whose home has a quota: the bytes used, and the limit."""
+        return dict(json.loads(await self.call({"action": "usage"})))
 
     async def pack_hand_ins(self, course: str, target: Path) -> None:
         """Write the course's hand-ins as a zip file with mode 600. The file appears whole or not at all."""
@@ -52,12 +66,12 @@ class StorageHelper:
                 stderr=asyncio.subprocess.PIPE,
             )
         except OSError as error:
-            raise _no_answer(f"{command[0]}: {error.strerror}") from None
+            raise HelperFailed(f"{command[0]}: {error.strerror}") from None
         try:
             async with asyncio.timeout(TIMEOUT):
                 output, errors = await process.communicate(json.dumps(order).encode())
         except TimeoutError:
-            raise _no_answer(f"it took more than {TIMEOUT} s") from None
+            raise HelperFailed(f"it took more than {TIMEOUT} s") from None
         finally:
             if process.returncode is None:
                 # sudo passes this signal on, which it cannot do with SIGKILL.
@@ -67,12 +81,5 @@ class StorageHelper:
         if process.returncode == REFUSED:
             raise Refusal(*json.loads(last_line))
         if process.returncode:
-            raise _no_answer(last_line[-300:] or f"exit code {process.returncode}")
+            raise HelperFailed(last_line[-300:] or f"exit code {process.returncode}")
         return output
-
-
-def _no_answer(detail: str) -> Unavailable:
-    return Unavailable(
-        f"The storage helper failed ({detail}).",
-        "Ask the administrator to check the worker's sudo rule and the file server.",
-    )

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from gpudesk.app.doctor import accounting, certificates, compute_node, freeipa, probe_job, services, slurm
+from gpudesk.app.doctor import (
+    accounting,
+    certificates,
+    compute_node,
+    freeipa,
+    probe_job,
+    services,
+    slurm,
+    storage,
+)
 from gpudesk.app.site import Site
 from gpudesk.core import service_environment
 from gpudesk.core.verdict import Check, not_checked
@@ -49,7 +58,7 @@ def _freeipa(site: Site) -> Iterator[Check]:
     yield Check("worker-account", partial(freeipa.worker_account, site), mend, ("freeipa",), "worker")
     yield Check("groups", partial(freeipa.groups, site), mend, ("hub-account",), "hub")
     yield Check("user-lookup", freeipa.user_lookup, freeipa.SSSD_MEND, ("groups",))
-    yield Check("homes", partial(services.homes, site), CHECK_MOUNTS, ("user-lookup",))
+    yield Check("homes", partial(storage.homes, site), CHECK_MOUNTS, ("user-lookup",))
 
 
 def _slurm(site: Site) -> Iterator[Check]:
@@ -77,9 +86,7 @@ def _slurm(site: Site) -> Iterator[Check]:
 
 def _services(site: Site) -> Iterator[Check]:
     yield Check("sudo-rule", services.hub_sudo, services.SUDO_MEND, service="hub")
-    if site.projects or site.courses or site.storage.quotas or site.data_sets():
-        mend = "Check /etc/gpudesk/site.toml and, with a file server, that SSH reaches it."
-        yield Check("storage-helper", services.storage_helper, mend, service="worker")
+    yield Check("storage-helper", partial(storage.helper, site), storage.HELPER_MEND, service="worker")
     mend = f"Let every user read slurm.conf and {service_environment.FILE}. {services.FIND_SLURM}"
     needs = ("sudo-rule", "user-lookup", "slurmctld")
     yield Check("launcher", partial(services.launcher, site), mend, needs, "hub")

@@ -89,7 +89,12 @@ async def groups(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     }
     mend = "Add people with `ipa group-add-member GROUP --users=NAME`, or correct the names in the site file."
     tried = {user for group in site.groups for user in members[group][:SAMPLE_PER_GROUP]}
-    if not tried:
+    if external := await people.external_groups(site.login_groups):
+        yield (warning if tried else failed)(
+            f"The members of {some(external)} come from an Active Directory trust, and cannot sign in.",
+            "gpudesk knows only FreeIPA's own users. Give each an account there, with `ipa user-add`.",
+        )
+    if not tried and not external:
         raise Refusal(f"{site.freeipa.account} sees nobody in the site's groups: {some(site.groups)}.", mend)
     filled_by_courses = site.courses and site.courses.students_group
     if empty := [group for group in members if not members[group] and group != filled_by_courses]:
@@ -116,7 +121,8 @@ def user_lookup(evidence: Evidence) -> Iterator[Verdict]:
     if shadowed:
         yield failed(
             f"This machine and FreeIPA disagree on uids: {some(shadowed)}.",
-            "Remove the local account of that name from /etc/passwd, and run `sss_cache -E`.",
+            "Remove the local account of that name from /etc/passwd or, with an Active Directory trust, put "
+            "FreeIPA's domain first in SSSD's domain_resolution_order. Then run `sss_cache -E`.",
         )
     if not evidence["groups"]:
         yield failed(

@@ -8,6 +8,7 @@ import random
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.launcher_client import LauncherClient, Submitted
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.app.doctor import freeipa, probe
 from gpudesk.app.site import Site
 from gpudesk.core import database
@@ -26,6 +28,7 @@ from gpudesk.core.errors import Refusal
 from gpudesk.core.verdict import Evidence, Verdict, failed, ok, warning
 from gpudesk.policy.choice import choose
 from gpudesk.policy.offers import SHORTEST_MINUTES, offers_for
+from gpudesk.runtime.homes import ensure_home
 from gpudesk.runtime.records import read_records
 
 QUEUE_SECONDS = 60
@@ -48,6 +51,8 @@ class Run(NamedTuple):
 async def run(site: Site, name: str, profile: str | None, evidence: Evidence) -> Verdict:
     """Its evidence is a Run, unless the job did not start."""
     user, resources = await _resources(site, name, profile, evidence)
+    with _as_told_to(user):
+        await ensure_home(site, UnixAccounts(), user)
     port, shared = random.choice(EPHEMERAL_PORTS), _path_in_shared_folder(site)
     # Under another hub's name, or the hub would cancel it as a notebook that nobody owns.
     tag = Tag(f"{site.id}.doctor", "notebook", os.urandom(8).hex())
@@ -77,8 +82,14 @@ async def run(site: Site, name: str, profile: str | None, evidence: Evidence) ->
 
 
 async def _submit(launcher: LauncherClient, user: str, request: JobRequest) -> Submitted:
-    try:
+    with _as_told_to(user):
         return await launcher.submit(user, request)
+
+
+@contextlib.contextmanager
+def _as_told_to(user: str) -> Iterator[None]:
+    try:
+        yield
     except NoAnswer:
         raise
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-"""Checks this machine: the services' accounts, secrets, database, ports and sudo rules, homes and subdomains."""
+"""Checks this machine: the services' accounts, secrets, database, ports and sudo rules, and subdomains."""
 
 import os
 import shutil
@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from gpudesk.adapters import sudo
 from gpudesk.adapters.slurm import command, diagnosis
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.launcher_client import LAUNCHER, LauncherClient
 from gpudesk.adapters.slurm.tag import Tag
-from gpudesk.adapters.storage.client import HELPER
 from gpudesk.app.doctor import probe, through_proxy
 from gpudesk.app.machines.systemd_units import service_files, unit_of
 from gpudesk.app.site import Site
@@ -187,38 +185,10 @@ async def hub_sudo(_: Evidence) -> Verdict:
     return ok("The hub may run the launcher as a user.")
 
 
-async def storage_helper(_: Evidence) -> Verdict:
-    """An empty request goes all the way, to the file server if there is one, and waits for no lock."""
-    try:
-        await command.run("sudo", "--non-interactive", HELPER, seconds=30)
-    except command.NoAnswer as failure:
-        if sudo.has_refused(failure.detail):
-            return failed(f"The worker cannot run {HELPER} as root ({failure.detail}).", SUDO_MEND)
-        if "cannot read this request" not in failure.detail:
-            raise
-    return ok("The worker may run the storage helper, which answers.")
-
-
 async def launcher(site: Site, evidence: Evidence) -> Verdict:
     user = next(iter(evidence["user-lookup"]))
     await LauncherClient(Slurm()).inspect(user, Tag(site.id, "notebook", "0"), job_id="")
     return ok(f"It reaches Slurm as {user}.")
-
-
-def homes(site: Site, evidence: Evidence) -> Iterator[Verdict]:
-    uids, homes = evidence["groups"], evidence["user-lookup"]
-    there = {user: Path(home) for user, home in homes.items() if os.path.isdir(home)}  # noqa: PTH112 - never raises
-    if missing := [home for user, home in homes.items() if user not in there]:
-        yield (warning if there else failed)(
-            f"These home folders are not on this machine: {some(missing)}.",
-            f"Mount {site.storage.homes} here and on every node. `mkhomedir_helper USER` makes a single one.",
-        )
-    if foreign := [str(home) for user, home in there.items() if home.stat().st_uid != uids[user]]:
-        yield failed(
-            f"These home folders belong to someone else: {some(foreign)}.",
-            "Give each to its user with `chown`. If all belong to nobody, check the Domain in /etc/idmapd.conf.",
-        )
-    yield ok("The people tried have their home folders on this machine.")
 
 
 def subdomains(site: Site, _: Evidence) -> Verdict:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from gpudesk.core.cli_options import SiteOption, site_of
 from gpudesk.core.durations import local
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.values import suggest
+from gpudesk.features.cloud.covering import cover
 from gpudesk.features.cloud.providers import provider_for
 from gpudesk.features.cloud.settings import Burst, CloudSite
 from gpudesk.features.cloud.training import cli as training
@@ -105,9 +105,7 @@ def hide_data(context: typer.Context, site_name: SiteOption = None) -> None:
     site = site_of(context, site_name, CloudSite, on_nodes=True)
     if not (listing := Path(site.storage.shared, PUBLISHED)).exists():
         raise Refusal(f"There is no {listing}, which lists the data sets.", "Mount the shared folder first.")
-    kept = {one.path for one in published(site).data_sets if one.on_premises}
-    for folder in sorted(filter(Path.is_dir, map(Path, kept))):
-        mount = ["mount", "--types=tmpfs", "--options=ro,mode=0", "gpudesk-on-premises", str(folder)]
-        if (done := subprocess.run(mount, capture_output=True, text=True)).returncode:
-            raise Refusal(f"{folder} cannot be covered ({done.stderr.strip()}).", "Run this as root.")
-        print(f"{folder} is covered.")
+    kept = {one.path: one.owner_uid for one in published(site).data_sets if one.on_premises}
+    for folder, owner_uid in sorted(kept.items()):
+        if covered := cover(Path(folder), owner_uid):
+            print(f"{covered} is covered.")

@@ -1,7 +1,6 @@
 """Makes a home at its owner's first start, and tells the portal how full the homes are."""
 
 import asyncio
-import json
 
 from gpudesk.adapters import storage
 from gpudesk.core.errors import NotAllowed, Unavailable
@@ -41,7 +40,7 @@ async def make_home(worker: Worker, actor: Actor, form: Form) -> Answer:
 
 
 async def home_usage(worker: Worker, actor: Actor, form: Form) -> Answer:
-    return Answer(200, "", json.loads(await worker.storage.call({"action": "usage"})))
+    return Answer(200, "", await worker.storage.usage())
 
 
 ACTIONS = {

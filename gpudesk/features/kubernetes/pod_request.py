@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.adapters.kubernetes.snapshot import ACCOUNT, AUDIENCE, GPU, MODEL, SITE, USER
 from gpudesk.adapters.slurm.job_request import Resources, Startup
-from gpudesk.adapters.slurm.launcher import FIRST_PERSONAL_UID
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.core.errors import Refusal
+from gpudesk.core.user_ids import FIRST_PERSONAL_UID
 from gpudesk.features.kubernetes.manifest import NOTEBOOK_ACCOUNT, claims
 from gpudesk.features.kubernetes.settings import KubernetesSite
 

@@ -30,7 +30,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="As the status API gives it.")] = False,
 ) -> None:
     """Show your quota and your jobs."""
-    found = asyncio.run(_ask_slurm(site_of(context, site, BaseSite)))
+    found = asyncio.run(_ask_slurm(site_of(context, site, BaseSite, on_nodes=True)))
     if as_json:
         print(json.dumps(found, indent=2))
         return

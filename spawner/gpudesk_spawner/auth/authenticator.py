@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator
 from typing import Any
 
 import traitlets
@@ -9,7 +10,7 @@ from jupyterhub.auth import Authenticator
 from tornado import web
 
 from gpudesk.adapters.freeipa.connection import Unreachable
-from gpudesk.adapters.freeipa.passwords import PasswordExpired, Passwords, WrongLogin
+from gpudesk.adapters.freeipa.passwords import PasswordExpired, Passwords, TrustedAccount, WrongLogin
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
 from gpudesk.core.database import transact
@@ -59,10 +60,21 @@ class FreeIpaAuthenticator(Authenticator):
         async with self.password_attempt(handler, name):
             return await self.passwords.log_in(name, password, "".join(code.split()))
 
-    def password_attempt(self, handler: Any, name: str) -> contextlib.AbstractAsyncContextManager[None]:
+    @contextlib.asynccontextmanager
+    async def password_attempt(self, handler: Any, name: str) -> AsyncIterator[None]:
         if not self.takes_passwords:
             raise NotAllowed("This hub takes no passwords.", "Use the button on the sign-in page.")
-        return self._throttle.attempt(address_of(handler.request.headers.get("X-Forwarded-For", "")), name)
+        people = self.manager.people
+        # Before the password is tried: failures here must not lock someone out of their own domain.
+        if await people.is_from_trusted_domain(name):
+            raise TrustedAccount
+        async with self._throttle.attempt(
+            address_of(handler.request.headers.get("X-Forwarded-For", "")), name
+        ):
+            try:
+                yield
+            except WrongLogin:
+                raise WrongLogin(has_trust=bool(await people.trusted_domains())) from None
 
     async def authenticate(self, handler: Any, data: dict[str, str] | None) -> dict[str, Any]:
         try:

@@ -7,6 +7,7 @@ from oauthenticator.generic import GenericOAuthenticator
 from oauthenticator.oauth2 import OAuthCallbackHandler, OAuthLoginHandler
 from tornado.httpclient import HTTPClientError
 
+from gpudesk.adapters.freeipa.passwords import TrustedAccount
 from gpudesk.core import deployment
 from gpudesk.core.errors import NotAllowed, Unavailable
 from gpudesk_spawner.auth.authenticator import FreeIpaAuthenticator
@@ -81,6 +82,8 @@ class SingleSignOnAuthenticator(FreeIpaAuthenticator, GenericOAuthenticator):
                 f'The answer from {self.sso.name} has no "{self.sso.username_claim}".',
                 "Ask the administrator to check sso.username_claim in the site file.",
             )
+        if await self.manager.people.is_from_trusted_domain(name):
+            raise TrustedAccount
         # Nothing after an @ is cut off: another organisation may have someone of the same name.
         person = await self.manager.people.get(name.lower())
         if person is None or not person.is_active:

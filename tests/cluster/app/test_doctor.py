@@ -121,6 +121,14 @@ def test_a_sound_cluster_passes_with_a_real_job_and_a_warning_alone_exits_0(tria
     assert all(fact in job for fact in ["UserId=student1(", "JobState=COMPLETED", "gres/gpu=1"]), job
 
 
+def test_homes_that_are_not_mounted_are_named(doctor):
+    doctor.sees("/etc/fstab", "files:/export/home /home nfs4 bg 0 0\n")
+    report = doctor.run(first="import os; os.system('umount --lazy /home 2>/dev/null')")
+    report.says(
+        "storage-helper", "failed" if doctor.trial.site.storage.quotas else "warning", "/home is not mounted"
+    )
+
+
 def test_independent_breaks_are_each_named_in_one_run(trial, doctor):
     site, ipa = doctor.site, trial.site.freeipa
     site["freeipa"] |= {
@@ -142,7 +150,6 @@ def test_independent_breaks_are_each_named_in_one_run(trial, doctor):
     site["nodes"]["c2"]["gpus"]["a6000"] += 1
     doctor.sees(f"{trial.site.hub.state_folder}/portal/tls.crt", certificate)
     doctor.sees_empty("/etc/sudoers.d")
-    doctor.sees_empty("/home")
     doctor.sees("/etc/systemd/system/gpudesk-hub.service", "[Service]\n")
     report = doctor.run("--as", "student1")
     failures = {
@@ -156,7 +163,6 @@ def test_independent_breaks_are_each_named_in_one_run(trial, doctor):
         "nodes": ["c2 has 3 x a6000 and not 4"],
         "sudo-rule": ["gpudesk hub sudo-rule"],
         "storage-helper": ["gpudesk hub sudo-rule"],
-        "homes": ["not on this machine", "Mount /home"],
         "hub": ["9081", "gpudesk-hub"],
         "portal": ["9083", "gpudesk-portal"],
         "proxy": ["9084", "gpudesk-proxy"],

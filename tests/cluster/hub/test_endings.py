@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from gpudesk_trial import cgroups
-from gpudesk_trial.machines import INTERFACE
 from support.trial import SHORT_TIMERS
 from support.waiting import holds, until
 
@@ -96,17 +95,10 @@ def test_a_preempted_notebook_is_followed_to_another_node(trial, hub, visit):
         assert hub.job_id("faculty1") == job_id
 
 
-def test_a_missing_or_read_only_home_is_named(trial, hub):
+def test_a_read_only_home_is_named(trial, hub):
     with trial.small_home("student5", "ro"):
         reply = hub.ask("student5", profile="cpu")
     assert (reply.status_code, "/home/student5 is read-only" in reply.text) == (400, True)
-    home = INTERFACE.path("/home/student5")
-    moved = home.rename(home.with_name("moved"))
-    try:
-        reply = hub.ask("student5", profile="cpu")
-    finally:
-        moved.rename(home)
-    assert (reply.status_code, "/home/student5 does not exist" in reply.text) == (400, True)
     assert trial.jobs() == []
 
 

@@ -4,11 +4,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from gpudesk.adapters.freeipa.passwords import WrongLogin
+from gpudesk.adapters.freeipa.passwords import NO_TRUSTED_ACCOUNTS, TrustedAccount, WrongLogin
 from gpudesk.runtime.slurm_accounts import GROUPS_SECONDS
 from gpudesk_spawner.auth.login_throttle import FAILURES_PER_NAME, WINDOW_SECONDS
 from gpudesk_trial.layout import DOMAIN
-from support.logins import NEW_PASSWORD, assert_refused_without_a_hint, logged_in_as
+from support.logins import NEW_PASSWORD, assert_refused_without_a_hint, logged_in_as, login_error
 
 LONG_AGO = {"__datetime__": "20200101000000Z"}
 
@@ -98,3 +98,23 @@ def test_a_disabled_persons_cookie_leads_to_the_login_page_without_a_traceback(c
     cluster.clock.advance(minutes=2)
     assert urlsplit(session.get(f"{cluster.url}/hub/home").url).path == "/hub/login"
     assert "Failed to get current user" not in cluster.log("hub")
+
+
+def test_people_from_a_trusted_domain_are_told_so_and_strangers_learn_of_no_account(cluster, hub, person):
+    def told(name, password="a guess"):
+        return login_error(hub.log_in(name, password)[1])
+
+    trust = {"cn": ["ad.test"], "ipantflatname": ["AD"], "ipantadditionalsuffixes": ["campus.test"]}
+    cluster.freeipa.directory.trusts.append(trust)
+    for name in (f"{person}@AD.test", "nobody@campus.test", "ad\\nobody"):
+        assert told(name) == str(TrustedAccount())
+    assert NO_TRUSTED_ACCOUNTS in told(person) == told("nobody")
+    # trust_find does not list a forest's child domains.
+    for has_override in (True, False):
+        cluster.freeipa.trusted_people["ada@lab.ad.test"] = {
+            "password": "right",
+            "has_override": has_override,
+        }
+        assert told("ada@lab.ad.test", "right") == str(TrustedAccount())
+        assert told("ada@lab.ad.test") == told("nobody")
+    assert logged_in_as(hub.log_in(f"{person}@{DOMAIN}", cluster.password(person))[1]) == person

@@ -46,6 +46,8 @@ class FakeFreeIpa(Faulty):
     def __init__(self, clock):
         super().__init__(clock)
         self.directory, self.lock = Directory(clock), threading.RLock()
+        self.trusted_people = {}
+        """By name, {"password", "has_override"}. They are answered as FreeIPA's source has it."""
 
     def __call__(self, settings, seconds, server):
         return _Session(self).connection(settings, seconds, server)
@@ -86,7 +88,7 @@ class FakeFreeIpa(Faulty):
 
 class _Session(Transport):
     def __init__(self, freeipa):
-        self._freeipa, self._login = freeipa, None
+        self._freeipa, self._login, self._kind = freeipa, None, "user"
 
     def answer(self, request, seconds):
         _, _, server, *_, endpoint = request.url.split("/")
@@ -109,6 +111,9 @@ class _Session(Transport):
             return self._json(json.loads(request.body), str(refusal))
 
     def _login_password(self, user, password):
+        if (trusted := self._freeipa.trusted_people.get(user)) and password == trusted["password"]:
+            self._login, self._kind = trusted["has_override"] and user, "idoverrideuser"
+            return 200, {}, b""
         found, why_not = self._freeipa.check_password(user, password)
         if why_not:
             return 401, {"X-IPA-Rejection-Reason": why_not}, b""
@@ -149,7 +154,7 @@ class _Session(Transport):
             if refusal:
                 raise Error(NO_PERMISSION, refusal)
             if method == "whoami":
-                return {"object": "user", "arguments": [self._login]}
+                return {"object": self._kind, "arguments": [self._login]}
             return self._freeipa.call(method, *arguments, **options) | {"error": None}
         except Error as error:
             return {"error": str(error), "error_code": error.code}

@@ -50,6 +50,7 @@ class Directory:
     def __init__(self, clock):
         self._clock, self._numbers = clock, itertools.count(100_000)
         self.users, self.groups = {}, {"ipausers": Group({"cn": ["ipausers"]})}
+        self.trusts = []
 
     def user_add(self, login, **values):
         if not re.fullmatch(r"(?!\d+$)[\w.][\w.-]{0,31}", login := login.lower(), re.ASCII):
@@ -122,6 +123,9 @@ class Directory:
 
     def pwpolicy_show(self, user=None):
         return {"result": {name: [str(value)] for name, value in POLICY.items()}}
+
+    def trust_find(self, all=False):
+        return {"result": self.trusts}
 
     def group_add(self, name, description=None):
         if name in self.groups or name in self.users:

@@ -223,13 +223,6 @@ def test_a_local_account_that_hides_a_freeipa_one():
     assert verdict.status == "failed" and "root (0 here, 5001 there)" in verdict.message
 
 
-def test_a_missing_home_is_a_warning_and_a_foreign_one_a_failure(tmp_path):
-    homes = {"ada": str(tmp_path), "bob": str(tmp_path / "bob")}
-    for uid, status in [(os.getuid(), "warning"), (os.getuid() + 1, "failed")]:
-        evidence = {"groups": {"ada": uid, "bob": 1}, "user-lookup": homes}
-        assert verdict_of(services.homes(SITE, evidence)).status == status
-
-
 def test_nodes_that_differ_from_the_site_file():
     actual = {each.name: each for each in read_nodes("c1|other|down|gpu:rtx2080ti:8|gpu:rtx2080ti:0")}
     assert [verdict[:2] for verdict in slurm.node_differences(SITE, actual)] == [

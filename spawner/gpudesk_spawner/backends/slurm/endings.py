@@ -8,6 +8,10 @@ from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.endings import FILES_ARE_SAFE
 from gpudesk_spawner.launch.states import Ended
 
+NO_LOG = (
+    "It left no log, so its node may not reach your home folder: that is not mounted there, or is on NFS with "
+    "Kerberos, for which jobs have no ticket. Tell the administrator if this recurs."
+)
 BY_STATE = {
     "TIMEOUT": endings.TIME_LIMIT,
     "OUT_OF_MEMORY": endings.OUT_OF_MEMORY,
@@ -42,7 +46,7 @@ def ending_of_job(job: Job | None, had_answered: bool, log: str, name: str = "")
         return BY_STATE[job.state]
     how = f"signal {job.signal}" if job.signal else f"exit code {job.exit_code}"
     if not had_answered:
-        hint = "The end of its log may say why." if log else "It left no log."
+        hint = "The end of its log may say why." if log else NO_LOG
         cause = f"Your job ended with {how} before Jupyter answered."
         return endings.failed_to_start(cause, log, f"{hint} You can try again.")
     if job.state == "COMPLETED":
