@@ -87,7 +87,9 @@ class Sampler:
         has_reading = status.me and status.gpus and not status.is_pod
         if has_reading and time.monotonic() - self._reported_at >= self._report_seconds:
             await self._report()
-        if self._awaited_server is not None and status.gpu_notebook_has_started:
+        # With a notice the portal's jobs are hidden or old, and only the hub knows.
+        may_be_ready = status.gpu_notebook_has_started or (status.me and status.me["notice"])
+        if self._awaited_server is not None and may_be_ready:
             user = os.environ["JUPYTERHUB_USER"]
             status.gpu_server_url = await self.api.url_once_ready(user, self._awaited_server)
         else:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from gpudesk.adapters.slurm import sacct
 from gpudesk.adapters.slurm.jobs import Job, new_terminator, read_jobs, squeue_command
 from gpudesk.adapters.slurm.sbatch_errors import rejection
+from gpudesk.core.service_environment import SLURM_VARIABLES
 
 TIMEOUT = 20
 HISTORY_TIMEOUT = 2
@@ -23,7 +24,7 @@ def slurm(
     user = pwd.getpwuid(os.getuid())
     # sbatch hands its environment to the job, so this one is made from nothing.
     env = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name, "SHELL": user.pw_shell}
-    env |= {name: os.environ[name] for name in ("SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ}
+    env |= {name: os.environ[name] for name in SLURM_VARIABLES if name in os.environ}
     env |= {"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8", **settings}
     try:
         done = subprocess.run(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
+from gpudesk.adapters.slurm import private_data
 from gpudesk.app.init import freeipa
 from gpudesk.app.init.batchspawner_profiles import converted_profiles
 from gpudesk.app.init.default_profiles import profiles_for_partitions
@@ -115,8 +116,8 @@ def _add_accounting(draft: Draft) -> None:
             'Slurm\'s AccountingStorageEnforce lacks "limits", so one person can take every GPU. Only the '
             "partitions' limits and the groups' max_hours hold."
         )
-    if hidden := {"accounts", "usage", "users", "jobs"} & set(settings.get("PrivateData", "").split(",")):
+    if hidden := private_data.KINDS & set(settings.get("PrivateData", "").split(",")):
         draft.to_check.append(
-            f"Slurm's PrivateData hides {', '.join(sorted(hidden))}. To show limits and places in the queue, "
+            f"Slurm's PrivateData hides {', '.join(sorted(hidden))}. To show limits, free GPUs and the queue, "
             "gpudesk-hub and gpudesk-portal need Slurm's operator level."
         )

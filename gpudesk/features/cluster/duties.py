@@ -19,6 +19,8 @@ LAST_GPU_SECONDS = 5
 
 async def tell_of_failures(worker: Worker) -> None:
     """Once for each node and reason, also over a restart."""
+    if (await worker.snapshot(FAILURES_SECONDS)).hides_nodes:
+        return
     down = {
         name: each.reason
         for name, each in (await node_details(worker.slurm)).items()

@@ -20,7 +20,6 @@ from gpudesk.features.pool.settings import PoolSite
 from gpudesk.policy.availability import Availability, availability
 from gpudesk.policy.choice import clouds_for, gpu_minutes_left, hours_used_up, lab_now
 from gpudesk.policy.offers import Offer
-from gpudesk.policy.status import HIDDEN_NODES
 from gpudesk_spawner.launch.manager import GROUPS_SECONDS, LIMITS_SECONDS, SNAPSHOT_SECONDS, NotebookManager
 
 LONGER_HOURS = (16, 20, 24, 36, 48, 72, 96, 120, 168)
@@ -133,8 +132,7 @@ async def launch_form(manager: NotebookManager, user: str, last: Mapping[str, ob
         for offer in sorted(offers.values(), key=lambda offer: not offer.course)
     ]
     no_cards = NO_CARDS[manager.site.slurm.accounts]
-    unseen = HIDDEN_NODES if snapshot and snapshot.hides_nodes else ""
-    notes = [note for note in (staleness(watcher.snapshot) or unseen, "" if cards else no_cards) if note]
+    notes = [note for note in (staleness(watcher.snapshot), "" if cards else no_cards) if note]
     catalogue, chosen = await manager.storage_catalogue(), last.get("data")
     data_sets = usable(catalogue.data_sets, user, person.groups if person else ())
     return LaunchForm(

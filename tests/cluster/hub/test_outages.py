@@ -182,6 +182,8 @@ def test_under_private_data_notebooks_run_and_nothing_unseen_is_claimed(trial, h
             assert doctor().keys() & {"hub-view", "portal-view"} == {"portal-view"}
         finally:
             trial.run("sacctmgr", "-i", "delete", "user", "gpudesk-hub")
+    # It would take two minutes to notice.
+    trial.restart("portal")
 
 
 @pytest.mark.long

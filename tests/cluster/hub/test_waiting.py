@@ -192,6 +192,23 @@ def test_work_while_you_wait_and_move_over_to_the_same_file(trial, hub, visit):
     assert "data-ended" not in hub.home(name)
 
 
+@pytest.mark.long
+def test_the_move_is_offered_where_slurm_hides_its_jobs(trial, hub, visit):
+    with trial.slurm_setting("PrivateData=jobs"):
+        trial.restart("portal")
+        name, blocker = trial.new_person("students"), trial.fill()
+        hub.submit(name)
+        hub.start(name, "waiting", profile="cpu")
+        working = visit(name)
+        working.open(f"/user/{name}/waiting/lab")
+        working.until_in_lab()
+        panel = working.page.locator(".gpudesk-panel")
+        expect(panel).to_contain_text("Slurm hides its jobs")
+        trial.run("scancel", blocker)
+        expect(panel.get_by_role("button", name="Save and move over")).to_be_visible()
+    trial.restart("portal")
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 def test_every_page_passes_axe_fits_the_screen_and_works_by_keyboard(trial, hub, visit, scheme, width):
     visitor = visit(color_scheme=scheme, viewport={"width": width, "height": 800})
