@@ -73,7 +73,7 @@ def install(as_admin: in_freeipa.AsAdmin, old_database: Path | None, dry_run: bo
             remembered.found_accounts = [] if unit_file("hub").exists() else working
             remembered.save()
         plan.carry_out()
-        _wait_for_login_page(site)
+        _wait_for_services(site)
         remembered.settings = site.model_dump(mode="json", exclude_unset=True)
         remembered.save()
     plan.show_notes("Left for you:")
@@ -158,14 +158,17 @@ def _enable() -> None:
     run("systemctl", "enable", *map(unit_of, SERVICES))
 
 
-def _wait_for_login_page(site: Site) -> None:
+def _wait_for_services(site: Site) -> None:
     deadline, gone_before = time.monotonic() + START_SECONDS, set[str]()
-    while problem := problem_with_login_page(site):
-        time.sleep(1)
-        # systemd may not yet have given a new process its account.
+    while True:
+        problem = problem_with_login_page(site)
         gone = {service for service in SERVICES if not deployment.process_of(service)}
-        if (stopped := sorted(gone & gone_before)) or time.monotonic() > deadline:
+        if not (problem or gone):
+            return
+        # Twice in a row, as systemd may not yet have given a new process its account.
+        if (stopped := sorted(gone & gone_before)) or (problem and time.monotonic() > deadline):
             cause = f"The {stopped[0]} stops as soon as it has started." if stopped else problem
             unit = unit_of(stopped[0] if stopped else "hub")
             raise Refusal(cause, f"`journalctl -u {unit}` says why. Put that right, and run this again.")
         gone_before = gone
+        time.sleep(1)
