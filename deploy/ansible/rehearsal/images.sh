@@ -72,7 +72,7 @@ make_images() {
         printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$images/$name/root/usr/sbin/policy-rc.d"
         ln -sfn "$name" "$images/${address[$name]}"
     done
-    IMAGES=$images ANSIBLE_REMOTE_TMP=/var/tmp ANSIBLE_SSH_TRANSFER_METHOD=piped \
+    IMAGES=$images ANSIBLE_STRATEGY=linear ANSIBLE_REMOTE_TMP=/var/tmp ANSIBLE_SSH_TRANSFER_METHOD=piped \
         play --tags packages --limit "$(IFS=,; echo "$*")"
     for name; do
         # Saves minutes of the first boot. Those profiles confine nothing, and the roles enable MariaDB.

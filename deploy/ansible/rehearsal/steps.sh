@@ -3,7 +3,9 @@ STEPS=(images network boot first_run second_run people notebook course image doc
 MACHINES=(files head gpu1)
 UNITS="gpudesk-proxy gpudesk-hub gpudesk-portal gpudesk-worker"
 export GPUDESK_SITE=$live/site.toml ANSIBLE_SSH_EXECUTABLE=$here/ssh ANSIBLE_REMOTE_USER=root
-export ANSIBLE_DISPLAY_SKIPPED_HOSTS=false
+export ANSIBLE_DISPLAY_SKIPPED_HOSTS=false ANSIBLE_TIMEOUT=600
+# Mitogen keeps one Python on each machine. A new one for each task takes 6 s of emulation.
+export ANSIBLE_STRATEGY=${ANSIBLE_STRATEGY:-mitogen_linear} ANSIBLE_STRATEGY_PLUGINS=$mitogen/ansible_mitogen/plugins/strategy
 
 passed() { echo "PASSED: $*"; }
 expect() { [ "$2" = "$3" ] || fail "FAILED: $1: wanted '$2', got '$3'"; passed "$1"; }
