@@ -109,6 +109,7 @@ def _test_job(site: Site, user: str | None, profile: str | None) -> Iterator[Che
     yield Check("node-python", partial(compute_node.python, site), mend, ("shared-home",))
     reported = ("node-python",)
     yield Check("shared-folder", partial(compute_node.shared_folder, site), CHECK_DNS, reported)
+    yield Check("user-namespaces", compute_node.user_namespaces, CHECK_DNS, reported)
     yield Check("node-to-hub", partial(compute_node.node_to_hub, site), CHECK_DNS, (*reported, "hub"))
     yield Check("hub-to-node", compute_node.hub_to_node, CHECK_DNS, reported)
     yield Check("gpu-isolation", compute_node.gpus, CHECK_DNS, reported)
