@@ -12,6 +12,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gpudesk.app.backup import archive, databases
+from gpudesk.app.machines.system_accounts import make_system_accounts
 from gpudesk.app.site import Site, load_site
 from gpudesk.core import database, deployment
 from gpudesk.core.database import engines
@@ -42,7 +43,7 @@ def restore(backup: Path, site_file: Path, keep_site: bool) -> tuple[archive.Man
         site = load_site(str(folder / archive.SITE_FILE))
         if keep_site:
             site = _kept_site(site, load_site(str(site_file)))
-        deployment.database_group()
+        make_system_accounts()
         if running := running_services():
             raise Refusal(
                 f"These services are running: {', '.join(running)}.",

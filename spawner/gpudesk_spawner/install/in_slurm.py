@@ -13,6 +13,7 @@ from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.app.cli.policy import facts_of
+from gpudesk.app.machines.commands import run
 from gpudesk.app.site import Site
 from gpudesk.core.errors import Refusal
 from gpudesk.core.files import replacing
@@ -20,7 +21,7 @@ from gpudesk.policy.job_submit import job_submit_lua
 from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.policy.slurm_conf import slurm_conf
 from gpudesk.runtime import accounts_sync
-from gpudesk_spawner.install.steps import Plan, run, with_commands
+from gpudesk_spawner.install.steps import Plan, with_commands
 
 OWN_FILTER = "-- Made by `gpudesk site job-submit`"
 

@@ -1,7 +1,6 @@
 """Brings the hub's machine, FreeIPA and Slurm in line with the site file, on a first run and on each later one."""
 
 import os
-import pwd
 import shutil
 import time
 from functools import partial
@@ -10,12 +9,14 @@ from pathlib import Path
 from gpudesk.adapters import storage
 from gpudesk.adapters.slurm import launcher_client
 from gpudesk.app.doctor.through_proxy import problem_with_login_page
+from gpudesk.app.machines.commands import run
+from gpudesk.app.machines.system_accounts import has_account, make_system_accounts
 from gpudesk.app.machines.systemd_units import service_files, unit_file, unit_of
 from gpudesk.app.site import Site
 from gpudesk.app.site.load import DEFAULT, load_site
 from gpudesk.core import deployment, service_environment
 from gpudesk.core.config_files import HEADER, File
-from gpudesk.core.deployment import CLOUD_STOP, DATABASE_GROUP, DATABASE_USERS, SERVICES, account_of
+from gpudesk.core.deployment import CLOUD_STOP, SERVICES, account_of
 from gpudesk.core.errors import Refusal
 from gpudesk.core.verdict import some
 from gpudesk_spawner.install import (
@@ -28,7 +29,7 @@ from gpudesk_spawner.install import (
 )
 from gpudesk_spawner.install.credentials import prepare
 from gpudesk_spawner.install.programs import variables_for_services
-from gpudesk_spawner.install.steps import SUDOERS, Plan, is_in_place, run, write
+from gpudesk_spawner.install.steps import SUDOERS, Plan, is_in_place, write
 from gpudesk_spawner.launch.certificates import certificate_store
 
 OPTIONAL_FILES = (Path(CLOUD_STOP), SUDOERS.with_name("gpudesk-cloud"))
@@ -106,22 +107,6 @@ def _add_machine(plan: Plan, site: Site, installed: Site | None, variables: dict
             plan.add(
                 f"{verb} the {service}: {reason}.", partial(run, "systemctl", "restart", unit_of(service))
             )
-
-
-def has_account(name: str) -> bool:
-    try:
-        return bool(pwd.getpwnam(name))
-    except KeyError:
-        return False
-
-
-def make_system_accounts() -> None:
-    run("groupadd", "--force", "--system", DATABASE_GROUP)
-    for service in SERVICES:
-        if not has_account(name := account_of(service)):
-            run("useradd", "--system", "--user-group", "--home-dir=/", "--shell=/usr/sbin/nologin", name)
-        if service in DATABASE_USERS:
-            run("gpasswd", "--add", name, DATABASE_GROUP)
 
 
 def owners_of_secrets(site: Site) -> dict[Path, str | None]:

@@ -1,16 +1,15 @@
 """A plan that is shown before it is carried out, and what its steps do to this machine."""
 
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpudesk.app.machines.commands import AGAIN, run
 from gpudesk.core.config_files import File
 from gpudesk.core.errors import Refusal
 from gpudesk.core.files import replacing
 
 SUDOERS = Path("/etc/sudoers.d/gpudesk")
-AGAIN = "Put that right, and run this again. It goes on from here."
 SHOWN_COMMANDS = 12
 
 
@@ -65,14 +64,3 @@ def write(path: Path, file: File) -> None:
         draft.write_text(file.content)
         if path.parent == SUDOERS.parent:
             run("visudo", "--check", "--quiet", f"--file={draft}")
-
-
-def run(*command: str) -> None:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    except FileNotFoundError:
-        raise Refusal(f"{command[0]} is not on the PATH.", "Install it, and run this again.") from None
-    if done.returncode:
-        raise Refusal(
-            f"`{' '.join(command)}` failed: {(done.stderr or done.stdout).strip()[-1000:]}\n", AGAIN
-        )

@@ -20,6 +20,8 @@ from gpudesk.adapters.slurm.reader import CommandReader
 from gpudesk.adapters.storage import file_server, roots
 from gpudesk.adapters.storage.requests import PUBLISHED
 from gpudesk.app.backup.saving import back_up
+from gpudesk.app.machines.commands import AGAIN, run
+from gpudesk.app.machines.system_accounts import has_account
 from gpudesk.app.machines.systemd_units import HUB_CONFIG, HUB_CONFIG_TEXT, unit_file, unit_of
 from gpudesk.app.site import Site, load_site
 from gpudesk.app.site.load import DEFAULT
@@ -31,9 +33,9 @@ from gpudesk.features.cloud import store as cloud
 from gpudesk.features.pool import store as pool
 from gpudesk.runtime import accounts_removal
 from gpudesk_spawner.install import in_freeipa, record
-from gpudesk_spawner.install.installer import OPTIONAL_FILES, has_account, owners_of_secrets
+from gpudesk_spawner.install.installer import OPTIONAL_FILES, owners_of_secrets
 from gpudesk_spawner.install.site_changes import notebooks_of
-from gpudesk_spawner.install.steps import AGAIN, SUDOERS, Plan, run, with_commands
+from gpudesk_spawner.install.steps import SUDOERS, Plan, with_commands
 from gpudesk_spawner.launch.states import HasJob
 
 STORAGE_FILES = (file_server.KEY, f"{file_server.KEY}.pub", file_server.KNOWN_HOSTS)

@@ -75,6 +75,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(deployment, "system_account", lambda service: pwd.getpwuid(0))
     monkeypatch.setattr(deployment, "database_group", lambda: DATABASE_GROUP)
     monkeypatch.setattr(restoring, "running_services", list)
+    monkeypatch.setattr(restoring, "make_system_accounts", list)
     return Machine(tmp_path / "machine")
 
 

@@ -29,8 +29,6 @@
               api.Command.group_add(name)
       END
       printf '%s\n' "$password" | gpudesk hub install --admin={{ gpudesk_freeipa_admin | quote }}
-      printf '%s\n' "$password" | gpudesk policy worker-role --admin={{ gpudesk_freeipa_admin | quote }}
-      gpudesk policy apply
       rm -f {{ gpudesk_environment }}/source/started-*
       touch {{ stamp }}
     stdin: "{{ ipaadmin_password }}"
@@ -46,17 +44,6 @@
   ansible.builtin.fail:
     msg: "{{ hub_installed.stderr }}"
   when: hub_installed.rc != 0
-
-- name: Look for the worker in Slurm
-  ansible.builtin.command: sacctmgr --noheader show user {{ gpudesk_worker }}
-  register: hub_slurm_user
-  changed_when: false
-  check_mode: false
-
-- name: Make the worker a Slurm administrator
-  ansible.builtin.command: sacctmgr --immediate add user {{ gpudesk_worker }} account=root adminlevel=admin
-  when: hub_slurm_user.stdout is falsy
-  changed_when: true
 
 - name: Keep the services running
   ansible.builtin.systemd_service:
