@@ -139,3 +139,8 @@ def test_the_worker_makes_corrects_and_resets_only_the_accounts_of_courses(syste
         WrongLogin,
         PasswordExpired,
     ]
+
+
+def test_the_hubs_account_can_read_every_name_of_a_trusted_domain(systems, people):
+    systems.add_trust(cn="ad.test", ipantflatname="AD", ipantadditionalsuffixes="campus.test")
+    assert run(people.trusted_domains()) == {"ad.test", "ad", "campus.test"}

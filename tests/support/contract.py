@@ -77,6 +77,9 @@ class Fakes(Systems):
     def remove_from_accounting(self, name):
         """The next test has fakes of its own."""
 
+    def add_trust(self, **entry):
+        self.cluster.freeipa.directory.trusts.append({key: [value] for key, value in entry.items()})
+
     async def send_mail(self, *message):
         await mail.send(self.site, *message)
 
@@ -104,6 +107,20 @@ class Real(Systems):
         )
         site = trial.site.model_copy(update={"freeipa": trial.site.freeipa.model_copy(update=files)})
         return self._use(trial, site, adapters, freeipa.ADMIN_PASSWORD.read_text())
+
+    def add_trust(self, **entry):
+        """Only the entry that `ipa trust-add` would leave. There is no Active Directory behind it."""
+        ldap = ["-QY", "EXTERNAL", "-H", "ldapi://%2frun%2fslapd-CLUSTER-TEST.socket"]
+        dn = f"cn={entry['cn']},cn=trusts,dc=cluster,dc=test"
+        lines = [
+            f"dn: {dn}",
+            "objectclass: ipaNTTrustedDomain",
+            "objectclass: ipaIDObject",
+            "uidnumber: 99999999",
+        ]
+        lines += [f"{key}: {value}" for key, value in entry.items()]
+        self._trial.run("ldapadd", *ldap, stdin="\n".join(lines) + "\n", on="ipa")
+        self.callback(self._trial.run, "ldapdelete", *ldap, dn, on="ipa")
 
     def munge(self, user, payload):
         return self._trial.run("munge", stdin=payload, user=user)

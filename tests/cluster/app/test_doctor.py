@@ -121,12 +121,18 @@ def test_a_sound_cluster_passes_with_a_real_job_and_a_warning_alone_exits_0(tria
     assert all(fact in job for fact in ["UserId=student1(", "JobState=COMPLETED", "gres/gpu=1"]), job
 
 
-def test_homes_that_are_not_mounted_are_named(doctor):
+def test_homes_that_are_not_mounted_and_people_from_a_trust_are_named(trial, doctor):
     doctor.sees("/etc/fstab", "files:/export/home /home nfs4 bg 0 0\n")
-    report = doctor.run(first="import os; os.system('umount --lazy /home 2>/dev/null')")
+    trial.ipa("group_add", "ad-students", external=True)
+    try:
+        trial.ipa("group_add_member", "students", group="ad-students")
+        report = doctor.run(first="import os; os.system('umount --lazy /home 2>/dev/null')")
+    finally:
+        trial.ipa("group_del", "ad-students")
     report.says(
-        "storage-helper", "failed" if doctor.trial.site.storage.quotas else "warning", "/home is not mounted"
+        "storage-helper", "failed" if trial.site.storage.quotas else "warning", "/home is not mounted"
     )
+    report.says("groups", "warning", "ad-students", "Active Directory")
 
 
 def test_independent_breaks_are_each_named_in_one_run(trial, doctor):
