@@ -135,6 +135,16 @@ def with_leavers_closed(
     return replace(wanted, members={**wanted.members, **dict(sorted(closed.items()))})
 
 
+def without_former_limits(wanted: Accounting, actual: Accounting) -> Accounting:
+    """An association with no default QOS was made below a parent account, whose limits nothing keeps up now."""
+    lifted = {
+        member: {"GrpTRES": "", "GrpTRESRunMins": "", **settings}
+        for member, settings in wanted.members.items()
+        if settings != CLOSED and member in actual.members and not actual.members[member]["DefaultQOS"]
+    }
+    return replace(wanted, members={**wanted.members, **lifted})
+
+
 def site_accounts(site: BaseSite, actual: Accounting) -> dict[str, list[str]]:
     """By user, those that gpudesk did not make and that take jobs."""
     found: dict[str, list[str]] = {}

@@ -28,6 +28,7 @@ from gpudesk.policy.associations import (
     used_up,
     wanted_accounting,
     with_leavers_closed,
+    without_former_limits,
 )
 from gpudesk.policy.parent_account import resources, wanted_below_parent
 from gpudesk.policy.records import Records
@@ -100,6 +101,7 @@ async def wanted_and_actual(site: BaseSite, slurm: Slurm, facts: Facts) -> tuple
     wanted = replace(wanted, mark=accounts_ownership.mark_of(site, actual.cluster))
     if site.slurm.parent_account:
         return wanted, actual  # Default accounts stay the site's.
+    wanted = without_former_limits(wanted, actual)
     leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
     former = await former_defaults.read(site) if leavers & site_accounts(site, actual).keys() else {}
     return replace(wanted, default_accounts=new_default_accounts(site, wanted, actual, former)), actual

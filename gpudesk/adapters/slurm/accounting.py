@@ -86,8 +86,9 @@ def plan(wanted: Accounting, actual: Accounting, coordinator: str = "") -> list[
     """The sacctmgr calls that add what is missing and correct what differs. It removes nothing."""
     # Without a cluster, sacctmgr changes all that its slurmdbd has.
     steps, here = [], f"cluster={actual.cluster}"
+    described = {"Description": wanted.mark} if wanted.mark else {}
     for name, settings in wanted.qos.items():
-        if changes := list(_changes({**settings, "Description": wanted.mark}, actual.qos.get(name, {}))):
+        if changes := list(_changes({**settings, **described}, actual.qos.get(name, {}))):
             steps.append(
                 ["modify", "qos", name, "set", *changes]
                 if name in actual.qos
@@ -97,7 +98,7 @@ def plan(wanted: Accounting, actual: Accounting, coordinator: str = "") -> list[
         changes = list(_changes(settings, actual.accounts.get(name, {})))
         if name not in actual.accounts:
             where = [here, f"Parent={wanted.parents.get(name, 'root')}"]
-            steps.append(["add", "account", name, *where, f"Description={wanted.mark or name}", *changes])
+            steps.append(["add", "account", name, *where, *_changes(described, {}), *changes])
             # Until it restarts, the controller of Slurm 22.05 knows a coordinator only of the older accounts.
             steps += (
                 [["add", "coordinator", f"account={name}", f"names={coordinator}"]] if coordinator else []

@@ -47,3 +47,33 @@ def test_used_up_gpu_hours_refuse_a_gpu_and_spare_the_cpu(cluster, hub):
     cluster.until(lambda: own["MaxTRESMins"] == "billing=1", every=GROUPS_SECONDS)
     assert "GPU hours for this week are used up" in hub.refusal("student1", profile="rtx2080ti")
     assert hub.start("student1", profile="cpu")
+
+
+def test_a_members_default_account_becomes_gpudesks_and_comes_back_when_they_leave(cluster):
+    name, defaults = cluster.new_person(), cluster.slurm.accounting.default_accounts
+    for account in ("physics", "astronomy"):
+        cluster.run("sacctmgr", "add", "account", account)
+        cluster.run("sacctmgr", "add", "user", name, f"account={account}")
+    cluster.ipa("group_add_member", "students", user=name)
+    cluster.until(lambda: defaults[name] == "gpudesk-students", every=GROUPS_SECONDS)
+    cluster.restart("worker")
+    cluster.ipa("group_remove_member", "students", user=name)
+    cluster.until(lambda: defaults[name] != "gpudesk-students", every=GROUPS_SECONDS)
+    assert cluster.slurm.job(cluster.sbatch(name)).account == "physics"
+
+
+def test_every_change_to_an_association_names_the_cluster(cluster):
+    cluster.new_person("students")
+    changes = [call for call in cluster.slurm.calls if "--immediate" in call and " qos " not in call]
+    assert changes and all("cluster=fake" in call for call in changes)
+
+
+def test_a_qos_of_another_clusters_hub_is_left_alone(cluster):
+    qos = cluster.slurm.accounting.qos["gpudesk-students"]
+    qos |= {"Description": "gpudesk:theirs@elsewhere", "MaxJobsPU": "7"}
+    cluster.restart("worker")
+    cluster.until(lambda: "another hub's" in cluster.log("worker"))
+    cluster.change_site(slurm={"prefix": "gpudesk2"})
+    cluster.until(lambda: "gpudesk2-students" in cluster.slurm.accounting.qos)
+    cluster.until(lambda: cluster.slurm.job(cluster.sbatch("student1")).qos == "gpudesk2-students")
+    assert (qos["Description"], qos["MaxJobsPU"]) == ("gpudesk:theirs@elsewhere", "7")

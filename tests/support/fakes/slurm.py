@@ -213,9 +213,12 @@ class FakeSlurm(Slurm, Faulty):
             case ["show", "config"]:
                 return [
                     f"AccountingStorageEnforce = {','.join(ENFORCE)}",
+                    "AccountingStorageTRES   = gres/gpu,gres/shard",
                     "ClusterName             = fake",
                     "PriorityType            = priority/multifactor",
                 ]
+            case ["show", "partition"]:
+                return [f"PartitionName={name} MaxTime=UNLIMITED State=UP" for name in self.site.partitions]
             case ["show", "reservation"]:
                 return [
                     f"ReservationName={name} StartTime={one.start} EndTime={one.end} Duration=0 "

@@ -34,6 +34,8 @@ class Accounting:
         ]
 
     def change(self, verb, entity, *words):
+        if entity == "coordinator":
+            return  # Everyone may do everything here.
         names = [word for word in words if "=" not in word and word not in ("where", "set")]
         values = dict(word.split("=", 1) for word in words if "=" in word)
         names, account = values.pop("name", ",".join(names)).split(","), values.pop("account", None)
