@@ -35,6 +35,8 @@ class Check(NamedTuple):
     """It runs with the rights of this service's account, or else as root."""
     server: str | None = None
     seconds: float = 40
+    after: str | None = None
+    """The key of an earlier check that has to be done, whatever it finds."""
 
     @property
     def key(self) -> str:

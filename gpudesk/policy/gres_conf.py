@@ -20,7 +20,7 @@ def _node(site: BaseSite, name: str) -> Iterator[str]:
     gpus = {model: site.gpus[model] for model in site.nodes[name].gpus}
     spelt = {model: gpu.name.lower().replace(" ", "_") for model, gpu in gpus.items() if not gpu.slice_of}
     missing = [model for model, own in spelt.items() if model.lower() not in own]
-    if len(gpus) == len(spelt) == 1 and (missing or not ONE_WORD.fullmatch(*gpus)):
+    if len(gpus) == len(spelt) == 1 and (missing or not ONE_WORD.fullmatch(next(iter(gpus)))):
         yield from device_files(site, name)
     elif missing:
         raise Refusal(

@@ -123,15 +123,19 @@ def hub_to_node(evidence: Evidence) -> Verdict:
 
 def gpus(evidence: Evidence) -> Verdict:
     run, report = _found(evidence)
-    found = f"A job with {run.gpus} GPU can open {len(report.open_gpus)} of the {report.gpus} on {run.node}"
-    if len(report.open_gpus) < run.gpus:
+    return isolation(run, report.open_gpus, report.gpus, evidence)
+
+
+def isolation(run: Run, opened: list[str], in_all: int, evidence: Evidence) -> Verdict:
+    found = f"A job with {run.gpus} GPU can open {len(opened)} of the {in_all} on {run.node}"
+    if len(opened) < run.gpus:
         return failed(f"{found}.", "Check `nvidia-smi` there, and that gres.conf names its device files.")
-    if len(report.open_gpus) == run.gpus:
+    if len(opened) == run.gpus:
         return ok(f"{found}.")
     if not slurm.confines_devices(evidence["slurmctld"]):
         return warning(f"{found}.", slurm.CONFINE)
     return failed(
-        f"{found}: {some(report.open_gpus)}.",
+        f"{found}: {some(opened)}.",
         f"Name each GPU's file in gres.conf, give {run.node} this machine's cgroup.conf, and restart its slurmd.",
     )
 

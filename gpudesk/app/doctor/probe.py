@@ -89,20 +89,27 @@ def _has_user_namespaces() -> bool:
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
+def device_files() -> dict[str, Any]:
+    gpus = sorted(Path("/dev").glob("nvidia[0-9]*"))
+    return {"gpus": len(gpus), "open_gpus": [gpu.name for gpu in gpus if _may_open(gpu)]}
+
+
 def main(host: str, enrolment_port: int, other_ports: list[int], own_port: int, shared: str) -> None:
     with ThreadPoolExecutor() as threads:
         is_called = threads.submit(_is_called, own_port)
-        gpus = sorted(Path("/dev").glob("nvidia[0-9]*"))
-        report = {
+        found = {
             **_reach_hub(host, enrolment_port, other_ports),
-            "gpus": len(gpus),
-            "open_gpus": [gpu.name for gpu in gpus if _may_open(gpu)],
+            **device_files(),
             "lacks": [name for name in NOTEBOOK_NEEDS if not importlib.util.find_spec(name)],
             "sees_shared": os.path.lexists(shared),
             "has_user_namespaces": _has_user_namespaces(),
             "is_called": is_called.result(),
         }
-    print(f"\n{MARK}{json.dumps(report)}", flush=True)
+    report(found)
+
+
+def report(found: dict[str, Any]) -> None:
+    print(f"\n{MARK}{json.dumps(found)}", flush=True)
     # So that NFS has it by the time that the job has ended. /dev/null takes no fsync.
     with contextlib.suppress(OSError):
         os.fsync(sys.stdout.fileno())

@@ -27,7 +27,7 @@ from gpudesk.core import database
 from gpudesk.core.errors import Refusal
 from gpudesk.core.verdict import Evidence, Verdict, failed, ok, warning
 from gpudesk.policy.choice import choose
-from gpudesk.policy.offers import SHORTEST_MINUTES, offers_for
+from gpudesk.policy.offers import SHORTEST_MINUTES, Offer, offers_for
 from gpudesk.runtime.homes import ensure_home
 from gpudesk.runtime.records import read_records
 
@@ -51,13 +51,27 @@ class Run(NamedTuple):
 async def run(site: Site, name: str, profile: str | None, evidence: Evidence) -> Verdict:
     """Its evidence is a Run, unless the job did not start."""
     user, resources = await _resources(site, name, profile, evidence)
+    port, shared = random.choice(EPHEMERAL_PORTS), _path_in_shared_folder(site)
+    return await run_program(site, user, resources, _probe(site, port, shared), RUN_SECONDS, port, shared)
+
+
+async def run_program(
+    site: Site,
+    user: str,
+    resources: Resources,
+    program: list[str],
+    seconds: float,
+    port: int = 0,
+    shared: str = "",
+) -> Verdict:
     with _as_told_to(user):
         await ensure_home(site, UnixAccounts(), user)
-    port, shared = random.choice(EPHEMERAL_PORTS), _path_in_shared_folder(site)
+    # It takes the script's place before Jupyter would start. Its first word shows that the home is shared.
+    prologue = f'echo started; rm -r "$GPUDESK_JOB_FOLDER"; exec {shlex.join(program)}'
     # Under another hub's name, or the hub would cancel it as a notebook that nobody owns.
     tag = Tag(f"{site.id}.doctor", "notebook", os.urandom(8).hex())
     launcher = LauncherClient(Slurm())
-    request = JobRequest(tag, resources, _startup(site, port, shared))
+    request = JobRequest(tag, resources, Startup(program[0], "", "", prologue))
     submitting = asyncio.create_task(_submit(launcher, user, request))
     try:
         # After Ctrl-C too, its id is needed to cancel it.
@@ -67,7 +81,7 @@ async def run(site: Site, name: str, profile: str | None, evidence: Evidence) ->
                 f"The home folder of {user} is full, so the job has nowhere to report.",
                 "Make room there, or name another user.",
             )
-        job = await _wait_for_end(launcher, user, tag, job_id, port)
+        job = await _wait_for_end(launcher, user, tag, job_id, port, seconds)
     finally:
         with contextlib.suppress(Refusal):
             await launcher.cancel(user, (await submitting).job_id)
@@ -96,7 +110,8 @@ def _as_told_to(user: str) -> Iterator[None]:
         raise Refusal(f"{user} would be told: {refusal}", "Mend that, and run this again.") from None
 
 
-async def _resources(site: Site, name: str, profile: str | None, evidence: Evidence) -> tuple[str, Resources]:
+async def offers_of(site: Site, name: str, evidence: Evidence) -> tuple[str, dict[str, Offer]]:
+    """With their true name. Someone without any is refused."""
     people = People(freeipa.working_server(site, evidence))
     person = await people.get(await people.true_name(name))
     if person is None:
@@ -116,11 +131,16 @@ async def _resources(site: Site, name: str, profile: str | None, evidence: Evide
             f"{person.name} is in no group that may start a notebook.",
             f"Name a member of {', '.join(site.groups)}.",
         )
+    return person.name, offers
+
+
+async def _resources(site: Site, name: str, profile: str | None, evidence: Evidence) -> tuple[str, Resources]:
+    user, offers = await offers_of(site, name, evidence)
     if profile and profile not in offers:
-        raise Refusal(f'{person.name} has no profile "{profile[:80]}".', f"Choose from: {', '.join(offers)}.")
+        raise Refusal(f'{user} has no profile "{profile[:80]}".', f"Choose from: {', '.join(offers)}.")
     with_gpu = (offer.name for offer in offers.values() if offer.profile.gpu)
     options = {"profile": profile or next(with_gpu, next(iter(offers))), "hours": SHORTEST_MINUTES / 60}
-    return person.name, choose(site, offers, options, {}).resources
+    return user, choose(site, offers, options, {}).resources
 
 
 def _path_in_shared_folder(site: Site) -> str:
@@ -130,7 +150,7 @@ def _path_in_shared_folder(site: Site) -> str:
     return ""
 
 
-def _startup(site: Site, port: int, shared: str) -> Startup:
+def _probe(site: Site, port: int, shared: str) -> list[str]:
     python, hub = site.notebook.python or sys.executable, site.hub
     arguments = {
         "host": hub.host,
@@ -139,14 +159,14 @@ def _startup(site: Site, port: int, shared: str) -> Startup:
         "own_port": port,
         "shared": shared,
     }
-    program = shlex.join([python, "-I", "-m", probe.__name__, json.dumps(arguments)])
-    # It takes the script's place before Jupyter would start. Its first word shows that the home is shared.
-    return Startup(python, "", "", prologue=f'echo started; rm -r "$GPUDESK_JOB_FOLDER"; exec {program}')
+    return [python, "-I", "-m", probe.__name__, json.dumps(arguments)]
 
 
-async def _wait_for_end(launcher: LauncherClient, user: str, tag: Tag, job_id: str, port: int) -> Job:
-    """Until it has ended or is out of time. Once it runs, it is called on its port."""
-    deadline, has_started, is_reached = time.monotonic() + QUEUE_SECONDS, False, False
+async def _wait_for_end(
+    launcher: LauncherClient, user: str, tag: Tag, job_id: str, port: int, seconds: float
+) -> Job:
+    """Until it has ended or is out of time. Once it runs, it is called on its port, if it has one."""
+    deadline, has_started, is_reached = time.monotonic() + QUEUE_SECONDS, False, not port
     while True:
         # By its tag: with the id, the launcher would look for the log, and NFS would remember that there is none.
         jobs = (await launcher.inspect(user, tag, job_id="")).jobs
@@ -156,7 +176,7 @@ async def _wait_for_end(launcher: LauncherClient, user: str, tag: Tag, job_id: s
         if job.has_ended and not job.node:
             raise Refusal(f"Job {job_id} ended as {job.state} before it started.", "See slurmctld's log.")
         if job.state == "RUNNING" and not has_started:
-            deadline, has_started = time.monotonic() + RUN_SECONDS, True
+            deadline, has_started = time.monotonic() + seconds, True
         if job.has_ended or time.monotonic() > deadline:
             return job
         if has_started and not is_reached:

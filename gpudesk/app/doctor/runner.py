@@ -52,7 +52,8 @@ def run_checks(
                 _collect(running, verdicts)
                 for check in list(waiting):
                     needed = {need: _keys_of(need, checks) for need in check.needs}
-                    if any(key not in verdicts for keys in needed.values() for key in keys):
+                    earlier = [*needed.values(), [check.after] if check.after else []]
+                    if any(key not in verdicts for keys in earlier for key in keys):
                         continue
                     waiting.remove(check)
                     if unmet := _unmet_need(needed, verdicts):
