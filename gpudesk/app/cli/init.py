@@ -23,6 +23,10 @@ def init(
         list[str] | None,
         typer.Option(help="A FreeIPA group of the hub's admins. Default: gpudesk-admins, or else admins."),
     ] = None,
+    parent_account: Annotated[
+        str | None,
+        typer.Option(help="An account of Slurm's below which gpudesk may keep courses and GPU hours."),
+    ] = None,
     public_url: Annotated[str | None, typer.Option(help="Where users reach the hub.")] = None,
     certificate: Annotated[Path | None, typer.Option(help="The PEM certificate for that address.")] = None,
     key: Annotated[Path | None, typer.Option(help="The certificate's key.")] = None,
@@ -38,7 +42,9 @@ def init(
 
     if os.path.lexists(file):
         raise Refusal(f"{file} exists already.", "Name another file, like `gpudesk init new.toml`.")
-    options = Options(group or [], admin_group or [], public_url, certificate, key, from_jupyterhub_config)
+    options = Options(
+        group or [], admin_group or [], public_url, certificate, key, from_jupyterhub_config, parent_account
+    )
     draft = draft_site_file(options)
     text = draft.text()
     try:

@@ -28,8 +28,8 @@ COMMENTS = {
     'listen = "0.0.0.0:443"\npublic_url = "https://gpu.example.edu"\n'
     'certificate = "/etc/gpudesk/public.crt"\nkey = "/etc/gpudesk/public.key"',
     "hub.first_port": "gpudesk takes four ports from this one on.",
-    "slurm.accounts": "Slurm's own accounts, QOS and limits hold, and gpudesk changes none of them. "
-    'Courses, projects and approvals need "gpudesk" here, and its rules in Slurm.',
+    "slurm.accounts": "Slurm's own accounts, QOS and limits hold, and gpudesk changes none of them.",
+    "slurm.parent_account": "Courses and GPU hours need an account of Slurm's, below which gpudesk makes its own.",
     "scheduling.period": "As Slurm's PriorityUsageResetPeriod has it. This only words the pages.",
     "storage.shared": 'A folder that all machines share, for images and data sets:\nshared = "/data"',
     "notebook.while_waiting": "What someone may open while they wait for a GPU. Only where "
@@ -47,6 +47,7 @@ class Options(NamedTuple):
     certificate: Path | None
     key: Path | None
     old_config: Path | None
+    parent_account: str | None
 
 
 def draft_site_file(options: Options) -> Draft:
@@ -64,10 +65,12 @@ def draft_site_file(options: Options) -> Draft:
         "time_zone": zone if zone in available_timezones() else "UTC",
         "hub": {"host": socket.getfqdn(), "listen": "127.0.0.1:8000"},
         "freeipa": {"server": servers[0], "replicas": servers[1:] or None},
-        "slurm": {"accounts": "existing"},
+        "slurm": {"accounts": "existing", "parent_account": None},
         "storage": {"homes": "/home", "shared": None},
     }
     _add_accounting(draft)
+    if options.parent_account is not None:
+        _add_parent_account(draft, options.parent_account.lower())
     add_hardware(draft)
     old_groups = carry_over_hub(draft, old) if old else []
     profiles = (old and converted_profiles(draft, old)) or profiles_for_partitions(draft)
@@ -104,6 +107,17 @@ def _add_address(draft: Draft, options: Options) -> None:
     if hub.get("public_url", "").startswith("https:") and "subdomains" not in hub:
         host = hub["public_url"].removeprefix("https://").partition(":")[0]
         draft.to_check.append(f"Each user gets a subdomain. DNS and the certificate have to cover *.{host}.")
+
+
+def _add_parent_account(draft: Draft, name: str) -> None:
+    accounts = draft.cluster.accounting.parents
+    if accounts and name not in accounts:
+        cluster = draft.cluster.settings["ClusterName"]
+        raise Refusal(
+            f'The cluster {cluster} has no account "{name}".',
+            f"Name another, or make it with `sacctmgr add account NAME cluster={cluster}`.",
+        )
+    draft.settings["slurm"]["parent_account"] = name
 
 
 def _add_accounting(draft: Draft) -> None:

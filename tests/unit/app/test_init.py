@@ -114,6 +114,11 @@ def test_the_groups_are_those_of_slurms_users_with_what_slurm_gives_them(run):
     assert (site.groups["students"].max_hours, site.groups["physics"].max_hours) == (4, 168)
 
 
+def test_a_parent_account_is_written_as_slurm_spells_it(run):
+    site, _ = run(options={"parent_account": "Class"})
+    assert (site.slurm.accounts, site.slurm.parent_account) == ("existing", "class")
+
+
 def test_named_groups_take_their_place(run):
     site, text = run(options={"group": ["physics", "studnets"], "admin_group": ["staff"]})
     assert (list(site.groups), site.admin_groups) == (["physics", "studnets"], ["staff"])
@@ -199,6 +204,7 @@ def test_two_thousand_nodes_fit_into_a_site_file(run):
         ({"sinfo": None}, "sinfo failed.* on the hub's machine"),
         ({"sinfo": ""}, "no partition with a node"),
         ({"sinfo": "a|debug|4|8000|(null)"}, "No partition is open to notebooks"),
+        ({"options": {"parent_account": "nobodys"}}, 'no account "nobodys".*add account'),
         ({"options": {"group": ["Domain Users"]}}, "cannot have the group"),
         ({"options": {"public_url": "gpu.example.edu"}}, "(?s)hub.public_url: .*Nothing was written"),
         ({"options": {"certificate": Path("a"), "key": Path("b")}}, "Add --public-url"),
