@@ -13,6 +13,7 @@ from gpudesk_trial.machines import INTERFACE
 SITE = "foreign"
 BARE = True
 SHARES_JOBS = True
+pytestmark = pytest.mark.long
 SERVICES = ("proxy", "hub", "portal", "worker")
 STATE = """
     for cluster in campus institute; do
@@ -69,7 +70,6 @@ def job_id(trial, hub, before):
     return hub.start("student1", profile=next(name for name, one in trial.site.profiles.items() if one.gpu))
 
 
-@pytest.mark.long
 def test_a_change_restarts_only_what_reads_it_and_the_notebook_goes_on(trial, hub, job_id):
     kernel, first = hub.kernel("student1"), supervisors()
     kernel.run("kept = 42")
@@ -103,7 +103,6 @@ def test_an_uninstall_leaves_the_site_as_it_was_and_the_users_their_work(trial, 
     assert "Nothing is left" in succeeds(trial, "uninstall")
 
 
-@pytest.mark.long
 def test_an_install_that_broke_off_is_uninstalled_too(trial, before):
     if not cluster.is_bare():
         succeeds(trial, "uninstall", "--yes")
