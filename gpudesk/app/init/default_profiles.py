@@ -93,7 +93,13 @@ def profiles_for(draft: Draft, models: Mapping[str, list[str]]) -> Table:
         sizes = default_sizes(draft, partition, model)
         for size in sizes:
             title = titled(gpu["name"] + where, size, sizes)
-            profile = {"title": title, "partition": partition, "gpu": model} | size
+            description = None if gpu.get("typed", True) else "Slurm does not say which model."
+            profile = {
+                "title": title,
+                "description": description,
+                "partition": partition,
+                "gpu": model,
+            } | size
             profiles[new_name(stem, profiles)] = profile
             if shares := gpu.get("shares"):
                 profiles[new_name(f"{stem}-share", profiles)] = (

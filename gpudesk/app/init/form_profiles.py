@@ -34,7 +34,7 @@ def profiles_for_moss(draft: Draft, partitions: Table, lost: list[Loss]) -> Tabl
     profiles = profiles_for(draft, offered)
     for profile in profiles.values():
         given = partitions[profile["partition"]]
-        profile["description"] = one_line(str(given.get("description", "")))[:300] or None
+        profile["description"] = one_line(str(given.get("description", "")))[:300] or profile["description"]
         if isinstance(most := given.get("max_nprocs"), int) and most > 0:
             profile["cpus"] = min(profile["cpus"], most)
     return profiles

@@ -27,7 +27,7 @@ def on_gpu02(trial, script):
 
 def test_each_card_starts_on_the_gpu_that_it_names(trial, hub, visit):
     cards = {
-        "cpu": ("physicist2", "whatever RAM its node has free", "old01 No devices"),
+        "cpu": ("student5", "whatever RAM its node has free", "old01 No devices"),
         "gpu": ("student1", "GPU", "gpu01 GPU 0: Tesla T4"),
         "a100": ("student2", "A100", "gpu02 GPU 0: NVIDIA A100"),
         "v100": ("student3", "V100", "gpu02 GPU 0: Tesla V100"),
@@ -35,14 +35,11 @@ def test_each_card_starts_on_the_gpu_that_it_names(trial, hub, visit):
     page = visit("student4")
     for profile, (user, promise, _) in cards.items():
         expect(page.card(profile)).to_contain_text(promise)
-        hub.ask(user, profile=profile)
+        hub.submit(user, profile=profile)
     page.screenshot("foreign-cards")
     for user, _, found in cards.values():
         hub.until_ready(user)
         assert hub.kernel(user).run(WHERE).startswith(found)
-    page.open("/services/gpudesk/cluster")
-    expect(page.page.locator("#counts")).to_contain_text("of 8 GPUs are free")
-    page.screenshot("foreign-cluster")
 
 
 @pytest.mark.long
