@@ -31,7 +31,8 @@ def home(site: Site, evidence: Evidence) -> Verdict:
     if not run.log:
         return failed(
             f"The log of job {run.job_id} ({run.ending}) is not in the user's home folder on this machine.",
-            f"Mount the same {site.storage.homes} on {run.node} and here. If it is, see slurmd's log there.",
+            f"Mount the same {site.storage.homes} on {run.node} and here, and not with sec=krb5: jobs have no "
+            "Kerberos ticket. If it is so, see slurmd's log there.",
         )
     return ok(f"What the job wrote into its home folder on {run.node} is here too.")
 
