@@ -25,7 +25,7 @@ LOST_WITHOUT = {
     "nodes": "the nodes, and so which GPUs are free",
     "partitions": "the partitions' limits",
     "reservations": "reservations",
-    "usage": "people's GPU hours",
+    "usage": "the GPU hours that Slurm itself counts",
     "accounts": "people's limits",
     "users": "people's limits",
 }
