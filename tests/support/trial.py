@@ -17,6 +17,7 @@ from pathlib import Path
 import tomli_w
 
 from gpudesk_trial import cluster, configuration, foreign, freeipa, people, services
+from gpudesk_trial.foreign import layers
 from gpudesk_trial.foreign.slurm import JOB_NAME as SITES_OWN_JOB
 from gpudesk_trial.layout import slurm_commands, slurm_conf, venv, write
 from gpudesk_trial.machines import INTERFACE, IPA, Machine, as_account, shell_environment
@@ -92,9 +93,18 @@ class Trial:
         if now != site and {now, site} & foreign.SITES.keys():
             # Each foreign site has a directory of its own.
             self.remove_made_people()
-        if now != site or (cluster.is_bare() and not bare):
-            gpudesk("trial", "up", "--site", site, *(["--bare"] if bare else []))
+        if now != site and site in foreign.SITES:
+            self.start_afresh(site, bare)
+        elif now != site or (cluster.is_bare() and not bare):
+            gpudesk("trial", "up", "--site", site)
             self.refresh()
+
+    def start_afresh(self, site, bare):
+        """A foreign site, as it was before anything was installed on it."""
+        gpudesk("trial", "down")
+        layers.forget(site)
+        gpudesk("trial", "up", "--site", site, "--port", str(self.port), *(["--bare"] if bare else []))
+        self.refresh()
 
     def attempt(self, *command, user=None, stdin="", on=INTERFACE.name):
         command = as_account(user, list(command)) if user else command
