@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpudesk.core.errors import Refusal
 from gpudesk_trial import freeipa, product, progress, sources
+from gpudesk_trial.configuration import PROXY_PORT
 from gpudesk_trial.foreign import layers
 from gpudesk_trial.image import Stage
 from gpudesk_trial.layout import FOREIGN, GUIDES_VENV, SITE_FILE, write
@@ -16,6 +17,7 @@ from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, run_once
 
 CHECKOUT = Path(__file__).parents[3]
 GUIDE = CHECKOUT / "docs/administer/install.md"
+COURSES = "\n[courses]\n"
 FOLLOWED = FOREIGN / "guide-followed"
 
 
@@ -51,34 +53,38 @@ def _install_programs() -> None:
 
 
 def load_changed_code() -> None:
-    if product.update(product.running_product(), GUIDES_VENV):
-        INTERFACE.path("/run/code-changed").touch()
+    product.update(product.running_product(), GUIDES_VENV)
 
 
 def follow(names: Mapping[str, str]) -> None:
-    """In root's login shell, with these of the first step's names changed. An earlier site file is kept."""
+    """From the third step on, with these of the first step's names changed. Nothing is written twice."""
     defaults, _, *steps = blocks()
     changes = "".join(f"{name}={shlex.quote(value)}\n" for name, value in names.items())
     for step in steps:
-        if not (step.startswith("gpudesk init") and INTERFACE.path(SITE_FILE).exists()):
+        written = _site_text()
+        if not (step.startswith("gpudesk init") and written) and not (COURSES in step and COURSES in written):
             _as_root(step, defaults + changes)
     FOLLOWED.touch()
 
 
 def provide(url: str) -> None:
     """Over plain HTTP, like the other sites."""
-    site_file, changed = INTERFACE.path(SITE_FILE), INTERFACE.path("/run/code-changed")
-    if site_file.exists():
-        moved = re.sub(r'(?<=public_url = ")http://127\.0\.0\.1:\d+', url, site_file.read_text())
-        if moved != site_file.read_text():
-            write(site_file, moved)
-    if not (FOLLOWED.exists() and INTERFACE.path("/etc/systemd/system/gpudesk-hub.service").exists()):
-        follow({"URL": url, "HTTPS": ""})
-    elif changed.exists() or not INTERFACE.path("/run/units/hub.service").exists():
+    if (text := _site_text()) and f'public_url = "{url}"' not in text:
+        text = re.sub(r"^(public_url|certificate|key) = .*\n", "", text, flags=re.M)
+        plain = f'listen = "127.0.0.1:{PROXY_PORT}"\npublic_url = "{url}"'
+        write(INTERFACE.path(SITE_FILE), re.sub(r"^listen = .*", plain, text, flags=re.M))
+    if text and FOLLOWED.exists():
         _as_root("gpudesk hub install")
-    changed.unlink(missing_ok=True)
+    else:
+        follow({"URL": url, "HTTPS": ""})
+
+
+def _site_text() -> str:
+    path = INTERFACE.path(SITE_FILE)
+    return path.read_text() if path.exists() else ""
 
 
 def _as_root(step: str, names: str = "") -> None:
+    """In a login shell, which has the site's profile."""
     shell = INTERFACE.command("bash", "--login", "-c", f"set -e\n{names}{step}")
     progress.run(shell, env=ENVIRONMENT, stdin=f"{freeipa.ADMIN_PASSWORD.read_text()}\n", what=step.strip())
