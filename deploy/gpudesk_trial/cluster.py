@@ -38,7 +38,7 @@ from gpudesk_trial import (
 )
 from gpudesk_trial.foreign import guide, layers
 from gpudesk_trial.foreign import slurm as foreign_slurm
-from gpudesk_trial.layout import DATA, FOREIGN, RUNNING, STAGES, STATE, inside, write
+from gpudesk_trial.layout import DATA, FOREIGN, GUIDES_VENV, RUNNING, STAGES, STATE, inside, write
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, IPA
 from gpudesk_trial.progress import console, stage
 
@@ -138,7 +138,6 @@ def _up_foreign(settings: Settings, students: int, bare: bool) -> None:
             INTERFACE.run("systemctl", "start", "mail")
             guide.provide(settings.url)
             site = configuration.current_site()
-            port_forward.wait_for_hub(site)
             port_forward.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])
 
 
@@ -157,7 +156,7 @@ def _start_foreign(settings: Settings, students: int, confined: bool = True) -> 
         ThreadPoolExecutor() as threads,
     ):
         directory = threads.submit(_start_freeipa)
-        guide.load_changed_code()
+        product.update(product.running_product(), GUIDES_VENV)
         services.start_database()
         directory.result()
         foreign_slurm.add_people(students)

@@ -44,12 +44,6 @@ def admin_token(site: Site) -> str:
     return written_on(INTERFACE.name, f"{site.hub.state_folder}/hub/admin-token").read_text()
 
 
-def wait_for_hub(site: Site) -> None:
-    """As under systemd, a unit counts as started before it listens."""
-    listens = f"ss -Htln sport = :{site.hub.enrolment_port} | grep -q ."
-    INTERFACE.run("timeout", "120", "sh", "-c", f"until {listens}; do sleep 0.2; done")
-
-
 def add_hub_users(url: str, site: Site, names: Sequence[str]) -> None:
     """So that the admin token can start their servers before they have ever logged in."""
     request = urllib.request.Request(

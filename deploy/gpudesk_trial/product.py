@@ -51,8 +51,8 @@ def _files(product: Product) -> dict[str, bytes]:
     return files
 
 
-def update(product: Product, venv: str) -> bool:
-    """Brings the packages that pip has installed up to date. True if anything changed."""
+def update(product: Product, venv: str) -> None:
+    """Brings the packages that pip has installed up to date."""
     site_packages = next(INTERFACE.path(venv).glob("lib/python3*/site-packages"))
     # pip has installed this package too, and every `gpudesk` command imports it.
     product = product._replace(folders=product.folders | {"gpudesk_trial": package_folder("gpudesk_trial")})
@@ -66,9 +66,10 @@ def update(product: Product, venv: str) -> bool:
         path.unlink()
     for path in changed:
         write(path, wanted[path])
-    if changed:
+    if gone or changed:
         _compile(venv)
-    return bool(gone or changed)
+        # As pip would. `hub install` tells by this that the services run old code.
+        site_packages.touch()
 
 
 def _compile(venv: str) -> None:

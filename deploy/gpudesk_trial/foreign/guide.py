@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gpudesk.core.errors import Refusal
-from gpudesk_trial import freeipa, product, progress, sources
+from gpudesk_trial import freeipa, progress, sources
 from gpudesk_trial.configuration import PROXY_PORT
 from gpudesk_trial.foreign import layers
 from gpudesk_trial.image import Stage
-from gpudesk_trial.layout import FOREIGN, GUIDES_VENV, SITE_FILE, write
+from gpudesk_trial.layout import FOREIGN, SITE_FILE, write
 from gpudesk_trial.machines import ENVIRONMENT, INTERFACE, run_once
 
 CHECKOUT = Path(__file__).parents[3]
@@ -32,7 +32,7 @@ def blocks() -> list[str]:
 
 
 def programs_stage() -> Stage:
-    """Changed code alone does not call for it: `load_changed_code` is quicker."""
+    """Changed code alone does not call for it: `product.update` is quicker."""
     programs = blocks()[1]
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     wanted = [project[key] for key in ("version", "dependencies", "scripts", "entry-points")]
@@ -50,10 +50,6 @@ def _install_programs() -> None:
         print(f"mount -o bind,ro {shlex.quote(str(CHECKOUT))} layers/installing/mnt", file=mounts)
     run_once("sh", "-ec", f"cd /mnt\n{blocks()[1]}", online=online, root=root)
     shutil.rmtree(root.with_name(f"{root.name}.written"))
-
-
-def load_changed_code() -> None:
-    product.update(product.running_product(), GUIDES_VENV)
 
 
 def follow(names: Mapping[str, str]) -> None:
