@@ -135,7 +135,6 @@ def _up_foreign(settings: Settings, students: int, bare: bool) -> None:
     _start_foreign(settings, students)
     if not bare:
         with stage("Installing and starting gpudesk, as the guide says"):
-            INTERFACE.run("systemctl", "start", "mail")
             guide.provide(settings.url)
             site = configuration.current_site()
             port_forward.add_hub_users(settings.url, site, [login["name"] for login in people.logins(site)])

@@ -99,6 +99,10 @@ def ensure_role(
     intact = {name for name, entry in present.items() if name in wanted and _matches(entry, wanted[name])}
     calls = [command("permission_del", name) for name in present if name not in intact]
     calls += [command("permission_add", name, **wanted[name]) for name in wanted if name not in intact]
+    if students_group and not any(
+        run_batch(admin, [command("group_show", students_group, no_members=True)], may_be_missing=True)
+    ):
+        calls.append(command("group_add", students_group, description="Everyone on a course's roster"))
     if not privilege:
         calls.append(
             command("privilege_add", ROLE, description="Groups and accounts of projects and courses")

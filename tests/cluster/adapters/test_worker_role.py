@@ -83,7 +83,6 @@ def run(trial, n):
         ("user_add", n.worker, {**PERSON, "userpassword": passwords["worker"]}),
         ("user_mod", n.worker, {"krbpasswordexpiration": NEVER}),
         ("user_add", n.old, {**PERSON, "mail": [f"{n.old}@a.test", f"{n.old}@B.test"]}),
-        ("group_add", n.enrolled, {}),
         ("group_add", n.foreign, {}),
     ]
     trial.ipa("batch", *batch(site))
