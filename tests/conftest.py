@@ -21,14 +21,16 @@ def pytest_collection_modifyitems(items):
         for name in {"trial", "browser"}.intersection(item.fixturenames):
             item.add_marker(name)
     # A switch of site is slow, so the modules for each other site run together, after the rest.
-    items.sort(key=lambda item: _turn(item) if item.get_closest_marker("trial") else ("", False))
+    items.sort(key=lambda item: _turn(item) if item.get_closest_marker("trial") else ("",))
 
 
 def _turn(item):
-    """On a foreign site, the modules that need no installed gpudesk come first."""
+    """On a foreign site, the guide finds it untouched. Next come the modules that need no installed gpudesk."""
     chosen = item.callspec.params.get("site") if hasattr(item, "callspec") else None
     site = chosen if chosen in foreign.SITES else getattr(item.module, "SITE", "")
-    return site, site in foreign.SITES and not getattr(item.module, "BARE", False)
+    if site not in foreign.SITES:
+        return (site,)
+    return site, item.path.name != "test_guide.py", not getattr(item.module, "BARE", False)
 
 
 @pytest.hookimpl(wrapper=True)
