@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk_trial import freeipa
+from gpudesk_trial import cluster, freeipa
 from gpudesk_trial.configuration import PROXY_PORT
 from gpudesk_trial.foreign import guide
 from gpudesk_trial.layout import GUIDES_VENV
@@ -70,7 +70,8 @@ def url(trial, before):
             guide.follow({"URL": url})
             yield url
     finally:
-        uninstall(trial)
+        if not cluster.is_bare():
+            uninstall(trial)
 
 
 def uninstall(trial):
