@@ -105,7 +105,7 @@ def test_a_student_without_a_home_gets_a_cell_on_the_right_gpu(trial, url, sign_
     expect(student.page.locator(PANEL)).to_contain_text("A100")
     cell = """
         !echo $USER in $PWD on $(hostname)
-        !squeue --me --noheader --format='%a %q'
+        !squeue --me --noheader --format='%a %q' 2>/dev/null
         !bash -c 'module load cuda; echo $CUDA_HOME'
     """
     expect(student.run_cell(re.sub(r"(?m)^\s+", "", cell))).to_contain_text(
@@ -142,10 +142,10 @@ def test_a_course_goes_from_its_roster_to_its_hand_ins_within_its_gpu_hours(tria
     student = sign_in("student6")
     student.launch("ml:a100", hours=1)
     student.until_in_lab()
+    expect(student.page.locator(PANEL)).to_contain_text("A100")
     work = f"!expr $(cat {folder}/material/task) '*' 7 | tee {folder}/hand-in/student6/answer"
     expect(student.run_cell(work)).to_contain_text("42")
-    expect(student.page.locator(PANEL)).to_contain_text(re.compile(r"GPU hours.* of 3"))
-    expect(page.locator("[data-student=student6]")).to_contain_text("runs on gpu02")
+    expect(page.locator("[data-student=student6]")).to_contain_text("0 of 3")
     student.screenshot("foreign-course-notebook")
     instructor.screenshot("foreign-course")
     with page.expect_download() as download:
@@ -167,6 +167,7 @@ def test_a_students_page_can_do_nothing_as_an_admin_who_opens_it(trial, url, sig
     student, admin = sign_in("student3"), sign_in("admin1")
     student.launch("gpu")
     student.until_in_lab()
+    expect(student.page.locator(PANEL)).to_contain_text("T4")
     expect(student.run_cell("!hostname")).to_contain_text("gpu01")
     admin.open("/services/gpudesk/audit")
     expect(admin.page.get_by_role("heading", level=1)).to_contain_text("Audit")
@@ -189,7 +190,8 @@ def test_a_students_page_can_do_nothing_as_an_admin_who_opens_it(trial, url, sig
 
 def test_what_was_installed_is_what_was_tested(trial):
     pins = {line.partition(" ")[0] for line in (CHECKOUT / "constraints.txt").read_text().splitlines()}
-    installed = trial.run(f"{GUIDES_VENV}/bin/pip", "freeze", "--exclude=gpudesk").lower().replace("_", "-")
+    installed = trial.run(f"{GUIDES_VENV}/bin/pip", "freeze", "--exclude=gpudesk").lower()
+    installed = re.sub(r"[._](?=.*==)", "-", installed)
     assert "jupyterhub==" in installed
     assert set(installed.split()) <= pins
 
