@@ -1,4 +1,4 @@
-"""Every use of JupyterHub's private parts. pyproject.toml holds JupyterHub to the major version that has them.
+"""Every use of JupyterHub's private parts. pyproject.toml holds JupyterHub to the one version that they were tested on.
 
 JupyterHub knows a pending spawn only while a request's `start()` runs. A notebook that waits across a hub
 restart, or goes back into the queue, needs one without a request.
