@@ -75,8 +75,9 @@ make_images() {
     IMAGES=$images ANSIBLE_STRATEGY=linear ANSIBLE_REMOTE_TMP=/var/tmp ANSIBLE_SSH_TRANSFER_METHOD=piped \
         play --tags packages --limit "$(IFS=,; echo "$*")"
     for name; do
-        # Saves minutes of the first boot. Those profiles confine nothing, and the roles enable MariaDB.
+        # Saves minutes of emulation. Those profiles confine nothing, the roles enable MariaDB, and no public site is in reach.
         in_image "$name" 'rm /usr/sbin/policy-rc.d; apt-get clean; ldconfig; /usr/lib/systemd/systemd-update-done
+            : >/etc/ca-certificates.conf
             grep -ls "flags=(unconfined)" /etc/apparmor.d/* | xargs rm -f; systemctl --quiet disable mariadb 2>/dev/null || true'
         umount "$images/$name/root"
     done

@@ -46,7 +46,7 @@ power_on() {
     outside sh -ec "ip link delete $name 2>/dev/null || true; ip tuntap add $name mode tap; ip link set $name master eth0 up"
     outside qemu-system-x86_64 -accel tcg -cpu Nehalem -smp "${cpus[$name]}" -m "${memory_gb[$name]}G" -nodefaults -display none \
         -kernel "$images/debian/root/vmlinuz" -initrd "$images/debian/root/initrd.img" \
-        -append "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off norandmaps nowatchdog init_on_alloc=0" \
+        -append "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off norandmaps nowatchdog tsc=reliable init_on_alloc=0" \
         -drive "file=$folder/disk,if=virtio,cache=unsafe" "${disks[@]}" -device virtio-rng-pci \
         -netdev "tap,id=net,ifname=$name,script=no,downscript=no" \
         -device "virtio-net-pci,netdev=net,romfile=,mac=02:00:00:00:01:$(printf %02x "${address[$name]##*.}")" \

@@ -157,7 +157,7 @@ push() {
     local name code=$live/freeipa/root/code packages=/opt/gpudesk/lib/python3.13/site-packages
     rm -rf "$code"
     mkdir "$code"
-    cp -rL "$checkout"/{gpudesk,spawner/gpudesk_spawner,extensions/gpudesk_{portal,notebook}} "$code"
+    cp -rL "$checkout"/{gpudesk,deploy/gpudesk_trial,spawner/gpudesk_spawner,extensions/gpudesk_{portal,notebook}} "$code"
     on_freeipa python3 -m compileall -fq -s /code -p $packages /code
     for name in head gpu1; do tar -C "$code" --exclude='*.cpython-31[!3]*' -c . | on $name tar -C $packages -x; done
     on head systemctl try-restart "gpudesk-*"
