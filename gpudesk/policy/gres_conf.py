@@ -19,18 +19,25 @@ def _node(site: BaseSite, name: str) -> Iterator[str]:
     """Slurm looks for a type in the driver's name for a GPU, in lower case and with "_" for spaces."""
     gpus = {model: site.gpus[model] for model in site.nodes[name].gpus}
     spelt = {model: gpu.name.lower().replace(" ", "_") for model, gpu in gpus.items() if not gpu.slice_of}
-    missing = [model for model, own in spelt.items() if model.lower() not in own]
+    missing = [model for model, own in spelt.items() if not _is_found(model.lower(), own)]
     if len(gpus) == len(spelt) == 1 and (missing or not ONE_WORD.fullmatch(next(iter(gpus)))):
         yield from device_files(site, name)
     elif missing:
         raise Refusal(
             f"Slurm has to detect which GPU of {name} is which, and would not find the type {missing[0]} "
             f'in the name "{gpus[missing[0]].name}".',
-            f'Rename gpus.{missing[0]} to a part of "{spelt[missing[0]]}", or set its name as nvidia-smi prints it.',
+            f"Set gpus.{missing[0]}.name as nvidia-smi prints it. Then rename gpus.{missing[0]} to a part of that, "
+            'in lower case and with "_" for spaces.',
         )
     elif gpus:
         # Slurm spreads the node's shards over the GPUs that it finds.
         yield f"NodeName={name} AutoDetect=nvml"
+
+
+def _is_found(model: str, name: str) -> bool:
+    """A card's name may lack what the driver has between two words: "A100 40GB" for "NVIDIA A100-SXM4-40GB"."""
+    is_drivers = name.startswith(("nvidia_", "tesla_", "quadro_"))
+    return model in name and (is_drivers or not re.search(r"[_-]\d+(gb)?$|sxm|pcie", model))
 
 
 def device_files(site: BaseSite, name: str) -> Iterator[str]:

@@ -10,6 +10,23 @@ local FIXED_NUMBERS = {
   "min_cpus", "pn_min_cpus", "cpus_per_task", "num_tasks", "ntasks_per_node", "min_nodes", "max_nodes", "shared",
 }
 
+-- The site's own filter sees each job first, since it may choose the partition that the rules go by.
+local site_submit, site_modify
+local sites_filter = debug.getinfo(1, "S").source:match("^@(.*)%.lua$") .. ".site.lua"
+local file, why, code = io.open(sites_filter)
+if file then
+  file:close()
+  dofile(sites_filter)
+  site_submit, site_modify = slurm_job_submit, slurm_job_modify
+elseif code ~= 2 then  -- Only a missing file means that there is none.
+  error(why)
+end
+
+local function refused_by(filter, ...)
+  local answer = filter and filter(...)
+  return answer ~= slurm.SUCCESS and answer or nil
+end
+
 local function refuse(cause, next_step, is_too_large)
   local elsewhere = is_too_large and SITE.larger_centre and " " .. SITE.larger_centre or ""
   slurm.log_user("%s", "gpudesk: " .. cause .. " " .. next_step .. elsewhere)
@@ -197,8 +214,9 @@ local function check_account(job, account, partitions)
   end
 end
 
-function slurm_job_submit(job, _, _)
-  local refused = check_cloud(job) or check_account(job, job.account, job.partition or SITE.default_partition)
+function slurm_job_submit(job, partitions, uid)
+  local refused = refused_by(site_submit, job, partitions, uid)
+    or check_cloud(job) or check_account(job, job.account, job.partition or SITE.default_partition)
   if refused then return refused end
   local asked, chosen = (job.qos or job.default_qos or ""):lower(), nil
   local is_course = (job.account or job.default_account or ""):lower():sub(1, #SITE.course_prefix) == SITE.course_prefix
@@ -217,15 +235,18 @@ function slurm_job_submit(job, _, _)
   return slurm.SUCCESS
 end
 
-function slurm_job_modify(change, job, _, uid)
-  -- Slurm lets only its operators change somebody else's job.
-  if uid ~= job.user_id then return slurm.SUCCESS end
+local function check_change(change, job)
   if not (SITE.qos[job.qos or ""] or SITE.cpu_qos[job.qos or ""] or is_own(change.account) or is_own(change.qos)) then
-    return check_cloud(change) or check_account(change, job.account, change.partition) or slurm.SUCCESS
+    return check_cloud(change) or check_account(change, job.account, change.partition)
   end
   local is_changed = false
   for _, field in ipairs(FIXED_FIELDS) do is_changed = is_changed or change[field] ~= nil end
   for _, field in ipairs(FIXED_NUMBERS) do is_changed = is_changed or given(change[field]) ~= nil end
   if is_changed then return refuse("A job keeps the resources that it was submitted with.", "Cancel it, and submit another.") end
-  return slurm.SUCCESS
+end
+
+function slurm_job_modify(change, job, partitions, uid)
+  -- Slurm lets only its operators change somebody else's job.
+  local refused = uid == job.user_id and check_change(change, job)
+  return refused or refused_by(site_modify, change, job, partitions, uid) or slurm.SUCCESS
 end

@@ -1,5 +1,6 @@
 """Slurm's job_submit.lua: the site's rules as a table, and the code that holds each job to them."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 from gpudesk.policy.qos import gpu_qos
 from gpudesk.policy.slurm_conf import default_memory_mb
+
+SITES_FILTER = "job_submit.site.lua"
 
 
 def job_submit_lua(site: BaseSite) -> str:
@@ -26,8 +29,19 @@ def job_submit_lua(site: BaseSite) -> str:
         },
         "groups": {name: _group(site, name) for name in site.groups},
     }
-    head = f"-- Made by `gpudesk site job-submit`. Make it anew when the site file changes.\nlocal SITE = {_lua(table)}"
-    return f"{head}\n\n{Path(__file__).with_suffix('.lua').read_text()}"
+    head = f"-- Make it anew when the site file changes. Rules of your own go into {SITES_FILTER}, beside it."
+    return _with_checksum(
+        f"{head}\nlocal SITE = {_lua(table)}\n\n{Path(__file__).with_suffix('.lua').read_text()}"
+    )
+
+
+def _with_checksum(text: str) -> str:
+    return f"-- Made by `gpudesk site job-submit` ({hashlib.sha256(text.encode()).hexdigest()[:12]}).\n{text}"
+
+
+def is_as_generated(text: str) -> bool:
+    """Whether a job_submit.lua holds nothing of the site's, and so can be replaced."""
+    return text == _with_checksum(text.partition("\n")[2])
 
 
 def _partition(site: BaseSite, name: str) -> dict[str, Any]:

@@ -6,12 +6,12 @@ someone has left is their GrpTRESRunMins: Slurm starts a job only if it fits in 
 
 from collections.abc import Collection, Iterable, Mapping
 
-from gpudesk.adapters.slurm.accounting import Accounting, Settings
+from gpudesk.adapters.slurm.accounting import Accounting, Settings, is_raised
 from gpudesk.adapters.slurm.association_limits import Numbers
 from gpudesk.adapters.slurm.gres import total
 from gpudesk.adapters.slurm.sacct import Row
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.policy.associations import CLOSED, GroupsOf, Member, site_accounts
+from gpudesk.policy.associations import CLOSED, GroupsOf, Member
 from gpudesk.policy.offers import Offer, offers_for
 from gpudesk.policy.records import Records
 
@@ -76,7 +76,8 @@ def wanted_below_parent(
     if site.courses:
         parents[site.names.courses] = parent
         parents |= {site.names.course_account(course.name): site.names.courses for course in records.courses}
-    at_home = site_accounts(site, actual)
+    # Closed ones too, or whom the site has blocked would get in here.
+    at_home = {user for account, user in actual.members if not site.names.is_own(account)}
     of_groups: dict[Member, Settings] = {}
     of_courses: dict[Member, Settings] = {}
     for user, groups in groups_of.items():
@@ -89,6 +90,16 @@ def wanted_below_parent(
                 (of_courses if first.course else of_groups)[member] = limits
     # A newcomer's first account becomes their default.
     return Accounting({}, {account: {} for account in parents}, of_groups | of_courses, parents=parents)
+
+
+def lowered_budgets(wanted: Accounting, actual: Accounting) -> dict[Member, str]:
+    """With the MaxTRESMins that each has now. Without `safe`, Slurm at once ends a job that is over the new one."""
+    now = {member: actual.members[member]["MaxTRESMins"] for member in wanted.members.keys() & actual.members}
+    return {
+        member: old
+        for member, old in now.items()
+        if is_raised("MaxTRESMins", old, wanted.members[member].get("MaxTRESMins", ""))
+    }
 
 
 def _association(site: BaseSite, offers: list[Offer], used: int, of_parent: Numbers) -> Settings:

@@ -99,7 +99,8 @@ async def made_here(site: BaseSite, slurm: Slurm, actual: Accounting) -> tuple[s
     )
     if not site.slurm.has_own_accounts:
         accounts -= await others_accounts(site, slurm, actual, accounts)
-        return accounts, qos - await others_qos(site, slurm, actual, qos)
+        qos -= await others_qos(site, slurm, actual, qos)
+        return accounts & (await _marks(slurm)).keys(), {n for n in qos if _has_mark(actual, n)}
     own, marks = mark_of(site, actual.cluster), await _marks(slurm)
     marked = {name for name in accounts if name in marks and marks[name][0] == own}
     if site.slurm.parent_account:
@@ -107,21 +108,20 @@ async def made_here(site: BaseSite, slurm: Slurm, actual: Accounting) -> tuple[s
     return marked, {name for name in qos if actual.qos[name]["Description"] == own}
 
 
+def _has_mark(actual: Accounting, qos: str) -> bool:
+    return bool(MARK.fullmatch(actual.qos[qos]["Description"]))
+
+
+async def unmarked(site: BaseSite, slurm: Slurm, actual: Accounting) -> set[str]:
+    """The accounts and QOS that a name alone would have made this hub's."""
+    if site.slurm.has_own_accounts:
+        return set()
+    qos = {name for name in actual.qos if not _has_mark(actual, name)}
+    return set(filter(site.names.is_own, (actual.accounts.keys() - (await _marks(slurm)).keys()) | qos))
+
+
 async def other_hubs_here(slurm: Slurm, actual: Accounting, own: Collection[str]) -> bool:
     marks = await _marks(slurm)
     return any(
         marks[name]["cluster"] == actual.cluster for name in marks.keys() & actual.accounts if name not in own
     )
-
-
-async def clusters_with_strays(site: BaseSite, slurm: Slurm, actual: Accounting) -> list[str]:
-    """The others on which this hub's accounts have this hub's QOS. Releases that named no cluster put them there."""
-    own = [name for name, qos in actual.qos.items() if qos["Description"] == mark_of(site, actual.cluster)]
-    users = await users_of_qos(slurm, own)
-    return sorted({cluster for _, cluster, account in users if site.names.is_own(account)} - {actual.cluster})
-
-
-def strays(site: BaseSite, there: Accounting) -> set[str]:
-    """On such a cluster. Those of the site, or of a hub with a parent account, have other QOS or lie elsewhere."""
-    own = {name for name in there.accounts if site.names.is_own(name)} - _under_other_qos(site, there)
-    return {name for name in own if own.issuperset(set(there.above(name)) - {"root"})}

@@ -9,7 +9,7 @@ from gpudesk.adapters.slurm.accounting import Accounting
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.partitions import SHOW_PARTITIONS, read_partitions
 from gpudesk.adapters.slurm.reader import CommandReader
-from gpudesk.core import deployment
+from gpudesk.core import database, deployment
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.verdict import some
@@ -37,6 +37,10 @@ async def plan(site: BaseSite, slurm: Slurm) -> Removal:
     accounts, own_qos = await accounts_ownership.made_here(site, slurm, actual)
     holding = _above_others(actual, accounts)
     left = [f"The accounts {some(holding)} stay, since others lie below them."] if holding else []
+    if unmarked := await accounts_ownership.unmarked(site, slurm, actual):
+        left.append(
+            f"The accounts or QOS {some(unmarked)} have names like gpudesk's, and not its description."
+        )
     accounts -= holding
     users = SERVICE_USERS
     if await accounts_ownership.other_hubs_here(slurm, actual, accounts | holding):
@@ -75,29 +79,13 @@ async def carry_out(site: BaseSite, slurm: Slurm, report: Callable[[list[str]], 
             f"The jobs {some(removal.jobs)} are under gpudesk's accounts, which Slurm keeps until they end.",
             "Wait for them or cancel them, and run this again. Slurm's accounting is unchanged.",
         )
-    await take(slurm, removal.steps, report)
-
-
-async def take(slurm: Slurm, steps: list[list[str]], report: Callable[[list[str]], None]) -> None:
-    for step in steps:
+    for step in removal.steps:
         try:
             await slurm.run(*step, seconds=300)
         except NoAnswer as failure:
             cause = f"`{shlex.join(step)[:200]}` failed: {failure.detail}."
             raise Refusal(cause, "Mend that, and run this again. It goes on from here.") from None
         report(step)
-
-
-async def plan_for_other_cluster(site: BaseSite, slurm: Slurm, cluster: str) -> list[list[str]]:
-    """The sacctmgr calls that take back what earlier releases have made there."""
-    if cluster not in await accounts_ownership.clusters_with_strays(
-        site, slurm, await accounting.read_accounting(slurm)
-    ):
-        return []
-    there = await accounting.read_accounting(slurm, cluster)
-    accounts = accounts_ownership.strays(site, there)
-    accounts -= _above_others(there, accounts)
-    return [[*SACCTMGR, *step] for step in _associations(there, accounts, (), {}, elsewhere=accounts)]
 
 
 def _above_others(actual: Accounting, accounts: set[str]) -> set[str]:
@@ -109,7 +97,8 @@ async def _former_defaults(site: BaseSite) -> dict[str, str]:
     try:
         return await former_defaults.read(site)
     except Unavailable:
-        if deployment.folder_of(site, "worker").exists():
+        url_copy = deployment.folder_of(site, "worker") / database.URL_COPY
+        if (url_copy if site.database.url_file else deployment.database_file(site)).exists():
             raise
         return {}  # An installation that never got as far as its database has changed none.
 

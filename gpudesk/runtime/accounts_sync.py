@@ -30,7 +30,7 @@ from gpudesk.policy.associations import (
     with_leavers_closed,
     without_former_limits,
 )
-from gpudesk.policy.parent_account import resources, wanted_below_parent
+from gpudesk.policy.parent_account import lowered_budgets, resources, wanted_below_parent
 from gpudesk.policy.records import Records
 from gpudesk.runtime import accounts_ownership, former_defaults, gpu_hours
 
@@ -100,11 +100,28 @@ async def wanted_and_actual(site: BaseSite, slurm: Slurm, facts: Facts) -> tuple
     wanted = with_leavers_closed(site, groups_of, records, wanted, actual)
     wanted = replace(wanted, mark=accounts_ownership.mark_of(site, actual.cluster))
     if site.slurm.parent_account:
-        return wanted, actual  # Default accounts stay the site's.
+        return await _sparing_running_jobs(site, slurm, records, wanted, actual), actual
     wanted = without_former_limits(wanted, actual)
     leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
     former = await former_defaults.read(site) if leavers & site_accounts(site, actual).keys() else {}
     return replace(wanted, default_accounts=new_default_accounts(site, wanted, actual, former)), actual
+
+
+async def _sparing_running_jobs(
+    site: BaseSite, slurm: Slurm, records: Records, wanted: Accounting, actual: Accounting
+) -> Accounting:
+    """Their limit for each job waits until they have ended, which the worker sees to with a grace time."""
+    lowered = lowered_budgets(wanted, actual)
+    if not lowered or "safe" in (await control.configuration(slurm)).get("AccountingStorageEnforce", ""):
+        return wanted
+    running = {
+        (run.account, run.user) for run in (await gpu_hours.count(site, slurm, records, time.time())).running
+    }
+    spared = {
+        member: {**wanted.members[member], "MaxTRESMins": lowered[member]}
+        for member in running & lowered.keys()
+    }
+    return replace(wanted, members={**wanted.members, **spared})
 
 
 async def plan(site: BaseSite, slurm: Slurm, facts: Facts) -> list[list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from gpudesk.core.verdict import Verdict, failed, some
 
-AGREE = "Correct the site file, or merge `gpudesk site slurm-conf` and `gres-conf` into Slurm's files."
+AGREE = "Correct the site file, or merge `gpudesk site slurm-conf` into slurm.conf."
 
 
 def unresolved(nodes: Iterable[str]) -> Iterator[Verdict]:

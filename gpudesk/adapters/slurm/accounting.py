@@ -137,7 +137,7 @@ def _in_turns(wanted: Settings, actual: Settings) -> Iterator[tuple[str, ...]]:
     """
     shared = {name: value for name, value in wanted.items() if not name.startswith("Max")}
     for part in (shared, *({name: value} for name, value in wanted.items() if name not in shared)):
-        lifted = {name: "" for name, value in part.items() if _is_raised(name, value, actual.get(name, ""))}
+        lifted = {name: "" for name, value in part.items() if is_raised(name, value, actual.get(name, ""))}
         if lifted:
             # No job may start in between.
             lifted |= {"GrpJobs": "0"} if part is shared else {}
@@ -146,7 +146,7 @@ def _in_turns(wanted: Settings, actual: Settings) -> Iterator[tuple[str, ...]]:
             yield changes
 
 
-def _is_raised(name: str, new: str, old: str) -> bool:
+def is_raised(name: str, new: str, old: str) -> bool:
     if name == "MaxWall":
         return bool(old) and (read_minutes(new) or 0) > (read_minutes(old) or 0)
     before = dict(re.findall(r"([^,=]+)=(\d+)", old))

@@ -15,6 +15,8 @@ SITE_PROFILE = (
     # Debian's starts the PATH afresh, and a node may lack the file that adds Slurm to it.
     "hash scontrol munge 2>/dev/null || export PATH=$PATH:$gpudesk_path",
 )
+# A step asks for the job's model, which Slurm does not record where a node's shards have no type.
+STEPS_ON_A_SHARE = '[ -z "${SLURM_SHARDS_ON_NODE:-}" ] || export SLURM_GRES=shard:$SLURM_SHARDS_ON_NODE'
 START_MINUTES = 10
 STARTING_MARK = "starting"
 """A file in the job's folder. The server removes it once the hub has its port."""
@@ -119,6 +121,7 @@ def job_script(request: JobRequest) -> str:
         "trap 'rm -rf \"$GPUDESK_JOB_FOLDER\"' EXIT",
         "trap : USR1",
         *_deadline_for_start(),
+        STEPS_ON_A_SHARE,
         *SITE_PROFILE,
         "set -euo pipefail",
         startup.prologue,

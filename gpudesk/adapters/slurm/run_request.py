@@ -4,7 +4,7 @@ import json
 import shlex
 from typing import Any, NamedTuple
 
-from gpudesk.adapters.slurm.job_request import SITE_PROFILE
+from gpudesk.adapters.slurm.job_request import SITE_PROFILE, STEPS_ON_A_SHARE
 
 READ_LOGIN_FILE = "GPUDESK_READ_LOGIN_FILE"
 PROGRAM = ["-I", "-m", "gpudesk_notebook.run"]
@@ -33,7 +33,11 @@ class Run(NamedTuple):
 
 
 def run_script(run: Run, done_file: str, is_login: bool) -> str:
-    lines = ["#!/bin/bash", *([*SITE_PROFILE, f"export {READ_LOGIN_FILE}=1"] if is_login else [])]
+    lines = [
+        "#!/bin/bash",
+        STEPS_ON_A_SHARE,
+        *([*SITE_PROFILE, f"export {READ_LOGIN_FILE}=1"] if is_login else []),
+    ]
     return "\n".join([*lines, f"exec {shlex.join(run.program('job', done_file))}\n"])
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -19,7 +19,7 @@ from gpudesk.core.verdict import some
 from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.policy.records import NO_RECORDS, Records
 from gpudesk.policy.rules_in_words import all_rules, explain_access
-from gpudesk.runtime import accounts_removal, accounts_sync
+from gpudesk.runtime import accounts_sync
 
 if TYPE_CHECKING:
     from gpudesk.adapters.freeipa.people import People
@@ -102,22 +102,6 @@ def apply(site: SiteOption = None) -> None:
         print(NOTHING_TO_APPLY)
     elif not asyncio.run(accounts_sync.apply(loaded, Slurm(), UnixAccounts(), facts_of(loaded), _show)):
         print(UP_TO_DATE)
-
-
-@app.command()
-def leave_cluster(
-    cluster: str,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
-    site: SiteOption = None,
-) -> None:
-    """Remove the accounts that earlier releases have made on another cluster of the same slurmdbd."""
-    steps = asyncio.run(accounts_removal.plan_for_other_cluster(load_site(site), Slurm(), cluster.lower()))
-    for step in steps:
-        print(*step)
-    if not steps:
-        print(f"gpudesk has left nothing on another cluster called {cluster}.")
-    elif yes or typer.confirm("Run these?", abort=True):
-        asyncio.run(accounts_removal.take(Slurm(), steps, lambda _: None))
 
 
 @app.command()

@@ -15,7 +15,7 @@ from gpudesk.core.deployment import account_of
 from gpudesk.core.verdict import Evidence, Verdict, failed, ok, some, warning
 from gpudesk.policy.associations import new_default_accounts
 from gpudesk.policy.prerequisites import unmet_prerequisites
-from gpudesk.runtime import accounts_ownership, accounts_sync
+from gpudesk.runtime import accounts_sync
 from gpudesk.runtime.records import read_records
 
 # A limit of a QOS takes the place of the same limit of an association.
@@ -45,11 +45,6 @@ async def drift(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
         yield warning(
             f"Plain sbatch fails for {some(stuck)}: their default account is closed. No coordinator can change it.",
             f"Run {', '.join(changes)}.",
-        )
-    for cluster in await accounts_ownership.clusters_with_strays(site, Slurm(), actual):
-        yield warning(
-            f"An earlier release has given gpudesk's people accounts on the cluster {cluster} too.",
-            f"Unless another gpudesk keeps its rules, run `gpudesk policy leave-cluster {cluster}`.",
         )
     yield ok("Slurm's accounting follows the site file.")
 

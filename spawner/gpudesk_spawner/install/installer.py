@@ -30,7 +30,7 @@ from gpudesk_spawner.install import (
 from gpudesk_spawner.install.credentials import prepare
 from gpudesk_spawner.install.programs import variables_for_services
 from gpudesk_spawner.install.steps import SUDOERS, Plan, is_in_place, write
-from gpudesk_spawner.launch.certificates import certificate_store
+from gpudesk_spawner.launch.certificates import certificate_store, is_for_another_host
 
 OPTIONAL_FILES = (Path(CLOUD_STOP), SUDOERS.with_name("gpudesk-cloud"))
 START_SECONDS = 300
@@ -89,7 +89,7 @@ def _add_machine(plan: Plan, site: Site, installed: Site | None, variables: dict
     files[SUDOERS] = File(sudo_rules(), 0o440)
     files[service_environment.FILE] = File(HEADER + service_environment.as_text(variables))
     to_write = {path: file for path, file in files.items() if not is_in_place(path, file)}
-    if installed and installed.hub.host != site.hub.host and certificate_store(site).exists():
+    if is_for_another_host(site):
         plan.add(
             "Drop the internal certificates, which are for the old hub.host.",
             partial(shutil.rmtree, certificate_store(site)),

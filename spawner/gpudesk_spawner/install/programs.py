@@ -1,9 +1,12 @@
 """Finds Slurm and the proxy as the administrator's shell does, for services that have no such shell."""
 
 import os
+import pwd
 import shutil
+import stat
 import subprocess
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from gpudesk.core.errors import Refusal
 from gpudesk.core.service_environment import SLURM_VARIABLES, USUAL_PATH
@@ -48,8 +51,32 @@ def _needed_of(shell: Mapping[str, str]) -> dict[str, str]:
     found = filter(None, (shutil.which(program, path=path) for program in PROGRAMS))
     folders = dict.fromkeys(program.rpartition("/")[0] for program in found)
     if unusual := [folder for folder in folders if folder not in USUAL_PATH.split(":")]:
+        for folder in unusual:
+            _require_trusted(folder)
         variables["PATH"] = ":".join([*unusual, USUAL_PATH])
     return variables
+
+
+def _require_trusted(folder: str) -> None:
+    """Whoever can put a program there could act as each service, and as every user who starts a notebook."""
+    usual = {above for each in USUAL_PATH.split(":") for above in Path(each).parents}
+    for path in {Path(folder), Path(folder).resolve()}:
+        for part in {path, *path.parents} - usual:
+            status = part.stat()
+            writers = stat.S_IWOTH | (stat.S_IWGRP if status.st_gid else 0)
+            is_open = status.st_mode & writers and (part == path or not status.st_mode & stat.S_ISVTX)
+            if is_open or status.st_uid not in (0, *_slurms_uid()):
+                raise Refusal(
+                    f"The services would take programs from {folder}, and others than root can change {part}.",
+                    "Take it off this shell's PATH, and install or link what gpudesk needs of it in /usr/local/bin.",
+                )
+
+
+def _slurms_uid() -> list[int]:
+    try:
+        return [pwd.getpwnam("slurm").pw_uid]
+    except KeyError:
+        return []
 
 
 def _output(command: list[str], environment: Mapping[str, str]) -> str:

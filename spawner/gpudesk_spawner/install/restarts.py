@@ -13,7 +13,7 @@ from gpudesk.core import deployment, service_environment
 from gpudesk.core.deployment import ServiceProcess, folder_of
 from gpudesk_spawner.install import record
 from gpudesk_spawner.install.site_changes import changed_keys
-from gpudesk_spawner.launch.certificates import certificate_store
+from gpudesk_spawner.launch.certificates import certificate_store, is_for_another_host
 from gpudesk_spawner.proxy import process as proxy
 
 ORDER = ("proxy", "portal", "worker", "hub")
@@ -50,6 +50,8 @@ def reason_for(service: str, site: Site, installed: Site | None, to_write: Colle
             return f"{path} is new"
     if lacking := [path for path in _tokens_of(service, site) if not path.exists()]:
         return f"{lacking[0]} is made anew"
+    if service != "worker" and is_for_another_host(site):
+        return "its certificate is made anew"
     return ""
 
 

@@ -32,6 +32,16 @@ def internal_tls(site: Site) -> dict[str, Any]:
     }
 
 
+def is_for_another_host(site: Site) -> bool:
+    """Whether the hub has a certificate that lacks hub.host."""
+    if not (file := certificate_store(site) / "hub-internal" / "hub-internal.crt").exists():
+        return False
+    extensions = x509.load_pem_x509_certificate(file.read_bytes()).extensions
+    return (
+        _name_of(site.hub.host) not in extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    )
+
+
 def launch_name(tag: Tag) -> str:
     """Only this launch's certificate has the name. verify_target.cjs holds the proxy to it."""
     return f"{tag.launch}.launch.invalid"

@@ -97,6 +97,7 @@ def upgraded(trial, hub, site, tmp_path_factory):
         with trial.without("hub", "portal", "worker"):
             assert product.install(product.running_product())
             trial.run("gpudesk", "hub", "prepare")
+        trial.run("sh", "-ec", "gpudesk site job-submit >/etc/slurm/job_submit.lua")
         trial.restart("proxy")
         until_serving(hub, site.on_share)
         site.jobs_afterwards = {job["id"]: job["state"] for job in trial.jobs()}

@@ -70,7 +70,7 @@ def test_plan_says_what_holds_people_to_each_rule(trial):
     with trial.file(
         "/etc/slurm/job_submit.lua", f"{trial.run('cat', '/etc/slurm/job_submit.lua')}\n-- old\n"
     ):
-        assert "job_submit.lua is not this site file's" in trial.run("gpudesk", "policy", "plan")
+        assert "job_submit.lua is not as gpudesk wrote it" in trial.run("gpudesk", "policy", "plan")
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,23 @@ def test_a_job_that_slurm_lets_past_the_hours_is_ended(cluster):
     ]
 
 
+def test_without_safe_a_running_job_is_spared_the_lower_limit_that_would_end_it_at_once(
+    cluster, accounting, monkeypatch
+):
+    def limit(user):
+        return accounting.associations["gpudesk-students", user]["MaxTRESMins"].split(",")[0]
+
+    monkeypatch.setattr("support.fakes.slurm.ENFORCE", ["associations", "limits"])
+    job = cluster.sbatch("student2", "--gres=gpu:1", "--time=100")
+    cluster.clock.advance(minutes=65)
+    students = SECTIONS["groups"]["students"] | {"gpu_hours": 1}
+    cluster.change_site(groups=SECTIONS["groups"] | {"students": students})
+    cluster.until(lambda: limit("student1") == "gres/gpu=60")
+    assert (limit("student2"), left(accounting, "student2")) == ("gres/gpu=120", "gres/gpu=0")
+    cluster.run("scancel", job)
+    cluster.until(lambda: limit("student2") == "gres/gpu=60", seconds=700, every=GROUPS_SECONDS)
+
+
 def test_a_course_gives_a_card_and_hours_and_says_why_it_has_no_labs(cluster, hub, accounting):
     course = Course(hub)
     course.enrol("faculty1")

@@ -40,6 +40,15 @@ def test_the_shell_that_reaches_a_controller_counts_and_only_what_is_needed_of_i
     }
 
 
+@pytest.mark.parametrize("change", [lambda path: path.chmod(0o777), lambda path: os.chown(path, 1234, 0)])
+@pytest.mark.parametrize("folder", ["stray", "."])
+def test_the_services_take_no_programs_from_where_a_user_can_write(tmp_path, shells, change, folder):
+    shells({"PATH": f"{tmp_path}/stray"})
+    change(tmp_path / folder)
+    with pytest.raises(Refusal, match="others than root can change"):
+        programs.variables_for_services()
+
+
 def test_a_controller_that_is_down_does_not_stop_the_install(tmp_path, shells):
     shells({"PATH": f"{tmp_path}/stray"}, {})
     assert programs.variables_for_services() == {"PATH": f"{tmp_path}/stray:/nowhere"}

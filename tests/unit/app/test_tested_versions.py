@@ -22,6 +22,5 @@ def test_the_manual_installs_into_a_sites_python_with_the_constraints():
 
 def test_the_guide_and_the_roles_take_the_trials_proxy():
     for path in ("docs/administer/install.md", "deploy/ansible/roles/hub/tasks/main.yml"):
-        assert set(re.findall(r"configurable-http-proxy@[\d.]+", (CHECKOUT / path).read_text())) == {
-            PROXY_PACKAGE
-        }
+        newest = re.findall(r"(configurable-http-proxy@)(?:\d+ - )?([\d.]+)", (CHECKOUT / path).read_text())
+        assert set(map("".join, newest)) == {PROXY_PACKAGE}

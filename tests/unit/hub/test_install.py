@@ -8,10 +8,12 @@ import pytest
 
 from gpudesk.app.site import Site, site_path
 from gpudesk.core.errors import Refusal
+from gpudesk.core.settings.site import Slurm
 from gpudesk.features.cloud import store as cloud
 from gpudesk.features.pool.state import Gpu
 from gpudesk.features.pool.tables import GPUS
 from gpudesk.policy.job_submit import job_submit_lua
+from gpudesk.policy.prerequisites import unmet_prerequisites
 from gpudesk.policy.slurm_conf import slurm_conf
 from gpudesk_spawner.install import in_slurm, site_changes, uninstaller
 from gpudesk_spawner.install.record import Record
@@ -72,12 +74,34 @@ def test_new_terms_of_a_partition_reach_slurms_files(tmp_path, plan_for):
     assert (tmp_path / "slurm.conf").stat().st_mode & 0o777 == 0o640
     assert (tmp_path / "job_submit.lua").read_text() == job_submit_lua(MORE_CARDS)
     assert (tmp_path / "ran").read_text() == "scontrol reconfigure"
-    assert plan_for(MORE_CARDS) == Plan()
+    # The record still has the old site, as after a run in which Slurm did not answer.
+    (tmp_path / "ran").unlink()
+    plan_for(MORE_CARDS).carry_out()
+    assert (tmp_path / "ran").exists()
 
 
-def test_a_sites_own_filter_changed_nodes_and_another_machines_files_are_left_to_the_administrator(
-    tmp_path, plan_for
-):
+@pytest.mark.parametrize("text", ["-- The site's own.", f"{job_submit_lua(OLD)}-- A rule of the site's."])
+def test_a_filter_with_rules_of_the_sites_stays_and_is_named(tmp_path, monkeypatch, plan_for, text):
+    monkeypatch.setattr(in_slurm, "unmet_prerequisites", unmet_prerequisites)
+    (tmp_path / "job_submit.lua").write_text(text)
+    (plan := plan_for(OLD)).carry_out()
+    assert (tmp_path / "job_submit.lua").read_text() == text
+    assert "into job_submit.site.lua" in plan.notes[-1]
+
+
+def test_rights_and_accounts_that_a_new_mode_leaves_behind_are_named():
+    def notes(old, new):
+        sites = (OLD.model_copy(update={"slurm": Slurm(**settings)}) for settings in (old, new))
+        return " ".join(in_slurm.left_behind(*sites))
+
+    below, existing = {"parent_account": "notebooks"}, {"accounts": "existing"}
+    assert notes({}, {}) == notes(below, below) == notes(existing, below) == ""
+    assert "adminlevel=none" in notes({}, below) and "Nobody keeps" not in notes({}, below)
+    assert "delete coordinator account=notebooks" in notes(below, existing)
+    assert "Nobody keeps" in notes(below, existing)
+
+
+def test_changed_nodes_and_another_machines_files_are_left_to_the_administrator(tmp_path, plan_for):
     elsewhere = plan_for(MORE_CARDS, controller="head")
     assert not elsewhere.steps and "on head" in elsewhere.notes[0] and "Merge" in elsewhere.notes[1]
     (tmp_path / "job_submit.lua").write_text("-- The site's own.")

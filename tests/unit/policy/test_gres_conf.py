@@ -36,9 +36,10 @@ def test_a_node_with_one_model_keeps_a_type_that_slurm_may_not_find(model):
     ]
 
 
-def test_beside_another_model_such_a_type_is_refused():
-    with pytest.raises(Refusal, match=r'Rename gpus\.rtx2080ti to a part of "rtx_2080_ti"'):
-        gres_conf(site_with({"rtx2080ti": 1, "a100-80": 1}))
+@pytest.mark.parametrize("model", ["rtx2080ti", "a100-80"])
+def test_beside_another_model_such_a_type_is_refused(model):
+    with pytest.raises(Refusal, match=f"rename gpus.{model} to a part of that"):
+        gres_conf(site_with({model: 1, "v100": 1}))
 
 
 def test_only_the_shards_of_two_models_go_without_a_type():

@@ -57,6 +57,13 @@ def test_no_member_gets_more_than_the_parent_allows_or_less_than_nothing():
     assert (own["MaxWall"], own["GrpTRESRunMins"]) == ("01:30:00", "gres/gpu=0,gres/shard=0")
 
 
+def test_whom_the_site_has_blocked_gets_no_account_of_their_group():
+    site = Site.model_validate(tomllib.loads(TEXT.replace(", gpu_hours = 2", "")))
+    actual = Accounting({}, {}, {("physics", "ana"): {"GrpSubmitJobs": "0"}})
+    found = wanted_below_parent(site, {"ana": ["students"], "bo": ["students"]}, NO_RECORDS, actual, {}, {})
+    assert list(found.members) == [("gpudesk-students", "bo")]
+
+
 def test_a_coordinator_lowers_in_one_call_and_raises_while_no_job_can_start():
     def settings(before, after):
         return [step[step.index("set") + 1 :] for step in plan(wanted(after), wanted(before), "worker")]
