@@ -67,14 +67,22 @@ def on_this_machine(torch_python: str) -> Iterator[Finding]:
     )
 
 
-def _numbers(name: str) -> list[str]:
-    """What tells models apart however they are spelt: a100, t4, 2080."""
-    return re.findall(r"[a-z]*\d+", re.sub(r"nvidia|geforce|tesla|quadro|[rg]tx|\d+ ?gb", " ", name.lower()))
+def _models(name: str) -> list[tuple[str, str]]:
+    """What tells models apart however they are spelt, with any suffix: a100, l40 s, 2080 ti, and a slice's 2 g."""
+    words = re.sub(r"nvidia|geforce|tesla|quadro|[rg]tx|\d+ ?gb", " ", name.lower())
+    return re.findall(r"(?<![a-z\d])([a-z]{0,2}\d{1,4})(?:[ _-]?(ti|ada|super|s|g))?(?![a-z\d])", words)
 
 
 def _is_called(gpu: Gpu, name: str) -> bool | None:
-    """None for a name that says no model, like "ampere"."""
-    return numbers[0] in _numbers(gpu.name) if (numbers := _numbers(name)) else None
+    """None for a name that says no model, like "ampere80". Sites leave a suffix out, as Slurm lets them."""
+    if not (models := _models(name)):
+        return None
+    number, suffix = models[0]
+    return any(number == own and suffix in ("", own_suffix) for own, own_suffix in _models(gpu.name))
+
+
+def _differs(gb: float, gpu: Gpu) -> bool:
+    return abs(gb - gpu.memory_gb) > MEMORY_TOLERANCE * gb
 
 
 def model(key: str, listed: GpuModel, node: str, gpu: Gpu) -> Verdict:
@@ -83,15 +91,17 @@ def model(key: str, listed: GpuModel, node: str, gpu: Gpu) -> Verdict:
     as_named = _is_called(gpu, listed.name)
     asked = f"gpu:{key}" if listed.typed else "a GPU without a type"
     found = f"A job that asks for {asked} gets {gpu} on {node}"
-    if as_typed is False:
+    size = re.search(r"\d[_-](\d{2,3})g?$|(\d{1,3})gb", key.lower()) if listed.typed else None
+    is_other_size = size is not None and _differs(int(size[1] or size[2]), gpu)
+    if as_typed is False or is_other_size:
         mend = (
             f"Correct the Type and File of {node} in gres.conf, or let Slurm find them with AutoDetect=nvml. "
             "Then restart slurmctld and its slurmd."
         )
-        return (warning if as_named else failed)(f"{found}.", mend)
+        return (warning if as_named and not is_other_size else failed)(f"{found}.", mend)
     if as_named is False:
         return failed(f'{found}, which the cards call "{listed.name}".', f"Correct gpus.{key}.name.")
-    if listed.memory_gb and abs(listed.memory_gb - gpu.memory_gb) > MEMORY_TOLERANCE * listed.memory_gb:
+    if listed.memory_gb and _differs(listed.memory_gb, gpu):
         return (failed if listed.shares or listed.slice_of else warning)(
             f"{found}, and the cards promise {listed.memory_gb} GB.",
             f"Correct gpus.{key}.memory_gb, or the node's gres.conf.",

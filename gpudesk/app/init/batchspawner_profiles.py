@@ -101,4 +101,4 @@ def _in_place_of_form(
         "The old spawner may have let users choose their job, so there is a profile for each partition and "
         "GPU model. Take out those that it did not offer."
     )
-    return profiles_for_form(draft, sbatch_lines.fixed_options(settings))
+    return profiles_for_form(draft, sbatch_lines.fixed_options(settings), lost)

@@ -1,21 +1,28 @@
 """Profiles in place of a form, in which the old hub's users chose their job."""
 
 from gpudesk.adapters.slurm.gres import read_gres
-from gpudesk.app.init.default_profiles import models_in, open_partitions, profiles_for
+from gpudesk.app.init.default_profiles import models_in, nodes_with, open_partitions, profiles_for
 from gpudesk.app.init.draft import Draft, Table
-from gpudesk.app.init.job_profiles import gres_of, models_for
+from gpudesk.app.init.job_profiles import gres_of, models_for, size_of
 from gpudesk.app.init.losses import Loss
 from gpudesk.core.wording import one_line
 
 
-def profiles_for_form(draft: Draft, fixed: dict[str, str]) -> Table:
+def profiles_for_form(draft: Draft, fixed: dict[str, str], lost: list[Loss]) -> Table:
     """For each partition and GPU model that the script's `fixed` options leave open."""
     named = [name for name in fixed.get("partition", "").split(",") if name in draft.settings["partitions"]]
     offered = {name: models_in(draft, name) for name in named or open_partitions(draft)}
-    if not (gres := gres_of(fixed, [])):
-        return profiles_for(draft, offered)
-    offered = {name: [m for m in models_for(draft, name, gres) if m] for name in offered}
-    return {name: profile for name, profile in profiles_for(draft, offered).items() if profile["gpu"]}
+    if gres := gres_of(fixed, []):
+        offered = {name: [m for m in models_for(draft, name, gres) if m] for name in offered}
+    profiles = {name: p for name, p in profiles_for(draft, offered).items() if p["gpu"] or not gres}
+    size = size_of(fixed, gres.amount if gres else 1, [])
+    for profile in profiles.values():
+        nodes = nodes_with(draft, profile["partition"], profile["gpu"]).values()
+        if any(all(node[key] >= amount for key, amount in size.items()) for node in nodes):
+            profile |= size
+        else:
+            lost.append(Loss(profile["title"], "its fixed CPUs and memory for {}, as no such node has them"))
+    return profiles
 
 
 def profiles_for_moss(draft: Draft, partitions: Table, lost: list[Loss]) -> Table:

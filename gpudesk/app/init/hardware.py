@@ -36,8 +36,9 @@ def add_hardware(draft: Draft) -> None:
         nodes[name] = {"cpus": node.cpus, "memory_gb": node.memory_mb // 1024}
         nodes[name] |= ({"gpus": gpus} if gpus else {}) | {"partitions": partitions}
         for model, count in gpus.items():
-            shards = tuple(gres for gres in node.gres if len(gpus) == 1 or gres.model == model)
-            shares[model].add(total(shards, "shard") / count)
+            # Slurm spreads those without a type over all of the node's GPUs.
+            own, untyped = (total(tuple(g for g in node.gres if g.model == m), "shard") for m in (model, ""))
+            shares[model].add(own / count + untyped / sum(gpus.values()))
     if not nodes:
         raise Refusal("Slurm has no partition with a node.", "Check that `sinfo --all` lists some.")
     used = {partition for node in nodes.values() for partition in node["partitions"]}

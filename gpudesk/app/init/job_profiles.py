@@ -51,7 +51,7 @@ def profiles_for_job(draft: Draft, title: str, options: dict[str, str], lost: li
     units = gres.amount if gres else 1
     if gres and units > 1:
         lost.append(Loss(f"the fixed {units} of {gres.kind}. The profile's CPUs and memory count for one"))
-    asked = _size(options, units, lost) | ({"share": True} if gres and gres.kind == "shard" else {})
+    asked = size_of(options, units, lost) | ({"share": True} if gres and gres.kind == "shard" else {})
     for model in models:
         name = draft.settings["gpus"][model]["name"] if model else "CPU only"
         heading = f"{title} ({name})" if title and len(models) > 1 else title or name
@@ -88,7 +88,7 @@ def models_for(draft: Draft, partition: str, gres: Gres) -> list[str | None]:
     ]
 
 
-def _size(options: dict[str, str], units: int, lost: list[Loss]) -> Table:
+def size_of(options: dict[str, str], units: int, lost: list[Loss]) -> Table:
     """For each GPU. What the job left to Slurm's defaults is left out."""
     tasks, tasks_on_node, per_task, per_gpu, memory, per_cpu, gb_per_gpu = (
         options.get(key, "") for key in SIZE_OPTIONS

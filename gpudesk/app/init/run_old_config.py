@@ -127,8 +127,12 @@ def _plain(value: object) -> object:
 def main() -> None:
     path, answer = Path(sys.argv[1]), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    before = dict(os.environ)
     try:
-        answer.write(json.dumps([settings_of(path), not_run], default=_plain, skipkeys=True))
+        settings = settings_of(path)
+        if changed := sorted(name for name, value in os.environ.items() if before.get(name) != value):
+            not_run.append(f"The variables that it sets in os.environ: {', '.join(changed)}.")
+        answer.write(json.dumps([settings, not_run], default=_plain, skipkeys=True))
     except json.JSONDecodeError as error:
         sys.exit(f"it reads JSON that is not valid: {error}")
     except (Exception, SystemExit) as error:

@@ -31,7 +31,10 @@ USUAL_OPTIONS = {
     **dict.fromkeys(["chdir", "workdir", "export", "uid"], rf"{HOOK}/?|\$USER"),
     **dict.fromkeys(["job-name", "get-user-env", "parsable"], ".*"),
 }
-USUAL_LINE = re.compile(rf"(#.*|set .*|trap .*|(echo|which) [^>|;&]*|(exec |srun |{HOOK} ?)*)")
+USUAL_LINE = re.compile(
+    rf"""#.*|(set|trap|echo|which) ([^>|;&'"]|'[^']*'|"[^"]*")*|(exec |srun |{HOOK} ?)*"""
+)
+FIELD = "GPUDESK_FIELD"
 
 
 def _script(settings: Mapping[str, object]) -> str:
@@ -72,8 +75,7 @@ def options_of(settings: Mapping[str, object], has_form: bool = False) -> dict[s
     script = _script(settings)
     if has_form:
         given = [key[4:] for key in settings if key.startswith("req_")]
-        field = rf"\{{\s*(?!({'|'.join(map(re.escape, [*given, 'homedir', 'keepvars', 'username']))})\b)\w"
-        script = re.sub(rf"#SBATCH((?!\{{%).)*{field}((?!\{{%).)*", "", script)
+        script = _without_fields(script, [*given, "homedir", "keepvars", "username"])
     options = dict(_options([*_directives(_fill(script, settings)), *_submit_command(settings)[1]]))
     return {
         k: v for k, v in options.items() if not (k in USUAL_OPTIONS and re.fullmatch(USUAL_OPTIONS[k], v))
@@ -83,7 +85,20 @@ def options_of(settings: Mapping[str, object], has_form: bool = False) -> dict[s
 def fixed_options(settings: Mapping[str, object]) -> dict[str, str]:
     """Those that no setting and no form can change."""
     unconditional = re.sub(r"(?s)\{%.*%\}", "", _script(settings))
-    return dict(_options(_directives(re.sub(r".*\{.*", "", unconditional))))
+    return dict(_options(_directives(_without_fields(unconditional, []))))
+
+
+def _without_fields(script: str, known: list[str]) -> str:
+    """Takes out each option with a field that is not `known`, and leaves the others on its line."""
+
+    def marked(field: re.Match[str]) -> str:
+        return field[0] if field[1] in known else FIELD
+
+    def shortened(line: re.Match[str]) -> str:
+        text = re.sub(r"\{\{?\s*(\w+)[^{}]*\}\}?", marked, line[0])
+        return re.sub(rf"\s+(-[\w-]+\s+(?!-))?\S*{FIELD}\S*", "", text)
+
+    return re.sub(r"#SBATCH((?!\{%).)*", shortened, script)
 
 
 def _options(words: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -108,7 +123,8 @@ def without_effect(settings: Mapping[str, object]) -> Iterator[Loss]:
     filled = _fill(_script(settings), settings).splitlines()
     if own := sum(not USUAL_LINE.fullmatch(line.strip()) for line in filled):
         yield Loss(f"the commands in batch_script ({own} of its lines). They can go into req_prologue")
-    if _submit_command(settings)[0][:1] not in ([], ["sudo"]):
+    before, command = _submit_command(settings)[0], str(settings.get("batch_submit_cmd", "sbatch"))
+    if before[:1] not in ([], ["sudo"]) or not re.search(r"\bsbatch(\s|$)", command):
         yield Loss("the command of batch_submit_cmd. gpudesk calls sbatch itself")
 
 

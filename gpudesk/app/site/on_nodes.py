@@ -21,7 +21,7 @@ def public_site(name: str | None) -> Site | None:
     if name and not own:
         return None
     latest = published_in(own.get("storage", {}).get("shared", USUAL_SHARED)).site
-    # Two hubs may have one shared folder.
+    # It may be another hub's.
     found = latest if latest and (not own or own.get("id") == latest.get("id")) else own
     try:
         return Site.model_validate(found) if found else None

@@ -5,10 +5,11 @@ import os
 from typing import Any
 
 from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
-from gpudesk.adapters.storage.requests import DataFolder, Publication
+from gpudesk.adapters.storage.requests import PUBLISHED, DataFolder, Publication
 from gpudesk.core.data_sets import DataSet
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.periodic import Duty, Pause
+from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.shared_folder import read_shared
 from gpudesk.policy.records import Records
 from gpudesk.runtime.published import Published, published
@@ -42,6 +43,7 @@ class DataSetReconciler:
                 self._problems, self._checked_at = {}, self._worker.clock.monotonic()
             site, records = self._worker.site, await self._worker.records()
             before, wanted = await read_shared(published, site), self.everything(records)
+            _refuse_another_hubs(site, before)
             kept = {(one.name, one.path) for one in wanted}
             withdrawals = [
                 DataFolder(old.name, old.path, old.owner_uid, [], [], is_withdrawn=True)
@@ -106,6 +108,16 @@ class DataSetReconciler:
             data_set.name, data_set.path, data_set.owner_uid, None if data_set.groups is None else gids, uids
         )
         return (await self._worker.storage.ensure([folder]))[0] or ""
+
+
+def _refuse_another_hubs(site: BaseSite, there: Published) -> None:
+    """Each would withdraw the other's data sets. A hub keeps its id or its host when the other changes."""
+    other, host = there.site.get("id"), there.site.get("hub", {}).get("host")
+    if there.site and other != site.id and host != site.hub.host:
+        raise Refusal(
+            f"{site.storage.shared} belongs to the hub {other} on {host}, so no data sets are shared from here.",
+            f"Give this hub a storage.shared of its own. If that hub is gone, delete {PUBLISHED} there.",
+        )
 
 
 def duties(worker: Worker) -> list[Duty]:

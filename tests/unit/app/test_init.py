@@ -394,6 +394,22 @@ def test_a_spawner_that_lets_users_choose_gets_every_partition_and_gpu(run, hub)
         assert {profile.account for profile in site.profiles.values()} == {"lab@gpu"}
 
 
+def test_what_a_forms_script_fixes_holds_for_every_card_even_beside_a_field(run):
+    script = (
+        "#SBATCH -p GPU --time={hours}:00:00 -A lab -C fast\\n#SBATCH --gres gpu:{n} -c 2 --mem=8G\\n{cmd}"
+    )
+    site, text = run(f'{SLURM}c.Spawner.options_form = "<form>"\nc.SlurmSpawner.batch_script = "{script}"')
+    assert {(p.partition, p.account, p.cpus, p.memory_gb) for p in site.profiles.values()} == {
+        ("GPU", "lab", 2, 8)
+    }
+    assert ("GPU", "v100") in places(site) and "options --constraint" in text
+
+
+def test_shards_without_a_type_are_spread_over_a_nodes_models(run):
+    site, _ = run(sinfo="a|GPU|32|128000|gpu:t4:2,gpu:a40:2,shard:16")
+    assert {name: gpu.shares for name, gpu in site.gpus.items()} == {"t4": 4, "a40": 4}
+
+
 def test_the_partitions_of_jupyterhub_moss_become_profiles(run):
     site, text = run("""
 from jupyterhub_moss import set_config
@@ -458,6 +474,9 @@ def test_json_is_read_after_the_python_file_of_its_name(run, tmp_path, name):
         ("c.SlurmSpawner.req_memory = '0'", "all of a node's memory"),
         ("c.SlurmSpawner.req_runtime = '30-0'", "beyond 168 hours"),
         ("c.SlurmSpawner.batch_submit_cmd = 'ssh login sbatch'", "command of batch_submit_cmd"),
+        ("c.SlurmSpawner.batch_submit_cmd = 'sudo -u {username} /opt/submit'", "command of batch_submit_cmd"),
+        ("c.SlurmSpawner.batch_script = 'set -e; module load cuda\\n{cmd}'", "batch_script (1 of its lines)"),
+        ("import os; os.environ['SBATCH_ACCOUNT'] = 's3cret'", "os.environ: SBATCH_ACCOUNT"),
         ("c.SlurmSpawner.batch_script = 'apptainer exec a.sif {cmd}'", "batch_script (1 of its lines)"),
         ("c.SlurmSpawner.batch_script = '{srun} {cmd}'; c.SlurmSpawner.req_srun = 'srun -l'", "req_srun"),
         (

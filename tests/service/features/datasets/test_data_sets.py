@@ -1,5 +1,7 @@
 """Who may share a folder as a data set, and with whom."""
 
+from gpudesk.runtime.published import published
+
 SERVICES = ["worker"]
 
 
@@ -22,3 +24,10 @@ def test_a_data_set_is_its_owners_to_share_read_only_and_to_withdraw(cluster):
     assert not can("student6", "cat projects/lab/scans/one")
     cluster.check_access("register-data-set", ["faculty1"], [], **scans)
     cluster.check_access("withdraw-data-set", ["admin1"], [], name="scans")
+
+
+def test_a_second_hub_leaves_the_first_ones_shared_folder_alone(cluster):
+    first = cluster.until(lambda: published(cluster.site).site)
+    cluster.change_site(id="second", hub={"host": "second.test"})
+    cluster.until(lambda: "a storage.shared of its own" in cluster.log("worker"))
+    assert published(cluster.site).site == first
