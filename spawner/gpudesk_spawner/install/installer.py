@@ -33,7 +33,7 @@ from gpudesk_spawner.install.steps import SUDOERS, Plan, is_in_place, write
 from gpudesk_spawner.launch.certificates import certificate_store, is_for_another_host
 
 OPTIONAL_FILES = (Path(CLOUD_STOP), SUDOERS.with_name("gpudesk-cloud"))
-START_SECONDS = 300
+START_SECONDS = 900
 
 
 def sudo_rules() -> str:
@@ -144,16 +144,17 @@ def _enable() -> None:
 
 
 def _wait_for_services(site: Site) -> None:
-    deadline, gone_before = time.monotonic() + START_SECONDS, set[str]()
+    began, gone_before = time.monotonic(), set[str]()
     while True:
         problem = problem_with_login_page(site)
         gone = {service for service in SERVICES if not deployment.process_of(service)}
         if not (problem or gone):
             return
         # Twice in a row, as systemd may not yet have given a new process its account.
-        if (stopped := sorted(gone & gone_before)) or (problem and time.monotonic() > deadline):
+        if (stopped := sorted(gone & gone_before)) or (problem and time.monotonic() - began > START_SECONDS):
             cause = f"The {stopped[0]} stops as soon as it has started." if stopped else problem
             unit = unit_of(stopped[0] if stopped else "hub")
             raise Refusal(cause, f"`journalctl -u {unit}` says why. Put that right, and run this again.")
         gone_before = gone
-        time.sleep(1)
+        # On a slow machine, asking every second takes the CPU from the services.
+        time.sleep(1 + (time.monotonic() - began) / 10)
