@@ -214,7 +214,7 @@ def test_a_reservation_keeps_out_the_jobs_that_would_reach_into_it(systems):
 
 
 def test_accounting_is_read_back_as_it_was_planned_and_a_closed_association_takes_no_job(systems):
-    name, slurm = f"contract{secrets.token_hex(3)}", systems.slurm
+    name, slurm = f"gpudesk-contract{secrets.token_hex(3)}", systems.slurm
     qos = {"Flags": "DenyOnLimit", "GraceTime": "00:05:00", "MaxWall": "1-00:00:00", "MaxJobsPU": "2"}
     own = {"QOS": "gpudesk-faculty", "DefaultQOS": "gpudesk-faculty", "GrpTRESMins": "billing=120000"}
 

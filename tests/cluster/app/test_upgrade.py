@@ -8,13 +8,14 @@ import pytest
 from playwright.sync_api import expect
 
 from gpudesk.core.deployment import SERVICES
-from gpudesk_trial import product
+from gpudesk_trial import freeipa, product
 from support.courses import DONE, Course, new_name
 from support.release import Release
 from support.waiting import until
 
 SHARES_JOBS = True
 STATE, SUDO_RULE = "/var/lib/gpudesk", "/etc/sudoers.d/gpudesk"
+CHANGELOGS_STEPS = "gpudesk hub install; gpudesk site job-submit >/etc/slurm/job_submit.lua"
 RELEASES_FILES = """
 import json, sys, tomli_w
 from gpudesk_trial import configuration as trial
@@ -51,6 +52,7 @@ def on_the_release(trial, hub, release):
             undo.enter_context(trial.file(path, content))
         rule = trial.run("sh", "-ec", "gpudesk hub prepare >&2; gpudesk hub sudo-rule")
         undo.enter_context(trial.file(SUDO_RULE, f"{rule}\n", 0o440))
+        undo.callback(trial.run, "rm", "-f", "/etc/gpudesk/installed.json", "/etc/gpudesk/environment")
         undo.callback(trial.stop_all, *SERVICES)
         trial.start_all(*SERVICES)
         trial.refresh()
@@ -97,8 +99,8 @@ def upgraded(trial, hub, site, tmp_path_factory):
         with trial.without("hub", "portal", "worker"):
             assert product.install(product.running_product())
             trial.run("gpudesk", "hub", "prepare")
-        trial.run("sh", "-ec", "gpudesk site job-submit >/etc/slurm/job_submit.lua")
         trial.restart("proxy")
+        trial.run("sh", "-ec", CHANGELOGS_STEPS, stdin=f"{freeipa.ADMIN_PASSWORD.read_text()}\n")
         until_serving(hub, site.on_share)
         site.jobs_afterwards = {job["id"]: job["state"] for job in trial.jobs()}
         yield site
