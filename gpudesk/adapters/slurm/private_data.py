@@ -32,8 +32,8 @@ async def _is_operator(slurm: Slurm, settings: Mapping[str, str]) -> bool:
     except KeyError:
         return False
     except NoAnswer as failure:
-        # With private usage, that is the answer to someone whom the accounting does not know.
-        if "Invalid user id" in failure.detail:
+        # With private usage, that is the answer to someone whom the accounting does not know. 22.05's is empty.
+        if "Invalid user id" in failure.detail or "Malformed RPC" in failure.detail:
             return False
         raise
     return bool(re.search(rf"^UserName=\S+\({uid}\) .*AdminLevel=(Operator|Administrator)", known, re.M))
