@@ -34,6 +34,7 @@ from gpudesk.features.pool import store as pool
 from gpudesk.runtime import accounts_removal
 from gpudesk_spawner.install import in_freeipa, record
 from gpudesk_spawner.install.installer import OPTIONAL_FILES, owners_of_secrets
+from gpudesk_spawner.install.programs import variables_for_services
 from gpudesk_spawner.install.site_changes import notebooks_of
 from gpudesk_spawner.install.steps import SUDOERS, Plan, with_commands
 from gpudesk_spawner.launch.states import HasJob
@@ -50,6 +51,8 @@ def uninstall(as_admin: in_freeipa.AsAdmin | None, backups: Path, confirm: Calla
     if not any(path.exists() for path in (record.FILE, unit_file("hub"), folder_of(site, "hub"))):
         print(f"Nothing is left to remove on this machine. The hub's machine is {site.hub.host}.")
         return
+    if not service_environment.FILE.exists():  # The installation broke off before it.
+        service_environment.take(variables_for_services())
     notebooks, in_slurm = _notebook_jobs(site), asyncio.run(accounts_removal.plan(site, Slurm()))
     obstacles = list(obstacles_to(site, set(in_slurm.jobs) - set(notebooks)))
     if notebooks:
