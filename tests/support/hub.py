@@ -18,6 +18,8 @@ from support.waiting import until
 
 ESCAPES = r"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\].*?\x07|\r"
 
+REPLY_SECONDS = 120
+
 
 def new_session():
     session = requests.Session()
@@ -33,7 +35,7 @@ class Hub:
         headers = {"Authorization": f"token {token or self.trial.admin_token}"}
         with new_session() as session:
             return session.request(
-                method, self.trial.url + path, headers=headers, **{"timeout": 120, **settings}
+                method, self.trial.url + path, headers=headers, **{"timeout": REPLY_SECONDS, **settings}
             )
 
     def api(self, method, path, token=None, **settings):

@@ -68,7 +68,7 @@ second_run() {
 
 people() {
     local person
-    for person in student:students instructor:instructors; do
+    for person in student:students instructor:instructors operator1:gpudesk-admins; do
         set -- "${person%:*}" "${person#*:}"
         ipa user-show "$1" &>/dev/null && continue
         ipa user-add "$1" --first=A --last="$1" --shell=/bin/bash --password <<<"password of $1" >/dev/null
@@ -92,7 +92,7 @@ course() {
 
 image() {
     on head "cat >/var/tmp/base.sif" <"$trial_folder/root/opt/gpudesk/images/base.sif"
-    on head gpudesk image import base /var/tmp/base.sif
+    on head "test -d /data/images/base || gpudesk image import base /var/tmp/base.sif"
     visit image
 }
 

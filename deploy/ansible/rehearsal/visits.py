@@ -5,10 +5,12 @@ import os
 import re
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import requests
+import websocket
 
 import support.hub
 from support.courses import DONE
@@ -47,7 +49,7 @@ def hub_at(host: str, token: str) -> support.hub.Hub:
     return support.hub.Hub(SimpleNamespace(url=f"https://{host}", admin_token=token))
 
 
-support.hub.new_session = new_session
+support.hub.new_session, support.hub.REPLY_SECONDS = new_session, PATIENCE
 os.environ["WEBSOCKET_CLIENT_CA_BUNDLE"] = str(LIVE / "tls.crt")
 hub = hub_at(NAME, os.environ["ADMIN_TOKEN"])
 
@@ -59,7 +61,17 @@ def expect(what: str, wanted: object, got: object) -> None:
 
 
 def kernel(id: str | None = None) -> support.hub.Kernel:
-    return hub_at(f"student.{NAME}", hub.token("student")).kernel("student", id=id)
+    """Jupyter hangs up on a kernel that takes over a minute to start, as one in an image does here."""
+    own = hub_at(f"student.{NAME}", hub.token("student"))
+    id = id or own.request("POST", "/user/student/api/kernels").json()["id"]
+
+    def answering() -> support.hub.Kernel | None:
+        with suppress(websocket.WebSocketException):
+            (cells := own.kernel("student", id=id)).run("pass")
+            return cells
+        return None
+
+    return until(answering, PATIENCE, every=10)
 
 
 def start(profile: str = "a6000", **options: object) -> support.hub.Kernel:
@@ -101,6 +113,7 @@ def handed_in() -> bytes:
 
 def course() -> None:
     data_set = {"name": "numbers", "folder": "/data/courses/ml/material/numbers", "description": "Numbers"}
+    hub.act("instructor", "data", "withdraw-data-set", name="numbers")
     done = hub.act("instructor", "data", "register-data-set", groups="course-ml", **data_set)
     expect("the instructor registers a data set", DONE, done)
     cells = start("ml:a6000", data=["numbers"])
