@@ -99,8 +99,8 @@ async def made_here(site: BaseSite, slurm: Slurm, actual: Accounting) -> tuple[s
     )
     if not site.slurm.has_own_accounts:
         accounts -= await others_accounts(site, slurm, actual, accounts)
-        qos -= await others_qos(site, slurm, actual, qos)
-        return accounts & (await _marks(slurm)).keys(), {n for n in qos if _has_mark(actual, n)}
+        doubtful_accounts, doubtful_qos = await unmarked(site, slurm, actual)
+        return accounts - doubtful_accounts, qos - doubtful_qos - await others_qos(site, slurm, actual, qos)
     own, marks = mark_of(site, actual.cluster), await _marks(slurm)
     marked = {name for name in accounts if name in marks and marks[name][0] == own}
     if site.slurm.parent_account:
@@ -108,16 +108,14 @@ async def made_here(site: BaseSite, slurm: Slurm, actual: Accounting) -> tuple[s
     return marked, {name for name in qos if actual.qos[name]["Description"] == own}
 
 
-def _has_mark(actual: Accounting, qos: str) -> bool:
-    return bool(MARK.fullmatch(actual.qos[qos]["Description"]))
-
-
-async def unmarked(site: BaseSite, slurm: Slurm, actual: Accounting) -> set[str]:
-    """The accounts and QOS that a name alone would have made this hub's."""
+async def unmarked(site: BaseSite, slurm: Slurm, actual: Accounting) -> tuple[set[str], set[str]]:
+    """The accounts and the QOS that only their names would make this hub's. Earlier releases marked no account."""
     if site.slurm.has_own_accounts:
-        return set()
-    qos = {name for name in actual.qos if not _has_mark(actual, name)}
-    return set(filter(site.names.is_own, (actual.accounts.keys() - (await _marks(slurm)).keys()) | qos))
+        return set(), set()
+    known = {*await _marks(slurm), *map(site.names.account_of, site.groups), *(a for a, _ in actual.members)}
+    like_a_groups = {name for name in actual.accounts if name.startswith(f"{site.names.prefix}-")}
+    qos = {name for name, settings in actual.qos.items() if not MARK.fullmatch(settings["Description"])}
+    return like_a_groups - known, set(filter(site.names.is_own, qos))
 
 
 async def other_hubs_here(slurm: Slurm, actual: Accounting, own: Collection[str]) -> bool:

@@ -37,7 +37,7 @@ async def plan(site: BaseSite, slurm: Slurm) -> Removal:
     accounts, own_qos = await accounts_ownership.made_here(site, slurm, actual)
     holding = _above_others(actual, accounts)
     left = [f"The accounts {some(holding)} stay, since others lie below them."] if holding else []
-    if unmarked := await accounts_ownership.unmarked(site, slurm, actual):
+    if unmarked := set.union(*await accounts_ownership.unmarked(site, slurm, actual)):
         left.append(
             f"The accounts or QOS {some(unmarked)} have names like gpudesk's, and not its description."
         )

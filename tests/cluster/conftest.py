@@ -23,6 +23,7 @@ def site(trial, request):
     name = getattr(request, "param", getattr(request.module, "SITE", "salzburg"))
     trial.switch_to(name, bare=getattr(request.module, "BARE", False))
     Hub(trial).empty_cluster()
+    trial.resume_nodes_with_slow_kills()
     yield name
     Hub(trial).empty_cluster()
 

@@ -342,6 +342,12 @@ class Trial:
         until(lambda: any((job["id"], job["state"]) == (job_id, "RUNNING") for job in self.jobs("faculty2")))
         return job_id
 
+    def resume_nodes_with_slow_kills(self):
+        """On a busy host, Slurm may drain a node whose job was cancelled just as it started."""
+        for line in self.run(_slurm("sinfo"), "--noheader", "--Node", "--format=%N %E").splitlines():
+            if line.endswith("Kill task failed"):
+                self.attempt(_slurm("scontrol"), "update", f"nodename={line.split()[0]}", "state=resume")
+
     def cancel_every_job(self):
         if jobs := self.jobs():
             self.run(_slurm("scancel"), *(job["id"] for job in jobs))

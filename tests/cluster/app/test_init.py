@@ -80,16 +80,16 @@ def test_the_first_file_matches_the_cluster_and_is_never_overwritten(trial, own)
     assert site.admin_groups == ["gpudesk-admins"]
     assert {group: site.partitions_of(group) for group in ("faculty", own.name)} == {
         "faculty": {"rtx2080ti", "a6000"},
-        own.name: {PARTITION},
+        own.name: {"rtx2080ti", "a6000", PARTITION},
     }, text
-    assert (site.groups[own.name].max_hours, own.name in own.said) == (3, True)
+    assert (site.groups[own.name].max_hours, own.name in own.said) == (5, True)
     again = trial.attempt("gpudesk", "init", own.path)
     assert (again.returncode, "exists already" in again.stderr, path.read_text()) == (1, True, text)
 
 
 def test_a_student_gets_a_notebook_under_the_sites_own_account_and_limits(trial, hub, visit, own):
     # With room in the file, every limit below is Slurm's.
-    text = INTERFACE.path(own.path).read_text().replace("max_hours = 3\n", "max_hours = 24\n")
+    text = INTERFACE.path(own.path).read_text().replace("max_hours = 5\n", "max_hours = 24\n")
     with running_on(trial, text):
         before = accounting(trial)
         assert "nothing to apply" in trial.run("gpudesk", "policy", "apply")
