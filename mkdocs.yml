@@ -20,6 +20,7 @@ nav:
       - use/wait-for-a-gpu.md
       - use/see-what-you-use.md
       - use/stop-or-extend.md
+      - use/keep-your-variables.md
       - use/work-in-a-course.md
       - use/install-a-package.md
       - use/use-an-environment.md
@@ -78,6 +79,7 @@ nav:
       - reference/parent-account.md
       - reference/init.md
       - reference/notebooks.md
+      - reference/variables.md
       - reference/own-settings.md
       - reference/runs.md
       - reference/rosters.md

@@ -2,6 +2,7 @@
 
 Queued and running jobs reach these by name or path, also after an upgrade, so none of them can move:
 - all files directly in this folder, `lab/` and `share_startup/`
+- the functions in `variables` that saved states name
 - `kernels.default_python`, `tools.terminal` and `tools.sbatch_wrapper`
 - `gpudesk/data/read_only.py` and `gpudesk/features/environments/user_packages.py`
 """
@@ -19,11 +20,15 @@ def panel() -> Any:
 
 
 def load_ipython_extension(shell: Any) -> None:
+    from gpudesk_notebook.variables import session
+
     def gpudesk(line: str) -> Any:
-        """Show the gpudesk panel."""
-        return panel()
+        """Show the gpudesk panel. `%gpudesk restore ID` loads saved variables."""
+        command, _, state_id = line.strip().partition(" ")
+        return session.current.load(state_id.strip()) if command == "restore" and session.current else panel()
 
     shell.register_magic_function(gpudesk, "line")
+    session.join(shell)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, Any]]:

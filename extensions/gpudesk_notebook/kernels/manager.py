@@ -1,5 +1,6 @@
 """Starts a kernel with the user's own settings and packages or, if it dies of one of them, without that one."""
 
+import asyncio
 import contextlib
 import os
 import queue
@@ -19,7 +20,8 @@ from gpudesk.features.environments import user_packages
 from gpudesk_notebook.home import databases, jupyter_settings, login_file
 from gpudesk_notebook.home.login_file import Login
 from gpudesk_notebook.job import data_sets, job_folder, python_path
-from gpudesk_notebook.kernels import default_python
+from gpudesk_notebook.kernels import default_python, sessions
+from gpudesk_notebook.variables import notebook_file
 
 # A kernel that is merely slow is left to go on.
 PATIENCE_SECONDS = 20
@@ -40,11 +42,27 @@ class KernelManager(ServerKernelManager):
     """A kernel's own `last_activity` will not do: a live panel renews it every few seconds."""
     left_out: ClassVar[dict[str, str]] = {}
     """What the latest default kernel had to start without, in the user's words."""
+    is_job_ending: ClassVar[bool] = False
+    worked_at: float = 0
+    was_interrupted = False
+    """By gpudesk, in the cell that runs now."""
 
     @observe("execution_state")
     def _note_work(self, change: Any) -> None:
         if "busy" in (change.old, change.new):
-            KernelManager.last_worked = time.time()
+            self.worked_at = KernelManager.last_worked = time.time()
+            self.was_interrupted = False
+
+    async def restart_kernel(self, now: bool = False, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        # `now` is for a kernel that has died, whose saved variables may still be wanted.
+        if not now:
+            await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
+        await super().restart_kernel(now, *arguments, **options)
+
+    async def shutdown_kernel(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        if not KernelManager.is_job_ending:
+            await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
+        await super().shutdown_kernel(*arguments, **options)
 
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
         command = super().format_kernel_cmd(extra_arguments)
@@ -98,6 +116,7 @@ class KernelManager(ServerKernelManager):
         env = {n: v for n, v in given.items() if n not in own} | {
             n: os.environ[n] for n in own.keys() & os.environ
         }
+        env[notebook_file.VARIABLE] = str(sessions.file_of(str(self.kernel_id)).path)
         if "login" not in without:
             env = login.environment(env)
         if "ipython" in without or jupyter_settings.is_unusable(login.ipython_folder):

@@ -1,4 +1,4 @@
-"""The one way for a notebook to end: tell the user, save what is open, and only then let go."""
+"""The one way for a notebook to end: tell the user, save what is open and the variables, and only then let go."""
 
 import asyncio
 import contextlib
@@ -14,6 +14,8 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.core.errors import Refusal
 from gpudesk_notebook.home.databases import Databases
 from gpudesk_notebook.job import pod
+from gpudesk_notebook.server.variables import Variables
+from gpudesk_notebook.status.lab_messages import KeptMessage
 from gpudesk_notebook.status.sampler import Sampler
 
 ANSWER_SECONDS = 4
@@ -30,9 +32,10 @@ FAREWELLS = {
 
 
 class Ending:
-    def __init__(self, server: Any, sampler: Sampler, databases: Databases) -> None:
+    def __init__(self, server: Any, sampler: Sampler, databases: Databases, variables: Variables) -> None:
         self.exit_code = 0
         self._server, self._sampler, self._databases = server, sampler, databases
+        self._variables, self._has_kernels = variables, True
         self._saved_at = -float("inf")
         self._ending: asyncio.Task[None] | None = None
 
@@ -40,6 +43,7 @@ class Ending:
         # The kernels have the same signal. Restarted, each would have JupyterLab say that it has died.
         for kernel_id in self._server.kernel_manager.list_kernel_ids():
             self._server.kernel_manager.get_kernel(kernel_id).stop_restarter()
+        self._has_kernels = False
         self.end()
 
     def end(self, reason: int | None = None) -> None:
@@ -72,9 +76,14 @@ class Ending:
 
     async def tell_and_save(self, farewell: str) -> None:
         self._server.log.warning("gpudesk: ending this notebook. %s", farewell)
+        if self._has_kernels:
+            await self._variables.interrupt()
         await asyncio.gather(
             *(tab.save_all(farewell, ANSWER_SECONDS, SAVE_SECONDS) for tab in list(self._sampler.tabs))
         )
+        kept = await self._variables.save() if self._has_kernels else self._sampler.status.kept
+        for tab in list(self._sampler.tabs):
+            tab.send(KeptMessage(kept=kept))
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.to_thread(self._databases.save), DATABASE_SECONDS)
         self._saved_at = time.monotonic()

@@ -20,10 +20,13 @@ from gpudesk.core.periodic import Duty, repeat
 from gpudesk_notebook.home import welcome
 from gpudesk_notebook.home.personal_files import PersonalFiles
 from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.kernels import sessions
+from gpudesk_notebook.kernels.manager import KernelManager
 from gpudesk_notebook.server.ending import Ending, EndingHandler
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
 from gpudesk_notebook.server.guest_access import GuestAccess
 from gpudesk_notebook.server.lab_socket import LabSocket
+from gpudesk_notebook.server.variables import Variables
 from gpudesk_notebook.status.api_client import ApiClient
 from gpudesk_notebook.status.sampler import Sampler
 from gpudesk_notebook.tools import plots
@@ -31,12 +34,14 @@ from gpudesk_notebook.tools import plots
 LAB_EXTENSIONS = Path(__file__).parents[1] / "lab"
 TRUST_HUB_SECONDS = 60
 GUEST_SECONDS = 10
+TIME_LEFT_SECONDS = 1
 DATABASE_SECONDS = 60
 LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
 # The site's Jupyter configuration files can set each of these otherwise.
 DEFAULTS = {
     ("ServerApp", "kernel_spec_manager_class"): "gpudesk_notebook.kernels.manager.KernelSpecManager",
+    ("ServerApp", "session_manager_class"): "gpudesk_notebook.kernels.sessions.SessionManager",
     ("ServerApp", "contents_manager_class"): "gpudesk_notebook.server.contents.ContentsManager",
     # Otherwise a folder with anything in it cannot be deleted to make room.
     ("FileContentsManager", "always_delete_dir"): True,
@@ -96,7 +101,9 @@ class NotebookServer(JupyterHubSingleUser):
         api = ApiClient(self.job_config["portal_url"], self.hub_auth, self.hub_http_client_opts)
         self.sampler = Sampler(self.serverapp, api, self.job_config, lambda reason: self.ending.end(reason))
         self.sampler.status.remarks = self.personal.remarks
-        NotebookServer.ending = Ending(self.serverapp, self.sampler, self.personal.databases)
+        sessions.offer_cloudpickle()
+        self.variables = Variables(self.serverapp, self.sampler)
+        NotebookServer.ending = Ending(self.serverapp, self.sampler, self.personal.databases, self.variables)
         self._guests = GuestAccess(self.serverapp.identity_provider)
         notice = {"ending": self.ending, "hub_fingerprint": self.enrolment.fingerprint}
         # Outside the server's own path, where the proxy sends nothing.
@@ -131,6 +138,7 @@ class NotebookServer(JupyterHubSingleUser):
         threading.Thread(target=self._announce, args=[loop], daemon=True).start()
 
     async def stop_extension(self) -> None:
+        KernelManager.is_job_ending = True
         for program in self.plots:
             program.stop()
         await self._save_databases()
@@ -151,6 +159,7 @@ class NotebookServer(JupyterHubSingleUser):
     async def _repeat_duties(self) -> None:
         duties = [
             *self.sampler.duties(),
+            Duty("save the variables in time", self.variables.save_if_time_is_short, TIME_LEFT_SECONDS),
             Duty("check the guests' access", self._guests.check, GUEST_SECONDS),
             Duty("save the history and the trusted notebooks", self._save_databases, DATABASE_SECONDS),
         ]

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from jupyter_server.auth.decorator import ws_authenticated
@@ -75,10 +75,13 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
             return
         # Every other message comes from something that the user did.
         sampler.note_use()
-        outcomes = {
+        outcomes: dict[str, Callable[[], Awaitable[Outcome]]] = {
             "extend": lambda: sampler.api.extend(sampler.status.job_id),
             "cancel": lambda: _cancel(target),
             "reset-packages": _reset_packages,
+            "start-fresh": lambda: self._extension.variables.start_fresh(target),
+            "load-variables": lambda: self._extension.variables.load(target),
+            "delete-variables": lambda: self._extension.variables.delete(target),
         }
         if action == "move" and sampler.status.gpu_server_url:
             self._extension.ending.end(exit_codes.MOVED_TO_GPU)

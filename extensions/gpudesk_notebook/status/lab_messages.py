@@ -28,6 +28,10 @@ class FarewellMessage(TypedDict):
     otherTabs: int
 
 
+class KeptMessage(TypedDict):
+    kept: list[str]
+
+
 class Outcome(TypedDict):
     worked: bool
     text: str

@@ -11,6 +11,7 @@ from gpudesk_notebook.home.storage import Storage
 from gpudesk_notebook.status.gpus import Reading
 from gpudesk_notebook.status.kernel_usage import KernelMemory
 from gpudesk_notebook.status.memory import Memory
+from gpudesk_notebook.variables.store import State
 
 
 def timestamp_of(text: str) -> float:
@@ -39,6 +40,9 @@ class NotebookStatus:
     """On the user's files that were ignored at the start."""
     left_out: dict[str, str] = field(default_factory=dict)
     missing_data: list[str] = field(default_factory=list)
+    saved_variables: list[State] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    """What became of each notebook's variables when they were saved ahead of the job's end."""
     me: Status | None = None
     """The status API's answer, or None while the portal gives none."""
     has_asked: bool = False

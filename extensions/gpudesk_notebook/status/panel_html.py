@@ -17,6 +17,7 @@ from gpudesk_notebook.status.api_client import PORTAL_IS_DOWN
 from gpudesk_notebook.status.gpus import Reading
 from gpudesk_notebook.status.notebook_status import NotebookStatus, timestamp_of
 from gpudesk_notebook.status.status_file import Sections
+from gpudesk_notebook.variables import store
 
 GIB = 1024**3
 BEST_EFFORT = "Best effort: a normal job can stop it, after a warning."
@@ -43,6 +44,7 @@ def sections(status: NotebookStatus, now: float) -> Sections:
         "queue": _section("Queue", _queue(status, now)),
         "runs": _section("Runs", _runs(status, now)),
         "course": _section("Course", _course(status)),
+        "variables": _section("Saved variables", _saved_variables(status)),
         "packages": _section(
             "Your packages",
             _line("What you install with pip stays for later notebooks.")
@@ -96,6 +98,19 @@ def _course(status: NotebookStatus) -> str:
         if folder
         else ""
     )
+
+
+def _saved_variables(status: NotebookStatus) -> str:
+    rows = ""
+    for state in status.saved_variables:
+        name = state.summary.notebook.rpartition("/")[2] if state.summary else "A damaged file"
+        rows += _row(
+            name, store.size_in_words(state.size), _button("delete-variables", "Delete", state.id, name)
+        )
+        if state.summary:
+            load = "" if state.file.suffix == store.SAVED else f" To load them: %gpudesk restore {state.id}"
+            rows += _line(f"From {store.time_in_words(state.summary.saved_at)}.{load}")
+    return rows and rows + _line(f"They are deleted after {store.KEEP_DAYS} days without use.")
 
 
 def _gpu(gpu: Reading, history: Sequence[Reading]) -> str:

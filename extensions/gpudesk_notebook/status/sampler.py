@@ -26,6 +26,7 @@ from gpudesk_notebook.status.notebook_status import NotebookStatus
 from gpudesk_notebook.status.notices import notices
 from gpudesk_notebook.status.panel_html import HISTORY_POINTS, SAMPLE_SECONDS
 from gpudesk_notebook.status.processes import Activity, Processes
+from gpudesk_notebook.variables import store
 
 WATCHED_FOR_SECONDS = 10
 REPORT_SECONDS = 12
@@ -62,6 +63,7 @@ class Sampler:
         return [
             self._paced("ask the portal", self.ask_portal, watched_seconds=5, unwatched_seconds=30),
             self._paced("measure the home", self._measure_storage, watched_seconds=10, unwatched_seconds=600),
+            self._paced("list the saved variables", self.list_saved_variables, 10, unwatched_seconds=600),
             Duty("sample the job", self._sample, SAMPLE_SECONDS),
         ]
 
@@ -123,6 +125,9 @@ class Sampler:
         self.status.missing_data = await asyncio.to_thread(data_sets.missing)
         await asyncio.to_thread(default_python.add_shims)
         self.status.storage = await storage.with_quota(here, self.api.home_quota, self.status.storage)
+
+    async def list_saved_variables(self) -> None:
+        self.status.saved_variables = await asyncio.to_thread(store.everything)
 
     async def _sample(self) -> None:
         status = self.status

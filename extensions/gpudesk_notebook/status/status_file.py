@@ -8,7 +8,9 @@ from typing import Literal
 from gpudesk_notebook.job import job_folder
 
 STALE_SECONDS = 30
-Section = Literal["remarks", "gpu", "kernels", "node", "quota", "time", "queue", "runs", "course", "packages"]
+Section = Literal[
+    "remarks", "gpu", "kernels", "node", "quota", "time", "queue", "runs", "course", "variables", "packages"
+]
 Sections = dict[Section, str]
 """Each one's HTML. A server that has run since before an upgrade may lack some."""
 

@@ -3,7 +3,7 @@ import type { ServiceManager } from "@jupyterlab/services";
 
 import type { Connection } from "./connection";
 import type { Ending } from "./ending";
-import type { Action, Outcome } from "./messages";
+import type { Action, Outcome, VariablesAction } from "./messages";
 
 const DOUBLE_CLICK_MS = 1000;
 const SUCCESS_MS = 8000;
@@ -17,7 +17,29 @@ export class Actions {
   private readonly underWay = new Set<string>();
 
   constructor(connection: Connection, services: ServiceManager.IManager, ending: Ending) {
+    const ifConfirmed =
+      (action: VariablesAction, title: string, body: string, label: string) => async (target: string) => {
+        if (await confirm(title, body, label)) await connection.ask({ action, target }, connection.outcome);
+      };
     this.handlers = {
+      "delete-variables": ifConfirmed(
+        "delete-variables",
+        "Delete these saved variables?",
+        "A kernel that has them already keeps them.",
+        "Delete",
+      ),
+      "load-variables": ifConfirmed(
+        "load-variables",
+        "Load the saved variables?",
+        "They replace this kernel's variables of the same names.",
+        "Load",
+      ),
+      "start-fresh": ifConfirmed(
+        "start-fresh",
+        "Start with a fresh kernel?",
+        "Its variables are lost.",
+        "Start fresh",
+      ),
       cancel: (target) => connection.send({ action: "cancel", target }),
       extend: () => connection.ask({ action: "extend" }, connection.outcome),
       keep: () => connection.send({ action: "keep" }),

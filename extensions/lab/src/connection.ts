@@ -11,6 +11,7 @@ const RECONNECT_AFTER_END_MS = 30_000;
 export class Connection {
   readonly status = new Signal<this, StatusMessage>(this);
   readonly farewell = new Signal<this, FarewellMessage>(this);
+  readonly kept = new Signal<this, string[]>(this);
   readonly outcome = new Signal<this, Outcome>(this);
   readonly lastSave = new Signal<this, LastSave>(this);
   readonly closed = new Signal<this, void>(this);
@@ -64,6 +65,8 @@ export class Connection {
     if ("farewell" in message) {
       this.hasEnded = true;
       this.farewell.emit(message);
+    } else if ("kept" in message) {
+      this.kept.emit(message.kept);
     } else if ("outcome" in message) {
       this.outcome.emit(message.outcome);
     } else if ("lastSave" in message) {

@@ -14,12 +14,14 @@ const ADVICE = "Download them now. Or keep this tab open, start the notebook aga
 export class Ending {
   private moveTo: string | null = null;
   private isMoving = false;
+  private readonly kept = element("p");
 
   constructor(
     private readonly connection: Connection,
     private readonly documents: Documents,
   ) {
     connection.status.connect((_, { moveTo }) => (this.moveTo = moveTo));
+    connection.kept.connect((_, sentences) => (this.kept.textContent = sentences.join(" ")));
     connection.farewell.connect((_, message) => void this.onFarewell(message));
   }
 
@@ -33,15 +35,16 @@ export class Ending {
   }
 
   private async onFarewell({ farewell, otherTabs }: FarewellMessage): Promise<void> {
+    this.kept.textContent = "";
     this.connection.send({ action: "saving" });
     const results = await saveForTheLastTime(this.connection, this.documents, Boolean(otherTabs));
     this.connection.send({ action: "saved" });
-    if (!this.isMoving) await showFarewell(farewell, results);
+    if (!this.isMoving) await showFarewell(farewell, results, this.kept);
   }
 }
 
 /** What the server could not write is offered as a download. */
-async function showFarewell(farewell: string, results: SaveResult[]): Promise<void> {
+async function showFarewell(farewell: string, results: SaveResult[], kept: HTMLElement): Promise<void> {
   const unsaved = results.filter(({ at }) => !at);
   const lines = [
     `${farewell} ${savedOrNot(!unsaved.length)}`,
@@ -52,7 +55,11 @@ async function showFarewell(farewell: string, results: SaveResult[]): Promise<vo
     ...(unsaved.length ? [ADVICE] : []),
   ];
   const node = element("div", { className: "gpudesk-farewell" });
-  node.append(...lines.map((textContent) => element("p", { textContent })), ...unsaved.map(downloadLink));
+  node.append(
+    ...lines.map((textContent) => element("p", { textContent })),
+    ...unsaved.map(downloadLink),
+    kept,
+  );
 
   // Those about a save that failed, or about the kernel, would stand in front of this one.
   Dialog.flush();

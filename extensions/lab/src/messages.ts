@@ -2,7 +2,8 @@
 // A page that is loaded after an upgrade may meet an older server, without `level`, `turn` and `otherTabs`.
 
 /** What a button in the panel or in a notice does. */
-export type Action = "cancel" | "extend" | "keep" | "move" | "reset-packages" | "shut-down";
+export type Action = "cancel" | "extend" | "keep" | "move" | "reset-packages" | "shut-down" | VariablesAction;
+export type VariablesAction = "delete-variables" | "load-variables" | "start-fresh";
 
 export interface Notice {
   /** It changes when the same matter is news again. */
@@ -33,6 +34,11 @@ export interface FarewellMessage {
   otherTabs?: number;
 }
 
+export interface KeptMessage {
+  /** After the farewell: what became of each notebook's variables. */
+  kept: string[];
+}
+
 export interface Outcome {
   worked: boolean;
   text: string;
@@ -45,7 +51,8 @@ export interface LastSave {
   problem?: string;
 }
 
-export type Message = StatusMessage | FarewellMessage | { outcome: Outcome } | { lastSave: LastSave };
+export type Message =
+  StatusMessage | FarewellMessage | KeptMessage | { outcome: Outcome } | { lastSave: LastSave };
 
 export interface UnsavedDocument {
   path: string;
@@ -56,5 +63,5 @@ export interface UnsavedDocument {
 
 export type Request =
   | { action: "extend" | "keep" | "move" | "reset-packages" | "saved" | "saving" | "use" }
-  | { action: "cancel"; target: string }
+  | { action: "cancel" | VariablesAction; target: string }
   | { action: "last-save"; target: UnsavedDocument };

@@ -8,10 +8,10 @@ from jupyterhub.httpclient import fetch
 
 from gpudesk_spawner.launch.states import Ended, Running
 
-ANNOUNCED_ENDINGS = ("stopped", "access-lost")
 CONNECT_SECONDS = 3
-# gpudesk_notebook.server.ending takes less.
-SECONDS = 26
+# gpudesk_notebook.server.ending takes 26 s at most, and 300 more for large variables.
+# Whoever has lost their access must not be able to hold on for that long.
+ANNOUNCED_ENDINGS = {"stopped": 330, "access-lost": 45}
 
 
 async def send_end_notice(run: Running, ending: Ended, tls: SSLContext | None, log: logging.Logger) -> None:
@@ -19,7 +19,7 @@ async def send_end_notice(run: Running, ending: Ended, tls: SSLContext | None, l
     host = f"[{run.node}]" if ":" in run.node else run.node
     try:
         # A suspended job takes the connection, but not the handshake.
-        limits = aiohttp.ClientTimeout(total=SECONDS, connect=CONNECT_SECONDS)
+        limits = aiohttp.ClientTimeout(total=ANNOUNCED_ENDINGS[ending.kind], connect=CONNECT_SECONDS)
         await fetch(
             f"https://{host}:{run.port}/gpudesk/ending",
             method="POST",
