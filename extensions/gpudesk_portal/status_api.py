@@ -159,9 +159,18 @@ class ReadingHandler(ApiHandler):
         self.write({})
 
 
+class EndHandler(ApiHandler):
+    async def post(self, job_id: str) -> None:
+        report = {name: self.get_body_argument(name, "0") for name in ("why", "whole", "partly", "lost")}
+        answer = await self.ask_worker("report-end", {**report, "job_id": job_id})
+        self.set_status(answer.status)
+        self.write({"status": answer.status, "message": answer.message})
+
+
 ROUTES: list[Any] = [
     (f"{PORTAL}api/me", MeHandler),
     (f"{PORTAL}api/storage", StorageHandler),
     (f"{PORTAL}api/jobs/([0-9]{{1,12}})/extend", ExtendHandler),
     (f"{PORTAL}api/jobs/([0-9]{{1,12}})/reading", ReadingHandler),
+    (f"{PORTAL}api/jobs/([0-9]{{1,12}})/end", EndHandler),
 ]

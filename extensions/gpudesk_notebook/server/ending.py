@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import time
+from collections import Counter
 from typing import Any
 
 from tornado import web
@@ -24,6 +25,11 @@ SAVE_SECONDS = 15
 DATABASE_SECONDS = 5
 # If the hub dies between its notice and its scancel, the notebook goes on.
 HUB_STOPS_WITHIN_SECONDS = 60
+AWAY_SECONDS = 300
+FROM_OUTSIDE = {
+    "preempted": "It had to make way for a more important job.",
+    "time-limit": "It reached its time limit.",
+}
 FAREWELLS = {
     exit_codes.IDLE: "It was idle for a long time, so its GPU was given back.",
     exit_codes.IDLE_WHILE_OTHERS_WAIT: "It was idle while others were waiting, so its GPU went to the next of them.",
@@ -52,20 +58,35 @@ class Ending:
 
     async def _end(self, reason: int | None) -> None:
         try:
+            if not reason and (why := self._why_slurm_ends_it()):
+                # First, as the hub will soon take the token away.
+                await self._tell_if_away(why)
             if time.monotonic() - self._saved_at > HUB_STOPS_WITHIN_SECONDS:
                 await self.tell_and_save(FAREWELLS[reason] if reason else self._why_from_outside())
+            if reason in (exit_codes.IDLE, exit_codes.IDLE_WHILE_OTHERS_WAIT):
+                await self._tell_if_away("idle")
             if reason:
                 await self._leave_word(reason)
         finally:
             self._server.stop()
 
-    def _why_from_outside(self) -> str:
+    def _why_slurm_ends_it(self) -> str:
         status = self._sampler.status
-        if status.preempted:
-            return "It had to make way for a more important job."
-        if status.ends_at and status.ends_at - time.time() < ANSWER_SECONDS:
-            return "It reached its time limit."
-        return pod.FAREWELL if pod.name() else "Slurm is ending its job. The hub's home page says why."
+        is_out_of_time = status.ends_at and status.ends_at - time.time() < ANSWER_SECONDS
+        return "preempted" if status.preempted else "time-limit" if is_out_of_time else ""
+
+    def _why_from_outside(self) -> str:
+        unknown = pod.FAREWELL if pod.name() else "Slurm is ending its job. The hub's home page says why."
+        return FROM_OUTSIDE.get(self._why_slurm_ends_it(), unknown)
+
+    async def _tell_if_away(self, why: str) -> None:
+        sampler = self._sampler
+        is_away = not sampler.tabs or time.time() - sampler.used_at > AWAY_SECONDS
+        if is_away and sampler.status.kept and not pod.name():
+            counts = Counter(each.how for each in sampler.status.kept)
+            await sampler.api.report_end(
+                sampler.status.job_id, {"why": why, **{k: str(n) for k, n in counts.items()}}
+            )
 
     async def _leave_word(self, reason: int) -> None:
         self.exit_code = reason
@@ -81,9 +102,10 @@ class Ending:
         await asyncio.gather(
             *(tab.save_all(farewell, ANSWER_SECONDS, SAVE_SECONDS) for tab in list(self._sampler.tabs))
         )
-        kept = await self._variables.save() if self._has_kernels else self._sampler.status.kept
+        status = self._sampler.status
+        kept = status.kept = await self._variables.save() if self._has_kernels else status.kept
         for tab in list(self._sampler.tabs):
-            tab.send(KeptMessage(kept=kept))
+            tab.send(KeptMessage(kept=[each.sentence for each in kept]))
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.to_thread(self._databases.save), DATABASE_SECONDS)
         self._saved_at = time.monotonic()

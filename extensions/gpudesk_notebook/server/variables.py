@@ -12,6 +12,7 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk_notebook.home import storage
 from gpudesk_notebook.kernels import calls, sessions
 from gpudesk_notebook.status.lab_messages import Outcome
+from gpudesk_notebook.status.notebook_status import Kept
 from gpudesk_notebook.status.sampler import Sampler
 from gpudesk_notebook.variables import store
 
@@ -46,8 +47,7 @@ class Variables:
         while time.monotonic() < deadline and any(kernel.was_interrupted for kernel in kernels):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
 
-    async def save(self) -> list[str]:
-        """Returns what was kept, in a sentence for each notebook."""
+    async def save(self) -> list[Kept]:
         async with self._one_at_a_time:
             if not (kernels := self._kernels()):
                 return []
@@ -57,9 +57,9 @@ class Variables:
                 if _is_python(kernel):
                     answer = await _save(kernel, room, deadline - time.monotonic())
                 room -= int(answer.get("size", 0))
-                said += [_in_words(Path(notebook).name, answer)] if answer else []
-            for sentence in said:
-                self._server.log.warning("gpudesk: %s", sentence)
+                said += [_kept(Path(notebook).name, answer)] if answer else []
+            for kept in said:
+                self._server.log.warning("gpudesk: %s", kept.sentence)
             return said
 
     async def _room(self) -> int:
@@ -83,7 +83,8 @@ class Variables:
         worked = (time.time() if each.execution_state == "busy" else each.worked_at for each in kernels)
         if max(worked, default=-1) <= self._saved_after:
             return
-        status.kept = []
+        if self._saved_after > 0:
+            status.kept, self._saved_after = [], -1
         if not self._is_due():
             self._took_seconds = self._took_seconds if self._is_near_the_end() else None
         elif await self._is_confirmed():
@@ -159,9 +160,9 @@ def _is_python(kernel: Any) -> bool:
     return bool(kernel.kernel_spec and kernel.kernel_spec.language.lower() == "python")
 
 
-def _in_words(name: str, answer: dict[str, Any]) -> str:
+def _kept(name: str, answer: dict[str, Any]) -> Kept:
     if "problem" in answer:
-        return f"The variables of {name} are not kept: {answer['problem']}."
-    return f"The variables of {name} are kept" + (
-        f", except {', '.join(answer['lost'])}." if answer["lost"] else "."
-    )
+        return Kept("lost", f"The variables of {name} are not kept: {answer['problem']}.")
+    if answer["lost"]:
+        return Kept("partly", f"The variables of {name} are kept, except {', '.join(answer['lost'])}.")
+    return Kept("whole", f"The variables of {name} are kept.")

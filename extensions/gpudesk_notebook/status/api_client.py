@@ -35,6 +35,9 @@ class ApiClient:
         """For the pages on the cluster, its use and the job's class."""
         await self._call(f"{self._portal_url}api/jobs/{job_id}/reading", method="PUT", json=reading)
 
+    async def report_end(self, job_id: str, report: dict[str, Any]) -> None:
+        await self._call(f"{self._portal_url}api/jobs/{job_id}/end", method="POST", seconds=3, data=report)
+
     async def url_once_ready(self, user: str, server_name: str) -> str | None:
         reply = await self._call(f"{self._hub_auth.api_url}/users/{quote(user)}") or {}
         server = reply.get("servers", {}).get(server_name)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal, NamedTuple
 
 from gpudesk.core import names
 from gpudesk.core.status import Status
@@ -16,6 +17,11 @@ from gpudesk_notebook.variables.store import State
 
 def timestamp_of(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
+
+
+class Kept(NamedTuple):
+    how: Literal["whole", "partly", "lost"]
+    sentence: str
 
 
 @dataclass
@@ -41,8 +47,8 @@ class NotebookStatus:
     left_out: dict[str, str] = field(default_factory=dict)
     missing_data: list[str] = field(default_factory=list)
     saved_variables: list[State] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-    """What became of each notebook's variables when they were saved ahead of the job's end."""
+    kept: list[Kept] = field(default_factory=list)
+    """What became of each notebook's variables when they were last saved."""
     me: Status | None = None
     """The status API's answer, or None while the portal gives none."""
     has_asked: bool = False

@@ -46,6 +46,8 @@ class Sampler:
         self._awaited_server = config["waits_for"]
         self.tabs: set[Tab] = set()
         self.api = api
+        self.used_at = 0.0
+        """When the user last did something in a tab."""
         self._server, self._end = server, end
         self._gpus = Gpus()
         self._idle = (
@@ -167,6 +169,7 @@ class Sampler:
             self._end(exit_codes.IDLE_WHILE_OTHERS_WAIT if status.others_wait else exit_codes.IDLE)
 
     def note_use(self) -> None:
+        self.used_at = time.time()
         if self._idle:
             self._idle.note_use(time.time())
             self.status.idle_deadline = None

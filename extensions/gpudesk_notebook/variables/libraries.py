@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 PYTHON, IMAGE = "Python", "The image"
+OF_THE_KERNEL = ("gpudesk", "IPython", "ipykernel")
 EDITION = "edition "
 STANDARD = sysconfig.get_path("stdlib")
 
@@ -92,7 +93,11 @@ def versions(modules: Iterable[str], own: OwnModules) -> dict[str, str]:
         {module.partition(".")[0] for module in modules} & sys.modules.keys() - own.editions.keys()
     ):
         file = _file_of(sys.modules[name])
-        if file and (_is_installed(file) or not file.startswith(STANDARD)) and not name.startswith("gpudesk"):
+        if (
+            file
+            and (_is_installed(file) or not file.startswith(STANDARD))
+            and not name.startswith(OF_THE_KERNEL)
+        ):
             found[name] = version_of(sys.modules[name])
     return found
 

@@ -13,6 +13,7 @@ from gpudesk.adapters.slurm.watcher import watcher_for
 from gpudesk.core.durations import in_words
 from gpudesk.core.errors import Unavailable
 from gpudesk.core.forms import Form
+from gpudesk.features.notebooks.end_message import report_end
 from gpudesk.policy.time_extension import extra_time, not_yours
 from gpudesk.runtime import hooks
 from gpudesk.runtime.worker import Action, Actor, Worker, log
@@ -68,5 +69,5 @@ async def extend(worker: Worker, actor: Actor, form: Extension) -> str:
     return f"Your notebook runs {in_words(minutes * 60)} longer. {why}".strip()
 
 
-# It works while FreeIPA is down.
-ACTIONS = {"extend": Action(extend, needs_groups=False)}
+# They work while FreeIPA is down.
+ACTIONS = {"extend": Action(extend, needs_groups=False), "report-end": Action(report_end, needs_groups=False)}

@@ -67,6 +67,7 @@ def test_the_time_limit_saves_with_the_tab_closed_and_another_image_asks_first(t
     trial.run("scontrol", "update", f"job={job_id}", "endtime=now+60")
     hub.until_gone(name, seconds=150)
     assert "reached its time limit" in hub.home(name)
+    until(lambda: "variables of 1 file are kept" in " ".join(trial.mail_to(name).split()))
 
     open_again(person, hub, name)
     output = person.run_cell("epoch")
