@@ -35,3 +35,18 @@
       {{ freeipa_client_enrolled.stderr | default(freeipa_client_enrolled.msg, true) }}
       If this machine replaces one of the same name, first run: ipa host-disable {{ gpudesk_full_name }}
   when: freeipa_client_enrolled.rc != 0
+
+# On a busy boot it gives up after 10 s and stays down. Then the machine knows none of FreeIPA's users.
+- name: Have SSSD start again after a failure
+  ansible.builtin.copy:
+    src: sssd-restart.conf
+    dest: /etc/systemd/system/sssd.service.d/
+    mode: "0644"
+    directory_mode: "0755"
+  register: freeipa_client_restarts
+
+- name: Keep SSSD running
+  ansible.builtin.systemd_service:
+    name: sssd
+    state: started
+    daemon_reload: "{{ freeipa_client_restarts is changed }}"
