@@ -141,7 +141,7 @@ restore() {
         new_machine head
         until_booted head
         # The image's key is the old machine's.
-        on head "mungekey --force && systemctl restart munge"
+        on head "mungekey --force && chown munge: /etc/munge/munge.key && systemctl restart munge"
     fi
     copy_certificate
     on head "cat >/root/backup.zip" <"$live/backup.zip"
