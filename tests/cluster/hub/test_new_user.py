@@ -1,6 +1,7 @@
 """Someone without a home, on a node without a site file."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -35,7 +36,9 @@ def test_a_first_start_makes_the_home_and_commands_work_on_the_node(trial, hub, 
         "644",
     ]
     if trial.site.storage.quotas:
-        stored = hub.request("GET", "/services/gpudesk/api/storage", hub.token(newcomer)).json()
+        # The portal may have an answer from before the home was made, for 30 s.
+        ask = partial(hub.request, "GET", "/services/gpudesk/api/storage", hub.token(newcomer))
+        stored = until(lambda: (stored := ask().json()).get("used") and stored, every=2)
         assert 0 < stored["used"] < stored["limit"] == 50 * 2**30
 
     assert [each["id"] for each in json.loads(hub.kernel(newcomer).run(COMMANDS))["jobs"]] == [job]
