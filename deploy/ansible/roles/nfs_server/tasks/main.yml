@@ -29,6 +29,12 @@
     mode: "0644"
   notify: Reload the exports
 
+# It is for exports with Kerberos, and fails at every boot of an enrolled machine that has no key for NFS.
+- name: Mask rpc-svcgssd
+  ansible.builtin.command:
+    argv: [sh, -c, "systemctl reset-failed rpc-svcgssd; systemctl mask --now rpc-svcgssd"]
+    creates: /etc/systemd/system/rpc-svcgssd.service
+
 - name: Start the NFS server
   ansible.builtin.systemd_service:
     name: nfs-server
