@@ -17,6 +17,14 @@ class NoAnswer(Exception):
     pass
 
 
+def separate_client(kernel: Any) -> Any:
+    """With the server's own session, the kernel would take this socket for the browser's."""
+    client = kernel.client()
+    client.session = client.session.clone()
+    client.session.session = os.urandom(16).hex()
+    return client
+
+
 async def interrupt(kernel: Any) -> None:
     """A cell only once: it may have caught that in order to write a file."""
     if kernel.execution_state == "busy" and not kernel.was_interrupted:
@@ -26,10 +34,7 @@ async def interrupt(kernel: Any) -> None:
 
 async def call(kernel: Any, method: str, argument: object, interrupts: bool) -> Any:
     """None from a kernel that has not loaded gpudesk's extension."""
-    client = kernel.client()
-    # With the server's own session, the kernel would take this socket for the browser's.
-    client.session = client.session.clone()
-    client.session.session = os.urandom(16).hex()
+    client = separate_client(kernel)
     try:
         client.kernel_info()
         await _reply(kernel, client, BEGIN_SECONDS, interrupts)

@@ -20,7 +20,7 @@ from gpudesk.features.environments import user_packages
 from gpudesk_notebook.home import databases, jupyter_settings, login_file
 from gpudesk_notebook.home.login_file import Login
 from gpudesk_notebook.job import data_sets, job_folder, python_path
-from gpudesk_notebook.kernels import default_python, sessions
+from gpudesk_notebook.kernels import calls, default_python, sessions
 from gpudesk_notebook.variables import notebook_file
 
 # A kernel that is merely slow is left to go on.
@@ -126,10 +126,7 @@ class KernelManager(ServerKernelManager):
         return env | {name: Template(value).safe_substitute(env) for name, value in own.items()}
 
     async def _dies_at_start(self) -> bool:
-        client, deadline = self.client(), time.monotonic() + PATIENCE_SECONDS
-        # With the server's own session, the kernel would take this socket for the browser's.
-        client.session = client.session.clone()
-        client.session.session = os.urandom(16).hex()
+        client, deadline = calls.separate_client(self), time.monotonic() + PATIENCE_SECONDS
         try:
             client.kernel_info()
             while await self._async_is_alive():

@@ -9,7 +9,6 @@ from typing import Any
 from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.command import NoAnswer as SlurmIsSilent
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk_notebook.home import storage
 from gpudesk_notebook.kernels import calls, sessions
 from gpudesk_notebook.status.lab_messages import Outcome
 from gpudesk_notebook.status.notebook_status import Kept
@@ -66,8 +65,7 @@ class Variables:
         status = self._sampler.status
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(ROOM_SECONDS):
-                here = await asyncio.to_thread(storage.measure, Path.home())
-                status.storage = await storage.with_quota(here, self._sampler.api.home_quota, status.storage)
+                await self._sampler.measure_home()
         return max(0, status.storage.limit - status.storage.used) if status.storage else 2 * store.MOST_BYTES
 
     def _is_due(self) -> bool:

@@ -123,9 +123,12 @@ class Sampler:
         self.publish()
 
     async def _measure_storage(self) -> None:
-        here = await asyncio.to_thread(storage.measure, Path.home())
         self.status.missing_data = await asyncio.to_thread(data_sets.missing)
         await asyncio.to_thread(default_python.add_shims)
+        await self.measure_home()
+
+    async def measure_home(self) -> None:
+        here = await asyncio.to_thread(storage.measure, Path.home())
         self.status.storage = await storage.with_quota(here, self.api.home_quota, self.status.storage)
 
     async def list_saved_variables(self) -> None:
