@@ -14,13 +14,14 @@ from typing import Any, ClassVar
 from jupyter_client import kernelspec
 from jupyter_core.paths import jupyter_path
 from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
-from traitlets import observe
+from traitlets import observe, validate
 
 from gpudesk.features.environments import user_packages
 from gpudesk_notebook.home import databases, jupyter_settings, login_file
 from gpudesk_notebook.home.login_file import Login
 from gpudesk_notebook.job import data_sets, job_folder, python_path
 from gpudesk_notebook.kernels import calls, default_python, sessions
+from gpudesk_notebook.outputs.runner import Runner
 from gpudesk_notebook.variables import notebook_file
 
 # A kernel that is merely slow is left to go on.
@@ -46,6 +47,12 @@ class KernelManager(ServerKernelManager):
     worked_at: float = 0
     was_interrupted = False
     """By gpudesk, in the cell that runs now."""
+    runner: Runner | None = None
+
+    @validate("execution_state")
+    def _stay_busy(self, proposal: Any) -> Any:
+        """Jupyter calls a kernel idle as soon as it has answered a widget, which it can do while a cell runs."""
+        return "busy" if proposal.value == "idle" and self.runner and self.runner.running else proposal.value
 
     @observe("execution_state")
     def _note_work(self, change: Any) -> None:
@@ -53,13 +60,22 @@ class KernelManager(ServerKernelManager):
             self.worked_at = KernelManager.last_worked = time.time()
             self.was_interrupted = False
 
+    def close_runner(self, why: str) -> None:
+        if self.runner:
+            self.runner.close(why)
+            self.runner = None
+
     async def restart_kernel(self, now: bool = False, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        self.close_runner(
+            "the kernel died, perhaps for lack of memory" if now else "the kernel was restarted"
+        )
         # `now` is for a kernel that has died, whose saved variables may still be wanted.
         if not now:
             await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
         await super().restart_kernel(now, *arguments, **options)
 
     async def shutdown_kernel(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        self.close_runner("the kernel was shut down")
         if not KernelManager.is_job_ending:
             await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
         await super().shutdown_kernel(*arguments, **options)

@@ -6,6 +6,7 @@ import errno
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,8 +16,11 @@ from tornado.web import HTTPError
 from gpudesk_notebook.home import storage
 from gpudesk_notebook.job import job_folder
 
+CHANGED = 409
 FULL = 507
 LAST_PIECE = -1
+Version = tuple[int, int, int]
+_compared: ContextVar[tuple[Path, Version | None] | None] = ContextVar("compared", default=None)
 
 
 class ContentsManager(AsyncLargeFileManager):
@@ -26,6 +30,7 @@ class ContentsManager(AsyncLargeFileManager):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self._saving: list[str] = []
+        self._replacing = asyncio.Lock()
 
     @contextlib.contextmanager
     def atomic_writing(self, os_path: str, text: bool = True, encoding: str = "utf-8") -> Iterator[IO[Any]]:
@@ -42,11 +47,15 @@ class ContentsManager(AsyncLargeFileManager):
                     yield output
                     output.flush()
                     os.fsync(output.fileno())
+                if (compared := _compared.get()) and compared[0] == file and compared[1] != _version(file):
+                    raise _changed(file)
                 draft.replace(file) if can_replace else _overwrite(file, draft)
             finally:
                 draft.unlink(missing_ok=True)
 
     async def save(self, model: dict[str, Any], path: str = "") -> Any:
+        if "replaces" in model:
+            return await self._replace(model.pop("replaces"), model, path)
         self._saving.append(path.strip("/"))
         try:
             async with self._explaining(path):
@@ -55,6 +64,22 @@ class ContentsManager(AsyncLargeFileManager):
                 return await super().save(model, path)  # type: ignore[no-untyped-call]
         finally:
             self._saving.remove(path.strip("/"))
+
+    async def _replace(self, expected_hash: str, model: dict[str, Any], path: str) -> Any:
+        """Saves only over the version that the writer has seen. The answer has the new version's hash."""
+        file = await asyncio.to_thread(Path(self._get_os_path(path)).resolve)  # type: ignore[no-untyped-call]
+        async with self._replacing:
+            token = _compared.set((file, _version(file)))
+            try:
+                if file.exists() and (await self._hash_of(path))["hash"] != expected_hash:
+                    raise _changed(file)
+                return {**await self.save(model, path), **await self._hash_of(path)}
+            finally:
+                _compared.reset(token)
+
+    async def _hash_of(self, path: str) -> dict[str, str]:
+        model = await self.get(path, content=False, require_hash=True)  # type: ignore[no-untyped-call]
+        return {key: model[key] for key in ("hash", "hash_algorithm")}
 
     async def _save_piece(self, model: dict[str, Any], path: str) -> Any:
         """Jupyter's own replaces the file with the first piece of an upload that may yet fail."""
@@ -96,6 +121,17 @@ class ContentsManager(AsyncLargeFileManager):
                 raise
             text = await asyncio.to_thread(storage.why_full, Path(self.root_dir, path.strip("/")))
             raise HTTPError(FULL, text) from None
+
+
+def _version(file: Path) -> Version | None:
+    with contextlib.suppress(FileNotFoundError):
+        status = file.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def _changed(file: Path) -> HTTPError:
+    return HTTPError(CHANGED, "Something else keeps changing %s. Save it again in a moment.", file.name)
 
 
 def _require_writable(file: Path) -> None:

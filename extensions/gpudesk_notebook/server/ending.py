@@ -15,6 +15,7 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.core.errors import Refusal
 from gpudesk_notebook.home.databases import Databases
 from gpudesk_notebook.job import pod
+from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
 from gpudesk_notebook.status.lab_messages import KeptMessage
 from gpudesk_notebook.status.sampler import Sampler
@@ -38,10 +39,12 @@ FAREWELLS = {
 
 
 class Ending:
-    def __init__(self, server: Any, sampler: Sampler, databases: Databases, variables: Variables) -> None:
+    def __init__(
+        self, server: Any, sampler: Sampler, databases: Databases, variables: Variables, outputs: Outputs
+    ) -> None:
         self.exit_code = 0
         self._server, self._sampler, self._databases = server, sampler, databases
-        self._variables, self._has_kernels = variables, True
+        self._variables, self._outputs, self._has_kernels = variables, outputs, True
         self._saved_at = -float("inf")
         self._ending: asyncio.Task[None] | None = None
 
@@ -82,8 +85,9 @@ class Ending:
     async def _tell_if_away(self, why: str) -> None:
         sampler = self._sampler
         is_away = not sampler.tabs or time.time() - sampler.used_at > AWAY_SECONDS
-        if is_away and sampler.status.kept and not pod.name():
-            counts = Counter(each.how for each in sampler.status.kept)
+        kept = [*sampler.status.kept, *self._outputs.remarks]
+        if is_away and kept and not pod.name():
+            counts = Counter(each.how for each in kept)
             await sampler.api.report_end(
                 sampler.status.job_id, {"why": why, **{k: str(n) for k, n in counts.items()}}
             )
@@ -103,7 +107,10 @@ class Ending:
             *(tab.save_all(farewell, ANSWER_SECONDS, SAVE_SECONDS) for tab in list(self._sampler.tabs))
         )
         status = self._sampler.status
-        kept = status.kept = await self._variables.save() if self._has_kernels else status.kept
+        # Before the variables, which take longer and need more room.
+        await self._outputs.save()
+        status.kept = await self._variables.save() if self._has_kernels else status.kept
+        kept = [*self._outputs.remarks, *status.kept]
         for tab in list(self._sampler.tabs):
             tab.send(KeptMessage(kept=[each.sentence for each in kept]))
         with contextlib.suppress(TimeoutError):

@@ -26,6 +26,7 @@ from gpudesk_notebook.server.ending import Ending, EndingHandler
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
 from gpudesk_notebook.server.guest_access import GuestAccess
 from gpudesk_notebook.server.lab_socket import LabSocket
+from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
 from gpudesk_notebook.status.api_client import ApiClient
 from gpudesk_notebook.status.sampler import Sampler
@@ -35,6 +36,7 @@ LAB_EXTENSIONS = Path(__file__).parents[1] / "lab"
 TRUST_HUB_SECONDS = 60
 GUEST_SECONDS = 10
 TIME_LEFT_SECONDS = 1
+OUTPUT_SECONDS = 1
 DATABASE_SECONDS = 60
 LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
@@ -43,6 +45,10 @@ DEFAULTS = {
     ("ServerApp", "kernel_spec_manager_class"): "gpudesk_notebook.kernels.manager.KernelSpecManager",
     ("ServerApp", "session_manager_class"): "gpudesk_notebook.kernels.sessions.SessionManager",
     ("ServerApp", "contents_manager_class"): "gpudesk_notebook.server.contents.ContentsManager",
+    (
+        "ServerApp",
+        "kernel_websocket_connection_class",
+    ): "gpudesk_notebook.outputs.connection.KernelConnection",
     # Otherwise a folder with anything in it cannot be deleted to make room.
     ("FileContentsManager", "always_delete_dir"): True,
     # A kernel's output is signed but not secret: on a port, anyone on the node could subscribe to it.
@@ -103,7 +109,10 @@ class NotebookServer(JupyterHubSingleUser):
         self.sampler.status.remarks = self.personal.remarks
         sessions.offer_cloudpickle()
         self.variables = Variables(self.serverapp, self.sampler)
-        NotebookServer.ending = Ending(self.serverapp, self.sampler, self.personal.databases, self.variables)
+        self.outputs = Outputs(self.serverapp, self.sampler.status)
+        NotebookServer.ending = Ending(
+            self.serverapp, self.sampler, self.personal.databases, self.variables, self.outputs
+        )
         self._guests = GuestAccess(self.serverapp.identity_provider)
         notice = {"ending": self.ending, "hub_fingerprint": self.enrolment.fingerprint}
         # Outside the server's own path, where the proxy sends nothing.
@@ -141,6 +150,7 @@ class NotebookServer(JupyterHubSingleUser):
         KernelManager.is_job_ending = True
         for program in self.plots:
             program.stop()
+        await self.outputs.close()
         await self._save_databases()
         await super().stop_extension()
 
@@ -160,6 +170,7 @@ class NotebookServer(JupyterHubSingleUser):
         duties = [
             *self.sampler.duties(),
             Duty("save the variables in time", self.variables.save_if_time_is_short, TIME_LEFT_SECONDS),
+            Duty("save the outputs", self.outputs.save_what_is_due, OUTPUT_SECONDS),
             Duty("check the guests' access", self._guests.check, GUEST_SECONDS),
             Duty("save the history and the trusted notebooks", self._save_databases, DATABASE_SECONDS),
         ]

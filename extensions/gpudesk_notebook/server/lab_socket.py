@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from jupyter_server.auth.decorator import ws_authenticated
@@ -42,12 +43,18 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     def on_close(self) -> None:
         self._sampler.tabs.discard(self)
+        self._extension.outputs.followers.remove_all_of(self)
         for step in self._progress.values():
             step.set()
 
     def send(self, message: Mapping[str, object]) -> None:
         with contextlib.suppress(WebSocketClosedError):
             self.write_message(json.dumps(message))
+
+    async def deliver(self, text: str) -> None:
+        """Waits until the network has taken it, so that nothing piles up for a laptop that sleeps."""
+        with contextlib.suppress(WebSocketClosedError):
+            await self.write_message(text)
 
     async def save_all(self, farewell: str, answer_seconds: float, save_seconds: float) -> None:
         """A tab that does not even answer, as on a sleeping laptop, is not waited for."""
@@ -62,6 +69,15 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
         request = json.loads(message)
         if step := self._progress.get(request["action"]):
             step.set()
+            return
+        outputs = self._extension.outputs
+        reports = {
+            "follow": partial(outputs.followers.add, self),
+            "unfollow": outputs.followers.remove,
+            "saved-cells": outputs.note_saved,
+        }
+        if report := reports.get(request["action"]):
+            report(**request["target"])
             return
         # In a task, as Tornado reads no further message meanwhile, and a slow portal must not hold a save up.
         task = asyncio.create_task(self._act(request["action"], request.get("target")))

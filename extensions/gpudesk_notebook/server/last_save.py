@@ -12,17 +12,18 @@ async def save(contents: Any, path: str, model: dict[str, Any], opened_hash: str
     if await ensure_async(contents.file_exists(path)):
         on_disk = await ensure_async(contents.get(path, content=False, require_hash=True))
         if on_disk["hash"] != opened_hash or not on_disk["writable"]:
-            path = await _free_name(contents, PurePosixPath(path), on_disk["writable"])
+            path = await free_name(contents, PurePosixPath(path), "unsaved", on_disk["writable"])
     elif not await ensure_async(contents.dir_exists(path.rpartition("/")[0])):
-        path = await _free_name(contents, PurePosixPath(path), beside=False)
+        path = await free_name(contents, PurePosixPath(path), "unsaved", beside=False)
     await ensure_async(contents.save(model, path))
     return path
 
 
-async def _free_name(contents: Any, path: PurePosixPath, beside: bool) -> str:
+async def free_name(contents: Any, path: PurePosixPath, word: str, beside: bool) -> str:
+    """In the home folder, if not beside the file."""
     numbers = count(1)
     while True:
-        name = f"{path.stem}-unsaved-{next(numbers)}{path.suffix}"
+        name = f"{path.stem}-{word}-{next(numbers)}{path.suffix}"
         free = str(path.with_name(name)) if beside else name
         if not await ensure_async(contents.exists(free)):
             return free

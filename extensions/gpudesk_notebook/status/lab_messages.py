@@ -1,7 +1,7 @@
-"""What the server sends to JupyterLab. extensions/lab/src/messages.ts describes each field."""
+"""What the server and JupyterLab send each other. extensions/lab/src/messages.ts describes each field."""
 
 from collections.abc import Mapping
-from typing import Literal, NotRequired, Protocol, TypedDict
+from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
 from gpudesk_notebook.status.status_file import Sections
 
@@ -21,6 +21,8 @@ class StatusMessage(TypedDict):
     notices: list[Notice]
     moveTo: str | None
     turn: int
+    job: str
+    unsavedOutputs: list[str]
 
 
 class FarewellMessage(TypedDict):
@@ -43,7 +45,57 @@ class LastSave(TypedDict):
     problem: NotRequired[str]
 
 
+class CellOrigin(TypedDict):
+    tab: str
+    path: str
+    index: int
+    order: int
+    sources: list[str]
+    isNew: bool
+    earlier: str | None
+
+
+class CellPlace(TypedDict):
+    cell: str
+    index: int
+    source: str
+
+
+class SavedCell(TypedDict):
+    id: str
+    isDone: bool
+    version: int | None
+    place: CellPlace | None
+
+
+class InputPrompt(TypedDict):
+    prompt: str
+    password: bool
+    header: dict[str, Any]
+
+
+class OutputChange(TypedDict):
+    index: int
+    output: dict[str, Any]
+    continues: bool
+
+
+class ExecutionUpdate(TypedDict):
+    tab: str
+    id: str
+    version: int
+    isDone: bool
+    count: int | None
+    prompt: InputPrompt | None
+    length: int
+    changes: list[OutputChange]
+    earlier: NotRequired[list[str]]
+    place: NotRequired[CellPlace]
+
+
 class Tab(Protocol):
     def send(self, message: Mapping[str, object]) -> None: ...
+
+    async def deliver(self, text: str) -> None: ...
 
     async def save_all(self, farewell: str, answer_seconds: float, save_seconds: float) -> None: ...

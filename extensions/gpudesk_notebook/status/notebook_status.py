@@ -20,7 +20,8 @@ def timestamp_of(text: str) -> float:
 
 
 class Kept(NamedTuple):
-    how: Literal["whole", "partly", "lost"]
+    how: Literal["whole", "partly", "lost", "moved", "unsaved"]
+    """The first three are about variables, and the others about outputs."""
     sentence: str
 
 
@@ -49,6 +50,8 @@ class NotebookStatus:
     saved_variables: list[State] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)
     """What became of each notebook's variables when they were last saved."""
+    unsaved_outputs: list[str] = field(default_factory=list)
+    outputs_elsewhere: dict[str, str] = field(default_factory=dict)
     me: Status | None = None
     """The status API's answer, or None while the portal gives none."""
     has_asked: bool = False

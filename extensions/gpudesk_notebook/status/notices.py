@@ -1,5 +1,7 @@
 """The warnings that JupyterLab shows. It saves open files whenever one with `save` appears."""
 
+from pathlib import PurePosixPath
+
 from gpudesk.core.durations import in_words
 from gpudesk_notebook.home import storage
 from gpudesk_notebook.status.lab_messages import Notice
@@ -28,6 +30,14 @@ def lasting(status: NotebookStatus, now: float) -> dict[str, str]:
         found[f"storage-{percent >= 99}"] = (
             f"Your home folder is {percent}% full: {storage.in_words(stored.used, stored.limit)}"
             f"{' of its quota' * stored.is_quota}. Delete what you do not need, or saving will fail."
+        )
+    for path in status.unsaved_outputs:
+        found[f"unsaved-{path}"] = (
+            f"The outputs of {PurePosixPath(path).name} cannot be saved yet. Is your home folder full?"
+        )
+    for path, other in status.outputs_elsewhere.items():
+        found[f"elsewhere-{path}"] = (
+            f"Some outputs are in {other}, as their notebook was changed or read-only."
         )
     if status.is_cpu_only and not status.idle_deadline:
         found["cpu-only"] = (

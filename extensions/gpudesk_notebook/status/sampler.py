@@ -189,5 +189,7 @@ class Sampler:
                     notices=notices(self.status, now),
                     moveTo=self.status.gpu_server_url,
                     turn=turn,
+                    job=self.status.job_id,
+                    unsavedOutputs=self.status.unsaved_outputs,
                 )
             )

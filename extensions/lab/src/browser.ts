@@ -8,3 +8,8 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
 export function sleep(milliseconds: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
+
+/** `crypto.randomUUID` is missing on a page without HTTPS. */
+export function newId(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(3)), (number) => number.toString(36)).join("");
+}

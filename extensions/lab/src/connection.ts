@@ -2,7 +2,15 @@ import { URLExt } from "@jupyterlab/coreutils";
 import type { ServerConnection } from "@jupyterlab/services";
 import { type ISignal, Signal } from "@lumino/signaling";
 
-import type { FarewellMessage, LastSave, Message, Outcome, Request, StatusMessage } from "./messages";
+import type {
+  ExecutionUpdate,
+  FarewellMessage,
+  LastSave,
+  Message,
+  Outcome,
+  Request,
+  StatusMessage,
+} from "./messages";
 
 const RECONNECT_MS = 3000;
 const RECONNECT_AFTER_END_MS = 30_000;
@@ -14,9 +22,15 @@ export class Connection {
   readonly kept = new Signal<this, string[]>(this);
   readonly outcome = new Signal<this, Outcome>(this);
   readonly lastSave = new Signal<this, LastSave>(this);
+  readonly execution = new Signal<this, ExecutionUpdate>(this);
+  readonly changed = new Signal<this, string>(this);
+  readonly opened = new Signal<this, void>(this);
   readonly closed = new Signal<this, void>(this);
   /** From the farewell until a new server answers. */
   hasEnded = false;
+  /** Undefined until the server has spoken, and with one that is too old to keep outputs. */
+  job: string | undefined;
+  private isNew = true;
   private socket: WebSocket;
 
   constructor(private readonly settings: ServerConnection.ISettings) {
@@ -52,7 +66,10 @@ export class Connection {
     const { wsUrl, token, appendToken } = this.settings;
     const query = appendToken && token ? `?token=${token}` : "";
     const socket = new WebSocket(URLExt.join(wsUrl, "gpudesk/socket") + query);
-    socket.onopen = () => (this.hasEnded = false);
+    socket.onopen = () => {
+      this.hasEnded = false;
+      this.isNew = true;
+    };
     socket.onmessage = ({ data }: MessageEvent<string>) => this.receive(JSON.parse(data) as Message);
     socket.onclose = () => {
       this.closed.emit();
@@ -71,7 +88,14 @@ export class Connection {
       this.outcome.emit(message.outcome);
     } else if ("lastSave" in message) {
       this.lastSave.emit(message.lastSave);
+    } else if ("execution" in message) {
+      this.execution.emit(message.execution);
+    } else if ("changed" in message) {
+      this.changed.emit(message.changed);
     } else if ("sections" in message && !this.hasEnded) {
+      this.job = message.job;
+      if (this.isNew) this.opened.emit();
+      this.isNew = false;
       this.status.emit(message);
     }
   }

@@ -27,8 +27,8 @@ export class Documents {
   }
 
   /** Resolves to whether every one could be saved. */
-  async saveAll(): Promise<boolean> {
-    const results = await Promise.allSettled(this.changed.map((context) => context.save()));
+  async saveAll(contexts = this.changed): Promise<boolean> {
+    const results = await Promise.allSettled(contexts.map((context) => context.save()));
     return results.every(({ status }) => status === "fulfilled");
   }
 

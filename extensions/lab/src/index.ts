@@ -9,6 +9,7 @@ import { Connection } from "./connection";
 import { Documents } from "./documents";
 import { Ending } from "./ending";
 import { showNotices } from "./notices";
+import { keepOutputs } from "./outputs";
 import { renewSavedPanels } from "./saved-panels";
 import { SidePanel } from "./side-panel";
 import { addToStatusBar } from "./status-bar";
@@ -19,15 +20,16 @@ declare const __webpack_public_path__: string;
 
 const status: JupyterFrontEndPlugin<void> = {
   id: "gpudesk:status",
-  description: "Shows the job's status and warnings, and saves open files before the notebook ends.",
+  description: "Shows the job's status and warnings, and keeps open files and their outputs.",
   autoStart: true,
   requires: [IDocumentManager],
-  optional: [IStatusBar, ILabShell],
+  optional: [IStatusBar, ILabShell, INotebookTracker],
   activate(
     app: JupyterFrontEnd,
     manager: IDocumentManager,
     statusBar: IStatusBar | null,
     labShell: ILabShell | null,
+    notebooks: INotebookTracker | null,
   ) {
     document.head.append(element("link", { rel: "stylesheet", href: `${__webpack_public_path__}panel.css` }));
     const connection = new Connection(app.serviceManager.serverSettings);
@@ -39,6 +41,7 @@ const status: JupyterFrontEndPlugin<void> = {
     showNotices(connection, documents, actions);
     documents.saveWhenHidden(connection);
     reportUserActivity(connection);
+    if (notebooks) keepOutputs(notebooks, connection, app.serviceManager.contents);
   },
 };
 

@@ -19,9 +19,12 @@ export async function saveForTheLastTime(
   documents: Documents,
   hasOtherTabs: boolean,
 ): Promise<SaveResult[]> {
-  // Two tabs that save at once overwrite each other. And a save waits for ever if it has to ask about a file
-  // that has changed on disk.
-  if (!hasOtherTabs) await Promise.race([documents.saveAll(), sleep(PATIENCE_MS)]);
+  // Two tabs that save at once overwrite each other, unless it is a notebook. And a save waits for ever if it
+  // has to ask about a file that has changed on disk.
+  const safe = documents.changed.filter(
+    ({ contentsModel }) => !hasOtherTabs || contentsModel?.type === "notebook",
+  );
+  await Promise.race([documents.saveAll(safe), sleep(PATIENCE_MS)]);
   return Promise.all(documents.changed.map((context) => saveOverSocket(connection, context)));
 }
 

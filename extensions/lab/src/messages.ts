@@ -1,5 +1,7 @@
 // What travels over the server's `gpudesk/socket`. A test holds the fields to status/lab_messages.py.
-// A page that is loaded after an upgrade may meet an older server, without `level`, `turn` and `otherTabs`.
+// A page that is loaded after an upgrade may meet an older server, without the optional fields.
+import type { IOutput } from "@jupyterlab/nbformat";
+import type { KernelMessage } from "@jupyterlab/services";
 
 /** What a button in the panel or in a notice does. */
 export type Action = "cancel" | "extend" | "keep" | "move" | "reset-packages" | "shut-down" | VariablesAction;
@@ -26,6 +28,9 @@ export interface StatusMessage {
   moveTo: string | null;
   /** This tab's place among the user's open tabs, from 0. */
   turn?: number;
+  job?: string;
+  /** The notebooks into which the server has failed to write. */
+  unsavedOutputs?: string[];
 }
 
 export interface FarewellMessage {
@@ -51,8 +56,76 @@ export interface LastSave {
   problem?: string;
 }
 
+/** Goes to the server with a cell's request, in the metadata under "gpudesk". */
+export interface CellOrigin {
+  /** Stands for this notebook in this tab. */
+  tab: string;
+  path: string;
+  /** In the file. A new cell belongs in front of the one that is there. */
+  index: number;
+  /** Its index in the tab. */
+  order: number;
+  /** What the file may have for it: its saved source, and what has been run since. */
+  sources: string[];
+  /** Whether the file lacks it, or has it empty. */
+  isNew: boolean;
+  /** The id of the cell's execution before this one. */
+  earlier: string | null;
+}
+
+export interface CellPlace {
+  cell: string;
+  index: number;
+  source: string;
+}
+
+/** What a tab's save has put into the file of one execution. */
+export interface SavedCell {
+  id: string;
+  isDone: boolean;
+  /** Null if the tab has it from the kernel itself. */
+  version: number | null;
+  /** Null if the user has deleted the cell, or discarded the changes. */
+  place: CellPlace | null;
+}
+
+export interface InputPrompt {
+  prompt: string;
+  password: boolean;
+  header: KernelMessage.IInputRequestMsg["header"];
+}
+
+export interface OutputChange {
+  index: number;
+  output: IOutput;
+  /** Whether the text replaces only the unfinished line of the text so far. */
+  continues: boolean;
+}
+
+/** How an execution has gone on since the last update. Only a first one has `earlier` and `place`. */
+export interface ExecutionUpdate {
+  tab: string;
+  id: string;
+  version: number;
+  isDone: boolean;
+  count: number | null;
+  prompt: InputPrompt | null;
+  length: number;
+  changes: OutputChange[];
+  /** The executions of this cell that it has replaced. */
+  earlier?: string[];
+  place?: CellPlace;
+}
+
 export type Message =
-  StatusMessage | FarewellMessage | KeptMessage | { outcome: Outcome } | { lastSave: LastSave };
+  | StatusMessage
+  | FarewellMessage
+  | KeptMessage
+  | { outcome: Outcome }
+  | { lastSave: LastSave }
+  | { execution: ExecutionUpdate }
+  /** The file of this `tab` may have changed. */
+  | { changed: string };
 
 export interface UnsavedDocument {
   path: string;
@@ -64,4 +137,7 @@ export interface UnsavedDocument {
 export type Request =
   | { action: "extend" | "keep" | "move" | "reset-packages" | "saved" | "saving" | "use" }
   | { action: "cancel" | VariablesAction; target: string }
+  | { action: "follow"; target: { tab: string; path: string; unfinished: string[] } }
+  | { action: "unfollow"; target: { tab: string } }
+  | { action: "saved-cells"; target: { tab: string; path: string; cells: SavedCell[] } }
   | { action: "last-save"; target: UnsavedDocument };

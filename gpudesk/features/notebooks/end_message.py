@@ -1,4 +1,4 @@
-"""Tells someone who was away that their notebook has ended, and what became of its variables."""
+"""Tells someone who was away that their notebook has ended, and what became of its variables and outputs."""
 
 from collections import deque
 from typing import Literal
@@ -26,6 +26,8 @@ class EndReport(Form):
     whole: int = Field(default=0, ge=0, le=1000)
     partly: int = Field(default=0, ge=0, le=1000)
     lost: int = Field(default=0, ge=0, le=1000)
+    moved: int = Field(default=0, ge=0, le=1000)
+    unsaved: int = Field(default=0, ge=0, le=1000)
 
 
 def _told(_: Worker) -> deque[tuple[str, str]]:
@@ -37,13 +39,16 @@ async def report_end(worker: Worker, actor: Actor, form: EndReport) -> str:
         raise not_yours(form.job_id)
     if (actor.name, form.job_id) not in (told := worker.state(_told)):
         told.append((actor.name, form.job_id))
+        log = f"~/.gpudesk/logs/{form.job_id}.log"
         outcomes = (
-            (form.whole, "are kept, and come back at the next cell."),
-            (form.partly, "are kept in part. The next cell names what is missing."),
-            (form.lost, f"could not be kept. ~/.gpudesk/logs/{form.job_id}.log says why."),
+            ("The variables", form.whole, "are kept, and come back at the next cell."),
+            ("The variables", form.partly, "are kept in part. The next cell names what is missing."),
+            ("The variables", form.lost, f"could not be kept. {log} says why."),
+            ("Some outputs", form.moved, f"had to go into another file. {log} names it."),
+            ("The latest outputs", form.unsaved, "could not be saved. See whether your home folder is full."),
         )
         text = f"The notebook of {actor.name} in job {form.job_id} {WHY[form.why]}." + "".join(
-            f" The variables of {count} file{'s' * (count > 1)} {words}" for count, words in outcomes if count
+            f" {what} of {count} file{'s' * (count > 1)} {words}" for what, count, words in outcomes if count
         )
         await worker.db(events.record, events.GPUDESK, "A notebook has ended", text, [actor.name])
     return "The message is on its way."
