@@ -1,5 +1,6 @@
 """A kernel's WebSocket, which hands a notebook's cells to the runner. Other messages and clients pass as ever."""
 
+import asyncio
 import contextlib
 import json
 from collections import deque
@@ -14,6 +15,8 @@ from gpudesk_notebook.outputs.runner import Message, Runner
 
 SETTING = "gpudesk_executions"
 PARTS = ("header", "parent_header", "metadata", "content")
+WIDGET_STATES = "jupyter.widget.control"
+KINDS = ("execute_request", "input_reply", "kernel_info_request", "comm_open", "comm_msg")
 REPLAY_BYTES = 16 * 2**20
 LEAST_BYTES = 2048
 
@@ -22,6 +25,7 @@ Buffered = tuple[str, list[bytes]]
 
 class KernelConnection(ZMQChannelsWebsocketConnection):
     _is_closed = False
+    _widget_comm: str | None = None
 
     def handle_incoming_message(self, incoming_msg: Any) -> None:
         message = self._read(incoming_msg) if self.channels else None
@@ -36,9 +40,9 @@ class KernelConnection(ZMQChannelsWebsocketConnection):
     def _read(self, incoming: Any) -> Message | None:
         if self.subprotocol:
             channel, parts = deserialize_msg_from_ws_v1(incoming)  # type: ignore[no-untyped-call]
-            is_wanted = channel == "stdin" or b'"gpudesk"' in parts[2] or b'"kernel_info_request"' in parts[0]
-            fields = zip(PARTS, map(json.loads, parts), strict=False)
-            return dict(fields, channel=channel) if is_wanted else None
+            if len(parts) > len(PARTS) or json.loads(parts[0])["msg_type"] not in KINDS:
+                return None
+            return dict(zip(PARTS, map(json.loads, parts), strict=True), channel=channel)
         # Only a message with buffers is binary here.
         return json.loads(incoming) if isinstance(incoming, str) else None
 
@@ -52,6 +56,8 @@ class KernelConnection(ZMQChannelsWebsocketConnection):
             return bool(kernel.runner and kernel.runner.answer(message, self))
         if kind == "kernel_info_request":
             return self._answer_for_busy_kernel(message)
+        if kind in ("comm_open", "comm_msg"):
+            return self._ask_busy_kernel_for_widgets(message)
         if kind != "execute_request" or "gpudesk" not in metadata:
             return False
         execution = Execution.of(
@@ -66,22 +72,39 @@ class KernelConnection(ZMQChannelsWebsocketConnection):
 
     def _answer_for_busy_kernel(self, request: Message) -> bool:
         """JupyterLab has neither colours nor widgets until it has this answer, which would wait for the last cell."""
-        runner, known = self.kernel_manager.runner, self._kernel_info_future
-        if not (
-            runner
-            and runner.running
-            and request.get("channel") == "shell"
-            and known.done()
-            and known.result()
-        ):
+        runner = self.kernel_manager.runner
+        if not (runner and runner.running and request.get("channel") == "shell" and self._known):
             return False
         for channel, kind, content, parent in (
-            ("shell", "kernel_info_reply", known.result(), request["header"]),
+            ("shell", "kernel_info_reply", self._known, request["header"]),
             ("iopub", "status", {"execution_state": "idle"}, request["header"]),
             ("iopub", "status", {"execution_state": "busy"}, None),
         ):
             self.pass_on(channel, self.session.serialize(self.session.msg(kind, content, parent)))
         return True
+
+    def _ask_busy_kernel_for_widgets(self, message: Message) -> bool:
+        """A new tab asks for their states behind the last cell, by when a progress bar is of no use."""
+        runner, content = self.kernel_manager.runner, message["content"]
+        if content.get("target_name") == WIDGET_STATES and "kernel subshells" in self._known.get(
+            "supported_features", ()
+        ):
+            self._widget_comm = content["comm_id"] if runner and runner.running else None
+        if not runner or not self._widget_comm or content.get("comm_id") != self._widget_comm:
+            return False
+
+        def send(subshell: asyncio.Future[str | None]) -> None:
+            message["header"]["subshell_id"] = subshell.result()
+            if not self._is_closed:
+                self.session.send(self.channels["shell"], message)
+
+        runner.subshell().add_done_callback(send)
+        return True
+
+    @property
+    def _known(self) -> Message:
+        """The kernel's answer to the first client that asked what it is."""
+        return self._kernel_info_future.result() if self._kernel_info_future.done() else {}
 
     def pass_on(self, channel: str, frames: list[bytes]) -> None:
         if not self._is_closed:

@@ -27,6 +27,7 @@ class Runner:
         self._captured_by: dict[str, list[str]] = {}
         """The Output widgets that take an execution's output just now, innermost last."""
         self._held: list[Message] | None = []
+        self._subshell: asyncio.Future[str | None] | None = None
         self.running: set[str] = set()
         """The requests whose code runs now, whoever has sent them."""
         # The kernel asks for input on the socket that has the requester's name.
@@ -67,6 +68,17 @@ class Runner:
                 self._print(execution, "stdin", f"{prompt['prompt']} {value}\n")
                 return True
         return False
+
+    def subshell(self) -> asyncio.Future[str | None]:
+        """The id of a second thread in the kernel, which answers while a cell runs."""
+        if not self._subshell:
+            made = self._subshell = asyncio.Future()
+            control = self._streams["control"] = self._kernel.connect_control()
+            control.on_recv(
+                lambda frames: made.set_result(self._session.unpack(self._read(frames)[2]).get("subshell_id"))
+            )
+            self._session.send(control, "create_subshell_request")
+        return self._subshell
 
     def lose(self, client: Client) -> None:
         for execution, asker in self._unfinished.values():
