@@ -21,6 +21,7 @@ nav:
       - use/see-what-you-use.md
       - use/stop-or-extend.md
       - use/keep-your-variables.md
+      - use/close-the-tab.md
       - use/work-in-a-course.md
       - use/install-a-package.md
       - use/use-an-environment.md
@@ -80,6 +81,7 @@ nav:
       - reference/init.md
       - reference/notebooks.md
       - reference/variables.md
+      - reference/outputs.md
       - reference/own-settings.md
       - reference/runs.md
       - reference/rosters.md
@@ -104,4 +106,5 @@ nav:
       - develop/tests.md
       - develop/trial.md
       - develop/lab-extension.md
+      - develop/outputs.md
       - develop/manual.md

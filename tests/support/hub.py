@@ -217,33 +217,38 @@ class Kernel:
         self.id = reply.json()["id"]
         self.socket = _connect(hub, f"{base}/api/kernels/{self.id}/channels")
 
-    def send(self, code):
+    def send(self, code, metadata=None, allow_stdin=False):
+        content = {"code": code, "silent": False, "allow_stdin": allow_stdin}
+        return self._send("shell", "execute_request", content, metadata)
+
+    def _send(self, channel, kind, content, metadata=None):
         header = {
             "msg_id": uuid.uuid4().hex,
-            "msg_type": "execute_request",
+            "msg_type": kind,
             "session": self.id,
             "version": "5.3",
         }
-        content = {"code": code, "silent": False}
         message = {
             "header": header,
             "parent_header": {},
-            "metadata": {},
+            "metadata": metadata or {},
             "content": content,
-            "channel": "shell",
+            "channel": channel,
         }
         self.socket.send(json.dumps(message))
         return header["msg_id"]
 
-    def run(self, code):
+    def run(self, code, metadata=None, typed=None):
         """What the code prints."""
-        asked, printed = self.send(code), ""
+        asked, printed = self.send(code, metadata, typed is not None), ""
         while True:
             message = json.loads(self.socket.recv())
             kind, content = message["msg_type"], message["content"]
             if message["parent_header"].get("msg_id") != asked:
                 continue
             assert kind != "error", "\n".join(content["traceback"])
+            if kind == "input_request":
+                self._send("stdin", "input_reply", {"value": typed})
             printed += content["text"] if kind == "stream" else ""
             if kind == "status" and content["execution_state"] == "idle":
                 return printed.strip()

@@ -80,6 +80,11 @@ class KernelManager(ServerKernelManager):
             await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
         await super().shutdown_kernel(*arguments, **options)
 
+    async def _async_cleanup_resources(self, restart: bool = False) -> None:
+        # Another tab may have run a cell while the process was ending.
+        self.close_runner("the kernel has ended")
+        await super()._async_cleanup_resources(restart)
+
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
         command = super().format_kernel_cmd(extra_arguments)
         if "ipykernel_launcher" in command:

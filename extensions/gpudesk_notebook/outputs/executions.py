@@ -21,6 +21,8 @@ class Place:
     """Among the new cells that belong at one index."""
     edit: str | None = None
     """The code that ran, if the tab had not saved it."""
+    ids: list[str] = field(default_factory=list)
+    """Some that the tab has read from the file. If it has none of them, a program makes its ids up each time."""
 
 
 @dataclass(eq=False)
@@ -47,7 +49,15 @@ class Execution:
     @classmethod
     def of(cls, message_id: str, cell: str, code: str, origin: CellOrigin) -> "Execution":
         edit = None if origin["sources"][-1:] == [code] and not origin["isNew"] else code
-        place = Place(cell, origin["index"], origin["sources"], origin["isNew"], origin["order"], edit)
+        place = Place(
+            cell,
+            origin["index"],
+            origin["sources"],
+            origin["isNew"],
+            origin["order"],
+            edit,
+            [cell, *origin["neighbours"]],
+        )
         earlier = [origin["earlier"]] if origin["earlier"] else []
         return cls(message_id, origin["path"], origin["tab"], code, place, earlier)
 
@@ -59,6 +69,7 @@ class Execution:
 class Executions:
     def __init__(self) -> None:
         self._by_id: dict[str, Execution] = {}
+        self.gone: set[str] = set()
         self.listeners: set[asyncio.Event] = set()
 
     def __iter__(self) -> Iterator[Execution]:
@@ -72,12 +83,22 @@ class Executions:
         for old in self:
             is_same_cell = old.path == new.path and old.place and old.place.cell == new.place.cell
             if is_same_cell or old.id in new.earlier:
-                new.earlier = [*old.earlier[-8:], old.id, *new.earlier]
-                del self._by_id[old.id]
+                new.earlier = list(dict.fromkeys([*old.earlier[-8:], old.id, *new.earlier]))
+                self._drop(old)
             elif old.is_saved and not old.has_kernel:
-                del self._by_id[old.id]
+                self._drop(old)
         self._by_id[new.id] = new
         self.announce()
+
+    def _drop(self, execution: Execution) -> None:
+        del self._by_id[execution.id]
+        self.gone.add(execution.id)
+
+    def clear(self, id: str) -> None:
+        if execution := self.get(id):
+            execution.outputs.take("clear_output", {}, 0)
+            execution.count = None if execution.is_done else execution.count
+            self.changed(execution)
 
     def changed(self, execution: Execution) -> None:
         execution.version += 1
@@ -92,23 +113,25 @@ class Executions:
         for listener in self.listeners:
             listener.set()
 
-    def note_saved(self, cells: list[SavedCell]) -> None:
+    def note_saved(self, tab: str, cells: list[SavedCell]) -> None:
         """A tab has written its copy over the file, or the user has discarded that."""
         for saved in cells:
             if not (execution := self.get(saved["id"])):
                 continue
+            old, new = execution.place, saved["place"]
+            if tab != execution.tab and old and old.edit and new and new["source"] in old.sources:
+                # That tab shows the outputs, and has yet to get the code that made them.
+                old.index = new["index"]
+                continue
             is_whole = saved["isDone"] and saved["version"] in (None, execution.version)
             execution.saved_version = execution.version if is_whole else 0
-            if (place := saved["place"]) is not None:
-                execution.place = Place(place["cell"], place["index"], [place["source"]], is_new=False)
-            else:
-                execution.place = None
+            execution.place = Place(new["cell"], new["index"], [new["source"]], is_new=False) if new else None
 
     def rename(self, old: str, new: str | None) -> None:
         """Of a file or a folder. Without a new name, it has been deleted."""
         for execution in self:
             if f"{execution.path}/".startswith(f"{old}/"):
                 if new is None:
-                    del self._by_id[execution.id]
+                    self._drop(execution)
                 else:
                     execution.path = new + execution.path.removeprefix(old)

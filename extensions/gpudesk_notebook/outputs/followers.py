@@ -6,7 +6,7 @@ from typing import Any
 
 from gpudesk_notebook.outputs.cell_outputs import Output
 from gpudesk_notebook.outputs.executions import Execution, Executions
-from gpudesk_notebook.status.lab_messages import ExecutionUpdate, OutputChange, Tab
+from gpudesk_notebook.status.lab_messages import ExecutionUpdate, FileChange, OutputChange, Tab
 
 PAUSE_SECONDS = 0.15
 MOST_PAUSE_SECONDS = 3
@@ -97,7 +97,9 @@ class Followers:
             follower.sent[execution.id] = 0, []
             if execution.tab == tab:
                 self._executions.take_over(execution)
-        socket.send({"changed": tab})
+        socket.send(
+            {"changed": FileChange(tab=tab, gone=list(self._executions.gone.intersection(unfinished)))}
+        )
 
     def remove(self, tab: str) -> None:
         if follower := self._by_name.pop(tab, None):
@@ -110,4 +112,4 @@ class Followers:
     def tell_of_change(self, path: str, but: str = "") -> None:
         for follower in self._by_name.values():
             if follower.path == path and follower.name != but:
-                follower.socket.send({"changed": follower.name})
+                follower.socket.send({"changed": FileChange(tab=follower.name, gone=[])})

@@ -17,16 +17,18 @@ def place(notebook: dict[str, Any], executions: Sequence[Execution]) -> dict[Exe
     new: list[tuple[Place, Execution]] = []
     free = {index: cell for index, cell in enumerate(cells) if cell["cell_type"] == "code"}
     has_ids = notebook["nbformat_minor"] >= 5
+    ids = {cell.get("id") for cell in cells}
     places = {execution: execution.place for execution in executions if execution.place}
     for execution, wanted in places.items():
-        index = _index_of(wanted, free, by_source=not (has_ids and wanted.is_new))
+        has_other_ids = bool(wanted.ids) and not wanted.is_new and ids.isdisjoint(wanted.ids)
+        index = _index_of(wanted, free, by_source=not has_ids or has_other_ids)
         if index is not None:
             cell = free.pop(index)
             if wanted.edit is not None and cell["source"] in wanted.sources:
                 cell["source"] = wanted.edit
             if wanted.edit in (None, cell["source"]):
                 found[execution] = cell
-        elif wanted.is_new and all(cell.get("id") != wanted.cell for cell in cells):
+        elif wanted.is_new and wanted.cell not in ids:
             new.append((wanted, execution))
     for wanted, execution in sorted(new, key=lambda each: (each[0].index, each[0].order), reverse=True):
         found[execution] = {"cell_type": "code", "source": execution.code, "metadata": {}}
@@ -36,7 +38,9 @@ def place(notebook: dict[str, Any], executions: Sequence[Execution]) -> dict[Exe
     for execution, cell in found.items():
         fill(cell, execution)
     return {
-        execution: Place(places[execution].cell, indexes[id(cell)], [cell["source"]], is_new=False)
+        execution: Place(
+            cell.get("id", places[execution].cell), indexes[id(cell)], [cell["source"]], is_new=False
+        )
         for execution, cell in found.items()
     }
 

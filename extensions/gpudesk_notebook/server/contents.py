@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,7 +21,16 @@ CHANGED = 409
 FULL = 507
 LAST_PIECE = -1
 Version = tuple[int, int, int]
-_compared: ContextVar[tuple[Path, Version | None] | None] = ContextVar("compared", default=None)
+
+
+@dataclass
+class Replacement:
+    file: Path
+    compared: Version | None
+    written: bytes = b""
+
+
+_replacement: ContextVar[Replacement | None] = ContextVar("replacement", default=None)
 
 
 class ContentsManager(AsyncLargeFileManager):
@@ -47,8 +57,10 @@ class ContentsManager(AsyncLargeFileManager):
                     yield output
                     output.flush()
                     os.fsync(output.fileno())
-                if (compared := _compared.get()) and compared[0] == file and compared[1] != _version(file):
-                    raise _changed(file)
+                if (replacement := _replacement.get()) and replacement.file == file:
+                    replacement.written = draft.read_bytes()
+                    if replacement.compared != _version(file):
+                        raise _changed(file)
                 draft.replace(file) if can_replace else _overwrite(file, draft)
             finally:
                 draft.unlink(missing_ok=True)
@@ -66,20 +78,17 @@ class ContentsManager(AsyncLargeFileManager):
             self._saving.remove(path.strip("/"))
 
     async def _replace(self, expected_hash: str, model: dict[str, Any], path: str) -> Any:
-        """Saves only over the version that the writer has seen. The answer has the new version's hash."""
+        """Saves only over the version that the writer has seen, or "" for none. The answer has the new one's hash."""
         file = await asyncio.to_thread(Path(self._get_os_path(path)).resolve)  # type: ignore[no-untyped-call]
         async with self._replacing:
-            token = _compared.set((file, _version(file)))
+            token = _replacement.set(replacement := Replacement(file, _version(file)))
             try:
-                if file.exists() and (await self._hash_of(path))["hash"] != expected_hash:
+                on_disk = replacement.compared and await self.get(path, content=False, require_hash=True)  # type: ignore[no-untyped-call]
+                if (on_disk["hash"] if on_disk else "") != expected_hash:
                     raise _changed(file)
-                return {**await self.save(model, path), **await self._hash_of(path)}
+                return {**await self.save(model, path), **self._get_hash(replacement.written)}
             finally:
-                _compared.reset(token)
-
-    async def _hash_of(self, path: str) -> dict[str, str]:
-        model = await self.get(path, content=False, require_hash=True)  # type: ignore[no-untyped-call]
-        return {key: model[key] for key in ("hash", "hash_algorithm")}
+                _replacement.reset(token)
 
     async def _save_piece(self, model: dict[str, Any], path: str) -> Any:
         """Jupyter's own replaces the file with the first piece of an upload that may yet fail."""

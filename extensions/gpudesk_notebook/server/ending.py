@@ -27,6 +27,7 @@ DATABASE_SECONDS = 5
 # If the hub dies between its notice and its scancel, the notebook goes on.
 HUB_STOPS_WITHIN_SECONDS = 60
 AWAY_SECONDS = 300
+IDLE = (exit_codes.IDLE, exit_codes.IDLE_WHILE_OTHERS_WAIT)
 FROM_OUTSIDE = {
     "preempted": "It had to make way for a more important job.",
     "time-limit": "It reached its time limit.",
@@ -49,10 +50,9 @@ class Ending:
         self._ending: asyncio.Task[None] | None = None
 
     def on_sigterm(self) -> None:
-        # The kernels have the same signal. Restarted, each would have JupyterLab say that it has died.
-        for kernel_id in self._server.kernel_manager.list_kernel_ids():
-            self._server.kernel_manager.get_kernel(kernel_id).stop_restarter()
-        self._has_kernels = False
+        is_saved = bool(self._sampler.status.kept) or self._has_just_saved()
+        self._variables.answer_sigterm(is_saved)
+        self._has_kernels = not is_saved
         self.end()
 
     def end(self, reason: int | None = None) -> None:
@@ -61,17 +61,20 @@ class Ending:
 
     async def _end(self, reason: int | None) -> None:
         try:
-            if not reason and (why := self._why_slurm_ends_it()):
-                # First, as the hub will soon take the token away.
-                await self._tell_if_away(why)
-            if time.monotonic() - self._saved_at > HUB_STOPS_WITHIN_SECONDS:
+            why = "idle" if reason in IDLE else "" if reason else self._why_slurm_ends_it()
+            # First if there is anything to tell, as the hub will soon take the token away.
+            is_told = not self._has_kernels and await self._tell_if_away(why)
+            if not self._has_just_saved():
                 await self.tell_and_save(FAREWELLS[reason] if reason else self._why_from_outside())
-            if reason in (exit_codes.IDLE, exit_codes.IDLE_WHILE_OTHERS_WAIT):
-                await self._tell_if_away("idle")
+            if not is_told:
+                await self._tell_if_away(why)
             if reason:
                 await self._leave_word(reason)
         finally:
             self._server.stop()
+
+    def _has_just_saved(self) -> bool:
+        return time.monotonic() - self._saved_at < HUB_STOPS_WITHIN_SECONDS
 
     def _why_slurm_ends_it(self) -> str:
         status = self._sampler.status
@@ -82,15 +85,15 @@ class Ending:
         unknown = pod.FAREWELL if pod.name() else "Slurm is ending its job. The hub's home page says why."
         return FROM_OUTSIDE.get(self._why_slurm_ends_it(), unknown)
 
-    async def _tell_if_away(self, why: str) -> None:
+    async def _tell_if_away(self, why: str) -> bool:
         sampler = self._sampler
         is_away = not sampler.tabs or time.time() - sampler.used_at > AWAY_SECONDS
         kept = [*sampler.status.kept, *self._outputs.remarks]
-        if is_away and kept and not pod.name():
-            counts = Counter(each.how for each in kept)
-            await sampler.api.report_end(
-                sampler.status.job_id, {"why": why, **{k: str(n) for k, n in counts.items()}}
-            )
+        if not (why and is_away and kept) or pod.name():
+            return False
+        counts = {how: str(count) for how, count in Counter(each.how for each in kept).items()}
+        await sampler.api.report_end(sampler.status.job_id, {"why": why, **counts})
+        return True
 
     async def _leave_word(self, reason: int) -> None:
         self.exit_code = reason

@@ -74,6 +74,7 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
         reports = {
             "follow": partial(outputs.followers.add, self),
             "unfollow": outputs.followers.remove,
+            "cleared": outputs.executions.clear,
             "saved-cells": outputs.note_saved,
         }
         if report := reports.get(request["action"]):

@@ -14,21 +14,21 @@ from gpudesk_notebook.status.notebook_status import Kept, NotebookStatus
 class Outputs:
     def __init__(self, server: Any, status: NotebookStatus) -> None:
         self._server, self._status = server, status
-        self._executions = server.web_app.settings[connection.SETTING] = Executions()
-        self.followers = Followers(self._executions)
-        self._writer = Writer(server.contents_manager, self._executions, self.followers)
+        self.executions = server.web_app.settings[connection.SETTING] = Executions()
+        self.followers = Followers(self.executions)
+        self._writer = Writer(server.contents_manager, self.executions, self.followers)
         status.outputs_elsewhere = self._writer.elsewhere
         schema = server.contents_manager.event_schema_id
         server.event_logger.add_listener(schema_id=schema, listener=self._on_file_event)
 
     async def _on_file_event(self, logger: Any, schema_id: str, data: dict[str, str]) -> None:
         if data["action"] == "rename":
-            self._executions.rename(data["source_path"].strip("/"), data["path"].strip("/"))
+            self.executions.rename(data["source_path"].strip("/"), data["path"].strip("/"))
         elif data["action"] == "delete":
-            self._executions.rename(data["path"].strip("/"), None)
+            self.executions.rename(data["path"].strip("/"), None)
 
     def note_saved(self, tab: str, path: str, cells: list[SavedCell]) -> None:
-        self._executions.note_saved(cells)
+        self.executions.note_saved(tab, cells)
         self.followers.tell_of_change(path, but=tab)
 
     async def save_what_is_due(self) -> None:

@@ -13,7 +13,7 @@ from gpudesk_notebook.kernels import calls, sessions
 from gpudesk_notebook.status.lab_messages import Outcome
 from gpudesk_notebook.status.notebook_status import Kept
 from gpudesk_notebook.status.sampler import Sampler
-from gpudesk_notebook.variables import store
+from gpudesk_notebook.variables import sigterm, store
 
 MOST_SECONDS = 300
 STOP_SECONDS = 2
@@ -35,6 +35,15 @@ class Variables:
         manager = self._server.kernel_manager
         notebooks = {key: sessions.file_of(key).get("notebook") for key in manager.list_kernel_ids()}
         return {notebook: manager.get_kernel(key) for key, notebook in notebooks.items() if notebook}
+
+    def answer_sigterm(self, is_saved: bool) -> None:
+        """Slurm has sent it to the kernels too, and they wait to hear whether they are still needed."""
+        manager = self._server.kernel_manager
+        for key in manager.list_kernel_ids():
+            # Restarted, one that dies of it would have JupyterLab say so.
+            manager.get_kernel(key).stop_restarter()
+            is_needed = not is_saved and sessions.file_of(key).get("notebook")
+            sessions.file_of(key).set("sigterm", sigterm.STAY if is_needed else sigterm.GO)
 
     async def interrupt(self) -> None:
         """Before the open documents are saved, so that they show which cell is unfinished. `save` has to follow."""
@@ -76,7 +85,7 @@ class Variables:
         return bool(status.ends_at and status.ends_at - time.time() < lead)
 
     async def save_if_time_is_short(self) -> None:
-        """At the time limit and at a preemption's end, Slurm's signal reaches the kernels too."""
+        """After Slurm's signal, only seconds are left."""
         status, kernels = self._sampler.status, self._kernels().values()
         worked = (time.time() if each.execution_state == "busy" else each.worked_at for each in kernels)
         if max(worked, default=-1) <= self._saved_after:

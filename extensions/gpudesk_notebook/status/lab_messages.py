@@ -52,6 +52,7 @@ class CellOrigin(TypedDict):
     order: int
     sources: list[str]
     isNew: bool
+    neighbours: list[str]
     earlier: str | None
 
 
@@ -91,6 +92,11 @@ class ExecutionUpdate(TypedDict):
     changes: list[OutputChange]
     earlier: NotRequired[list[str]]
     place: NotRequired[CellPlace]
+
+
+class FileChange(TypedDict):
+    tab: str
+    gone: list[str]
 
 
 class Tab(Protocol):

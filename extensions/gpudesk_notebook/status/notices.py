@@ -58,7 +58,8 @@ def notices(status: NotebookStatus, now: float) -> list[Notice]:
         found.append(_notice(f"time-{step}", text, *button))
     if status.idle_deadline:
         why = "Others are waiting for a GPU, and yours" if status.others_wait else "Your GPU"
-        text = f"{why} is idle. This notebook ends in {in_words(status.idle_deadline - now)}. Variables are kept."
+        left = status.idle_deadline - now
+        text = f"{why} is idle. This notebook ends in {in_words(left)}. Python variables are kept."
         found.append(_notice("idle", text, "keep", "Keep it"))
     if status.share_gb and (memory := status.own_memory) and memory[0] > memory[1]:
         text = f"You use {memory[0]:.1f} GB of GPU memory, and your share is {memory[1]:.1f} GB. Others may fail."

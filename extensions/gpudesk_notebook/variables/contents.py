@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import marshal
 import re
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from enum import Enum
+from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -35,6 +38,17 @@ def variables(shell: Any) -> Iterator[tuple[Key, Any]]:
             yield (RESULT if value is getattr(shell.displayhook, name) else VARIABLE, name), value
         elif not (is_ipythons or OF_IPYTHON.fullmatch(name)):
             yield (VARIABLE, name), value
+
+
+def orders_of_sets(values: Iterable[tuple[Key, Any]]) -> dict[str, int]:
+    """Python cannot rebuild a set in its order, and code may have numbered a vocabulary by that."""
+    return {
+        name: zlib.crc32(
+            marshal.dumps([each for each in islice(value, 1000) if type(each) in (str, bytes, int)], 2)
+        )
+        for (kind, name), value in values
+        if kind == VARIABLE and type(value) in (set, frozenset)
+    }
 
 
 def own_globals(modules: list[str]) -> Iterator[tuple[Key, Any]]:

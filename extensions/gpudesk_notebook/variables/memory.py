@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import mmap
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from gpudesk_notebook.variables.checked_file import PIECE, CheckedFile
 
 CPU = "cpu"
+MADV_HUGEPAGE = 14
 loaded: list[Any] = []
 """The blocks of the state that is being loaded."""
 
@@ -125,9 +127,18 @@ def _plain_bytes(stretch: Stretch) -> Block:
 
 def _allocated(block: Block) -> Any:
     if not block.layout:
-        return importlib.import_module("torch").UntypedStorage(block.size, device=block.device)
+        storage = importlib.import_module("torch").UntypedStorage(block.size, device=block.device)
+        if block.device == CPU and block.size > PIECE:
+            _ask_for_huge_pages(storage.data_ptr(), block.size)
+        return storage
     shape, dtype, strides, _ = block.layout
     return importlib.import_module("numpy").ndarray(shape, dtype, strides=strides if block.size else None)
+
+
+def _ask_for_huge_pages(address: int, size: int) -> None:
+    """As NumPy does by itself. Otherwise page faults take longer than the reading."""
+    skip = -address % mmap.PAGESIZE
+    ctypes.CDLL(None).madvise(ctypes.c_void_p(address + skip), ctypes.c_size_t(size - skip), MADV_HUGEPAGE)
 
 
 def flat_bytes(array: Any) -> Any:

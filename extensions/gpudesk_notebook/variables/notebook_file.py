@@ -16,7 +16,10 @@ class NotebookFile:
         self.path, self.kernel_id = path, path.name
 
     def get(self, what: str) -> str:
-        """`notebook` is its path, `state` the id of the kernel's own, and `ending` is set while it is being saved."""
+        """`notebook` is its path, and `state` the id of the kernel's own. `ending` is set while it is being saved.
+
+        `sigterm` says whether the kernel is to outlive that signal.
+        """
         with contextlib.suppress(OSError):
             return os.fsdecode(self.path.with_suffix(f".{what}").read_bytes())
         return ""

@@ -33,12 +33,16 @@ def _when(state: store.State) -> str:
     return f" from {store.time_in_words(state.summary.saved_at)}" if state.summary else ""
 
 
-def restored(state: store.State, losses: list[Loss], kernel_id: str) -> Notice:
+def restored(state: store.State, losses: list[Loss], reordered: list[str], kernel_id: str) -> Notice:
     assert state.summary
     lines = [f"Your variables are back,{_when(state)}."]
     if number := state.summary.details["unfinished"]:
         lines.append(f"Cell [{number}] was interrupted then, and is unfinished.")
     lines += [f"Not kept: {contents.in_words((loss.kind, loss.name))} ({loss.words})." for loss in losses]
+    lines += [
+        f"The set {name} lists its members in another order now. sorted({name}) never does."
+        for name in reordered
+    ]
     return Notice(lines, "start-fresh", "Start fresh", kernel_id)
 
 

@@ -107,6 +107,7 @@ class Saving:
         return {
             "variables": sum(kind == contents.VARIABLE for kind, _ in self._values),
             "lost": losses,
+            "sets": contents.orders_of_sets(self._values.items()),
             "lost_before": list(history.lost.values()),
             "versions": libraries.versions([*graph.modules, *imports], history.own_modules),
             "own_modules": history.own_modules.files(),

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from gpudesk_notebook.variables import contents, notices, store
+from gpudesk_notebook.variables import contents, notices, sigterm, store
 from gpudesk_notebook.variables.cells import Cell
 from gpudesk_notebook.variables.checked_file import Damaged, TooLarge
 from gpudesk_notebook.variables.history import History, Loss
@@ -134,7 +134,13 @@ class Session:
         self._mark(store.OUTRUN)
         assert state.summary
         self._note_lost([*(Loss(*loss) for loss in state.summary.details["lost_before"]), *losses])
-        return notices.restored(state, losses, kernel_id)
+        orders = contents.orders_of_sets(contents.variables(self._shell))
+        reordered = [
+            name
+            for name, was in state.summary.details.get("sets", {}).items()
+            if orders.get(name, was) != was
+        ]
+        return notices.restored(state, losses, reordered, kernel_id)
 
     def _note_lost(self, losses: list[Loss]) -> None:
         namespace = self._shell.user_ns
@@ -202,6 +208,7 @@ def join(shell: Any) -> None:
     global current
     if (file := os.environ.pop(VARIABLE, "")) and not current:
         current = Session(shell, NotebookFile(Path(file)))
+        sigterm.ask_the_server_first(NotebookFile(Path(file)))
 
 
 def answer(method: str, argument: Any) -> Any:

@@ -5,6 +5,7 @@ import { type ISignal, Signal } from "@lumino/signaling";
 import type {
   ExecutionUpdate,
   FarewellMessage,
+  FileChange,
   LastSave,
   Message,
   Outcome,
@@ -23,7 +24,7 @@ export class Connection {
   readonly outcome = new Signal<this, Outcome>(this);
   readonly lastSave = new Signal<this, LastSave>(this);
   readonly execution = new Signal<this, ExecutionUpdate>(this);
-  readonly changed = new Signal<this, string>(this);
+  readonly changed = new Signal<this, FileChange>(this);
   readonly opened = new Signal<this, void>(this);
   readonly closed = new Signal<this, void>(this);
   /** From the farewell until a new server answers. */

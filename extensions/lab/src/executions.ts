@@ -79,20 +79,30 @@ export class Executions {
 
   /** After the cells have changed. */
   showAll(): void {
-    for (const execution of this.all) if (!execution.isSaved) this.show(execution);
+    for (const execution of this.all) if (!execution.followed?.hasShownTheEnd) this.show(execution);
   }
 
-  /** Their job has ended, so only the file can have more of them. */
-  loseUnfinished(): void {
-    for (const execution of this.all) if (execution.state === "unfinished") this.lose(execution);
+  /** Only the file can have more of these. */
+  loseAll(ids: string[]): void {
+    for (const execution of this.all) if (ids.includes(execution.id)) this.lose(execution);
+  }
+
+  /** Returns what the file has of those that go on. */
+  afterRevert(cells: Cell[]): SavedCell[] {
+    const discarded = this.discard();
+    // Without ids in the file, the cells have all got new ones.
+    if (this.context.model.nbformatMinor < 5) for (const execution of this.all) execution.cell = undefined;
+    this.showAll();
+    return [...discarded, ...this.beforeSave(cells)[0].filter(({ isDone }) => !isDone)];
   }
 
   /** If the file has this cell's outputs from an execution that the tab knows. */
-  whoseOutputs({ id, metadata, execution_count }: Cell): "mine" | "theirs" | undefined {
+  whoseOutputs({ id, metadata, execution_count }: Cell, hasChanged: boolean): "mine" | "theirs" | undefined {
     const mark = (metadata.execution as Record<string, string> | undefined)?.[MARK] ?? "";
     const execution = this.ofCell(id);
     if (execution?.id !== mark) {
-      return execution?.state === "unfinished" || this.outdated.has(mark) ? "mine" : undefined;
+      if (execution?.state === "unfinished" || this.outdated.has(mark)) return "mine";
+      return execution?.state === "lost" && !execution.isSaved && hasChanged ? "theirs" : undefined;
     }
     if (execution.state === "done" || (execution.state === "unfinished" && !execution_count)) return "mine";
     this.lose(execution);
@@ -166,7 +176,7 @@ export class Executions {
     // The server saves these, so they are no change of the user's.
     const wasDirty = this.context.model.dirty;
     followed.show(model, this.widgetOf(model), () => this.context.sessionContext.session?.kernel);
-    model.setMetadata("execution", { [MARK]: id });
+    model.setMetadata("execution", { ...(model.getMetadata("execution") as object | undefined), [MARK]: id });
     this.context.model.dirty = wasDirty;
   }
 

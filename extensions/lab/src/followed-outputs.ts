@@ -11,14 +11,26 @@ interface AsksForInput {
   onInputRequest(request: object, future: Pick<Kernel.IShellFuture, "sendInputReply">): void;
 }
 
+interface Shown {
+  outputs: IOutput[];
+  /** What the cell has made of them. */
+  items: unknown[];
+  promptId?: string;
+}
+
 /** One execution as the server sends it. Only outputs that have changed are drawn again. */
 export class FollowedOutputs {
   private latest: ExecutionUpdate | undefined;
   private outputs: IOutput[] = [];
-  private shown: { model: ICodeCellModel; outputs: IOutput[]; promptId?: string } | undefined;
+  private shown: Shown | undefined;
 
   get version(): number | undefined {
     return this.latest?.version;
+  }
+
+  /** From then on the cell is the user's to clear. */
+  get hasShownTheEnd(): boolean {
+    return this.latest?.isDone === true && this.shown?.outputs === this.outputs;
   }
 
   update(update: ExecutionUpdate): void {
@@ -45,17 +57,23 @@ export class FollowedOutputs {
     model.executionCount = isDone ? count : null;
     model.executionState = isDone ? "idle" : "running";
     if (prompt && widget && !shown?.promptId) ask(widget, prompt, kernel);
-    this.shown = { model, outputs, promptId: widget && prompt?.header.msg_id };
+    this.shown = {
+      outputs,
+      items: outputs.map((_, index) => model.outputs.get(index)),
+      promptId: widget && prompt?.header.msg_id,
+    };
   }
 
-  /** Not if the cell has been cleared or moved meanwhile, or shows a question that is settled. */
+  /** Not if the cell has other outputs by now, which must not become trusted, or shows a question that is settled. */
   private canGoOn(model: ICodeCellModel, prompt: InputPrompt | null): boolean {
-    if (this.shown?.model !== model) return false;
-    const { outputs, promptId } = this.shown;
+    if (!this.shown) return false;
+    const { outputs, items, promptId } = this.shown;
     const isSameKind = (output: IOutput, index: number) =>
       output.output_type === this.outputs[index]?.output_type && output.name === this.outputs[index].name;
+    const isInCell =
+      items.length === model.outputs.length && items.every((item, i) => item === model.outputs.get(i));
     const isSettled = promptId !== undefined && promptId !== prompt?.header.msg_id;
-    return outputs.length === model.outputs.length && outputs.every(isSameKind) && !isSettled;
+    return isInCell && outputs.every(isSameKind) && !isSettled;
   }
 }
 

@@ -40,7 +40,7 @@ const OF_OUTPUTS = ["execution", "trusted"];
 export function merge(
   versions: Versions,
   newId: () => string,
-  whoseOutputs: (theirs: Cell) => "mine" | "theirs" | undefined = () => undefined,
+  whoseOutputs: (theirs: Cell, hasChanged: boolean) => "mine" | "theirs" | undefined = () => undefined,
 ): Merged {
   const identified = identify(versions, newId);
   const [base, mine, theirs] = [byId(versions.base), byId(versions.mine), byId(identified)];
@@ -53,8 +53,9 @@ export function merge(
     if (my && their) {
       const isConflict = isEdited(my) && isTheirEdit(their) && !isSameText(my, their);
       const text = isTheirEdit(their) && !isConflict ? their : my;
-      const isNews = !isSameOutput(their, before) && isSameOutput(my, before);
-      const side = whoseOutputs(their) ?? (isNews && !isConflict ? "theirs" : "mine");
+      const hasChanged = !isSameOutput(their, before);
+      const isNews = hasChanged && isSameOutput(my, before) && !isConflict;
+      const side = whoseOutputs(their, hasChanged) ?? (isNews ? "theirs" : "mine");
       const run = text.cell_type !== my.cell_type || side === "theirs" ? their : my;
       const metadata = mergeMetadata(before?.metadata ?? {}, my.metadata, their.metadata);
       const cell = combine(text, run.cell_type === text.cell_type ? run : text, metadata);
@@ -117,17 +118,17 @@ function identify({ base, mine, theirs, ran }: Versions, newId: () => string): C
     seen.add(id);
     return id;
   };
-  if (theirs.some(({ id }) => id && known.has(id)))
+  if (theirs.some(({ id }) => base.some((cell) => cell.id === id)))
     return theirs.map((cell) => ({ ...cell, id: unique(cell.id) }));
 
-  const ids: (string | undefined)[] = theirs.map(() => undefined);
+  const ids = theirs.map(({ id }) => (id && known.has(id) ? id : undefined));
   const sources = [
     ...base.map(({ id, source }) => ({ id, source })),
     ...Object.entries(ran).flatMap(([id, each]) => each.map((source) => ({ id, source }))),
     ...mine.map(({ id, source }) => ({ id, source })),
   ];
   theirs.forEach((cell, index) => {
-    ids[index] = sources.find(({ id, source }) => source === cell.source && !ids.includes(id))?.id;
+    ids[index] ??= sources.find(({ id, source }) => source === cell.source && !ids.includes(id))?.id;
   });
   theirs.forEach((_, index) => {
     const previous = index ? base.findIndex(({ id }) => id === ids[index - 1]) : -1;

@@ -69,6 +69,8 @@ export interface CellOrigin {
   sources: string[];
   /** Whether the file lacks it, or has it empty. */
   isNew: boolean;
+  /** The ids of some other cells in the file. */
+  neighbours: string[];
   /** The id of the cell's execution before this one. */
   earlier: string | null;
 }
@@ -117,6 +119,13 @@ export interface ExecutionUpdate {
   place?: CellPlace;
 }
 
+/** The file of this `tab` may have changed. */
+export interface FileChange {
+  tab: string;
+  /** Those of its unfinished executions that the server no longer has. */
+  gone: string[];
+}
+
 export type Message =
   | StatusMessage
   | FarewellMessage
@@ -124,8 +133,7 @@ export type Message =
   | { outcome: Outcome }
   | { lastSave: LastSave }
   | { execution: ExecutionUpdate }
-  /** The file of this `tab` may have changed. */
-  | { changed: string };
+  | { changed: FileChange };
 
 export interface UnsavedDocument {
   path: string;
@@ -138,6 +146,7 @@ export type Request =
   | { action: "extend" | "keep" | "move" | "reset-packages" | "saved" | "saving" | "use" }
   | { action: "cancel" | VariablesAction; target: string }
   | { action: "follow"; target: { tab: string; path: string; unfinished: string[] } }
+  | { action: "cleared"; target: { id: string } }
   | { action: "unfollow"; target: { tab: string } }
   | { action: "saved-cells"; target: { tab: string; path: string; cells: SavedCell[] } }
   | { action: "last-save"; target: UnsavedDocument };

@@ -51,13 +51,12 @@ export class NotebookFile {
     context.revert = async () => {
       await revert();
       [this.base, this.ran] = [this.snapshot(), {}];
-      onSaved(executions.discard());
-      executions.showAll();
+      onSaved(executions.afterRevert(this.base.cells));
     };
   }
 
   /** For the server to find this cell in the file, or to add it. */
-  noteRun(id: string, source: string): Pick<CellOrigin, "index" | "order" | "sources" | "isNew"> {
+  noteRun(id: string, source: string): Omit<CellOrigin, "tab" | "path" | "earlier"> {
     const ids = this.context.model.sharedModel.cells.map((cell) => cell.getId());
     const inBase = (each: string) => this.base.cells.findIndex((cell) => cell.id === each);
     const order = ids.indexOf(id);
@@ -69,7 +68,9 @@ export class NotebookFile {
     const index = saved ? inBase(id) : (before.at(-1) ?? -1) + 1;
     const ran = this.ran[id] ?? [];
     if (source !== saved?.source) this.ran[id] = [...ran.filter((each) => each !== source), source];
-    return { index, order, sources: [...(saved ? [saved.source] : []), ...ran], isNew: !saved?.source };
+    const sources = [...(saved ? [saved.source] : []), ...ran];
+    const neighbours = this.base.cells.slice(Math.max(0, index - 3), index + 4).map((cell) => cell.id);
+    return { index, order, sources, isNew: !saved?.source, neighbours };
   }
 
   catchUp(): void {
@@ -86,14 +87,13 @@ export class NotebookFile {
   private async save(options: SaveOptions, ask: ContextInternals["_maybeSave"]): Promise<Contents.IModel> {
     const { context } = this;
     for (let tries = 1; ; tries++) {
-      const canMerge = await this.takeIn();
+      const replaces = await this.takeIn();
       const [base, snapshot, ran, edits] = [this.base, this.snapshot(), this.ran, this.edits];
       const [cells, noteSaved] = this.executions.beforeSave(snapshot.cells);
       const notebook = { ...options, content: context.model.toJSON() };
-      const replaces = context.contentsModel?.hash ?? "";
       const ranBefore = { ...ran };
       try {
-        const saved = canMerge ? await this.replace({ ...notebook, replaces }) : await ask(notebook);
+        const saved = replaces === null ? await ask(notebook) : await this.replace({ ...notebook, replaces });
         // Unless the user has chosen to revert.
         if (this.base !== base || context.isDisposed) return saved;
         this.base = snapshot;
@@ -116,21 +116,22 @@ export class NotebookFile {
     return saved.hash ? saved : this.contents.get(path, { content: false, hash: true });
   }
 
-  /** Resolves to false if the file has become something that cannot be joined with a notebook. */
-  private async takeIn(): Promise<boolean> {
+  /** Resolves to the file's hash: "" if it has gone, and null if it cannot be joined with a notebook. */
+  private async takeIn(): Promise<string | null> {
     const { context } = this;
     const [path, base] = [context.path, this.base];
     try {
       const { hash } = await this.contents.get(path, { content: false, hash: true });
-      if (!hash || hash === context.contentsModel?.hash) return Boolean(hash);
+      if (!hash || hash === context.contentsModel?.hash) return hash ?? null;
       const file = await this.contents.get(path, { type: "notebook", content: true, hash: true });
-      if (context.isDisposed || context.path !== path || this.base !== base) return true;
+      if (context.isDisposed || context.path !== path || this.base !== base)
+        return context.contentsModel?.hash ?? null;
       this.join(file.content as INotebookContent);
       this.internals._updateContentsModel(file);
-      return true;
+      return file.hash ?? null;
     } catch (error) {
       if (statusOf(error) !== 400 && statusOf(error) !== 404) throw error;
-      return statusOf(error) === 404;
+      return statusOf(error) === 404 ? "" : null;
     }
   }
 
@@ -139,8 +140,10 @@ export class NotebookFile {
     const [mine, wasDirty] = [this.snapshot(), model.dirty];
     const { executions, ran } = this;
     const versions = { base: this.base.cells, mine: mine.cells, theirs: file.cells as Cell[], ran };
-    const { cells, theirs, conflicts } = merge({ ...versions, executed: executions.unsaved }, newId, (cell) =>
-      executions.whoseOutputs(cell),
+    const { cells, theirs, conflicts } = merge(
+      { ...versions, executed: executions.unsaved },
+      newId,
+      executions.whoseOutputs.bind(executions),
     );
     const metadata = mergeMetadata(this.base.metadata, mine.metadata, file.metadata);
     if (cells.length) applyCells(model, cells);

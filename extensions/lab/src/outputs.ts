@@ -1,7 +1,7 @@
 // Has the server run each notebook's cells, and keeps the tab, the server and the file in step.
 import type { ISessionContext } from "@jupyterlab/apputils";
 import { CodeCell, type ICodeCellModel } from "@jupyterlab/cells";
-import type { INotebookTracker } from "@jupyterlab/notebook";
+import { type INotebookTracker, NotebookActions } from "@jupyterlab/notebook";
 import type { Contents } from "@jupyterlab/services";
 import { Signal } from "@lumino/signaling";
 
@@ -32,6 +32,12 @@ export function keepOutputs(
   notebooks.widgetAdded.connect((_, { context }) => void add(context));
   notebooks.forEach(({ context }) => void add(context));
 
+  NotebookActions.outputCleared.connect((_, { notebook, cell }) => {
+    const panel = notebooks.find(({ content }) => content === notebook);
+    const id = panel && open.get(panel.sessionContext)?.executions.latestOf(cell.model.id);
+    if (id && connection.job) connection.send({ action: "cleared", target: { id } });
+  });
+
   // Every way of running a cell ends here, and nowhere else can a request get metadata.
   const execute = CodeCell.execute;
   CodeCell.execute = (cell, sessionContext, metadata) => {
@@ -50,6 +56,7 @@ class OpenNotebook {
   private readonly file: NotebookFile;
   private readonly tab = newId();
   private job: string | undefined;
+  private unreported: SavedCell[] = [];
 
   constructor(
     private readonly context: NotebookContext,
@@ -62,7 +69,14 @@ class OpenNotebook {
     this.file = new NotebookFile(context, contents, this.executions, (cells) => this.report(cells));
     connection.opened.connect(() => this.follow(), this);
     connection.execution.connect((_, update) => update.tab === tab && this.executions.update(update), this);
-    connection.changed.connect((_, whose) => whose === tab && this.file.catchUp(), this);
+    connection.changed.connect((_, change) => {
+      if (change.tab !== tab) return;
+      this.executions.loseAll(change.gone);
+      this.file.catchUp();
+    }, this);
+    context.sessionContext.connectionStatusChanged.connect((_, status) => {
+      if (status !== "connected" && this.executions.unfinished.length) this.follow();
+    });
     connection.status.connect((_, { unsavedOutputs }) => {
       // So that the notebook's end offers it as a download.
       if (unsavedOutputs?.includes(context.localPath)) context.model.dirty = true;
@@ -87,17 +101,18 @@ class OpenNotebook {
   private follow(): void {
     const { connection, context, executions, tab } = this;
     if (context.isDisposed || !connection.job) return;
-    if (this.job && this.job !== connection.job) executions.loseUnfinished();
+    // The new job may have one of them all the same, and then brings it back.
+    const { unfinished } = executions;
+    if (this.job && this.job !== connection.job) executions.loseAll(unfinished);
     this.job = connection.job;
-    connection.send({
-      action: "follow",
-      target: { tab, path: context.localPath, unfinished: executions.unfinished },
-    });
+    if (this.unreported.length) this.report([]);
+    connection.send({ action: "follow", target: { tab, path: context.localPath, unfinished } });
   }
 
-  private report(cells: SavedCell[]): void {
+  private report(news: SavedCell[]): void {
     const { context, tab } = this;
-    if (this.job)
-      this.connection.send({ action: "saved-cells", target: { tab, path: context.localPath, cells } });
+    const cells = [...this.unreported, ...news];
+    const request = { action: "saved-cells", target: { tab, path: context.localPath, cells } } as const;
+    if (this.job) this.unreported = this.connection.send(request) ? [] : cells;
   }
 }

@@ -177,7 +177,8 @@ def test_work_while_you_wait_and_move_over_to_the_same_file(trial, hub, visit):
     expect(panel).to_contain_text(f"Job {hub.job_id(name)} place 1")
     expect(panel).to_contain_text("GPU jobs 0 of 1")
     expect(working.page.locator(".gpudesk-summary")).to_contain_text("GPU queue: place 1")
-    expect(working.run_cell("print('written while', 'waiting')")).to_contain_text("written while waiting")
+    typed = "word = 'waiting'; print('written while', word)"
+    expect(working.run_cell(typed)).to_contain_text("written while waiting")
 
     waiting.page.close()
     trial.run("scancel", blocker)
@@ -187,6 +188,8 @@ def test_work_while_you_wait_and_move_over_to_the_same_file(trial, hub, visit):
     move.click()
     working.page.wait_for_url(f"**/user/{name}/lab/**Welcome.ipynb*")
     expect(working.page.locator(".jp-Notebook")).to_contain_text("written while waiting")
+    expect(working.page.locator("#jp-main-statusbar")).to_contain_text("Idle")
+    expect(working.run_cell("print('no longer', word)")).to_contain_text("no longer waiting")
     hub.until_gone(name, "waiting")
     assert trial.job_of(name)["id"] == hub.job_id(name)
     assert "data-ended" not in hub.home(name)

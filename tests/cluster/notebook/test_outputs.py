@@ -113,7 +113,7 @@ def work(hub, trial, visit, request):
     if hub.request("GET", f"/user/{NAME}/api/status", allow_redirects=False).status_code != 200:
         hub.start(NAME, profile="cpu")
     folder = f"outputs-{request.node.function.__code__.co_firstlineno}"
-    trial.run("rm", "-rf", folder, user=NAME)
+    trial.run("rm", "-rf", folder, ".gpudesk/variables", user=NAME)
     yield Work(hub, trial, visit, folder)
     if (sessions := hub.request("GET", f"/user/{NAME}/api/sessions")).ok:
         for session in sessions.json():
@@ -223,6 +223,19 @@ def test_widgets_progress_bars_and_interrupts_work_in_the_first_tab_and_the_next
     tab.person.screenshot("outputs-widgets")
 
 
+def test_a_plain_client_of_a_notebooks_kernel_answers_input_and_changes_no_file(work):
+    work.write("print('from the tab')")
+    tab = work.tab()
+    tab.run_all()
+    expect(tab.output(1)).to_have_text("from the tab")
+    tab.close()
+    until(lambda: work.texts() == ["from the tab\n"])
+    (session,) = work.hub.request("GET", f"/user/{NAME}/api/sessions").json()
+    kernel = work.hub.kernel(NAME, id=session["kernel"]["id"])
+    assert kernel.run("print('hello', input())", {"cellId": "cell1"}, typed="Ada") == "hello Ada"
+    assert work.texts() == ["from the tab\n"]
+
+
 @pytest.mark.long
 def test_a_cell_that_prints_without_end_is_cut_in_the_middle_also_in_an_open_tab(work):
     work.write(
@@ -301,6 +314,56 @@ def test_a_laptop_that_wakes_in_the_next_job_has_the_nights_outputs_and_its_own_
     tab.save()
     until(lambda: work.sources()[2] == "# typed last night")
     assert work.texts()[0] == epochs(6) and "Unfinished" in work.texts()[1]
+
+
+@pytest.mark.long
+def test_a_tab_that_has_slept_takes_a_later_run_of_its_cell_and_not_the_trust_for_foreign_outputs(work):
+    work.write("print('run', RUNS := globals().get('RUNS', 0) + 1); gate('on')")
+    asleep = work.tab()
+    asleep.run_all()
+    expect(asleep.output(1)).to_have_text("run 1")
+    asleep.cut_network()
+    other = work.tab()
+    work.let("on")
+    expect(other.prompt(1)).to_have_text("[2]:")
+    other.run_all()
+    expect(other.prompt(1)).to_have_text("[4]:")
+    other.save()
+    asleep.mend_network()
+    expect(asleep.output(1)).to_have_text("run 2")
+    expect(asleep.prompt(1)).to_have_text("[4]:")
+
+    notebook = work.file()
+    html = "<b>foreign</b><script>window.hasRun = true</script>"
+    notebook["cells"][1] |= {
+        "metadata": {},
+        "outputs": [{"output_type": "display_data", "data": {"text/html": html}, "metadata": {}}],
+    }
+    work.machine.path(f"/home/{NAME}/{work.folder}/work.ipynb").write_text(json.dumps(notebook))
+    for tab in (asleep, other):
+        tab.save()
+        expect(tab.output(1)).to_have_text("foreign")
+        assert not tab.page.evaluate("window.hasRun")
+
+
+@pytest.mark.long
+def test_a_running_cell_can_be_cleared_moved_and_reloaded_from_a_file_without_ids(work):
+    work.write(EPOCHS, "# notes", minor=4)
+    tab = work.tab()
+    tab.run_all()
+    expect(tab.output(1)).to_contain_text("epoch 1")
+    tab.menu("Edit", "Clear Outputs of All Cells")
+    tab.menu("File", "Reload Notebook from Disk")
+    tab.page.get_by_role("dialog").get_by_role("button", name="Reload").click()
+    work.let(2)
+    expect(tab.output(1)).to_have_text("epoch 2\nepoch 3")
+    tab.prompt(1).click()
+    tab.menu("Edit", "Move Cell Down")
+    tab.save()
+    work.let(4)
+    expect(tab.output(2)).to_have_text(epochs(6).removeprefix(epochs(2)))
+    tab.close()
+    until(lambda: work.texts() == ["", epochs(6).removeprefix(epochs(2))])
 
 
 @pytest.mark.long

@@ -173,9 +173,12 @@ def test_a_preemption_warns_and_saves(trial, hub, visit):
             expect(faculty.toast("for a more important job")).to_be_visible()
             until(lambda: "before the warning" in trial.run("cat", "/home/faculty1/work.ipynb"), seconds=20)
 
-            expect(faculty.run_cell("print('at the last', 'moment')")).to_contain_text("at the last moment")
+            expect(faculty.run_cell("when = 'moment'; print('at the last', when)")).to_contain_text(
+                "at the last moment"
+            )
             trial.run("scancel", job_id)
             expect(faculty.page.get_by_role("dialog")).to_contain_text("Your open files are saved.")
+            expect(faculty.page.get_by_role("dialog")).to_contain_text("variables of work.ipynb are kept")
             assert "at the last moment" in trial.run("cat", "/home/faculty1/work.ipynb")
         finally:
             trial.run("sacctmgr", "-i", "modify", "qos", "gpudesk-faculty", "set", "GraceTime=-1")
@@ -198,6 +201,7 @@ def test_idle_gpus_go_back_to_the_queue_and_working_ones_do_not(trial, hub, visi
         student = visit(forgetful)
         student.open_notebook(hub, forgetful)
         expect(student.run_cell("%gpudesk")).to_contain_text("0.0 of 11.0 GB")
+        expect(student.run_cell("answer = 6 * 7; answer")).to_contain_text("42")
 
         trial.fill(gpus=3)
         waiting = trial.sbatch("student5", "--gres=gpu:1")
@@ -208,6 +212,7 @@ def test_idle_gpus_go_back_to_the_queue_and_working_ones_do_not(trial, hub, visi
         holds(lambda: hub.is_ready(forgetful) and hub.is_ready("faculty1"), 12)
         # From here on the tab is forgotten, with its panel live.
         expect(student.page.get_by_role("dialog")).to_contain_text("idle while others were waiting")
+        expect(student.page.get_by_role("dialog")).to_contain_text("The variables of work.ipynb are kept")
         until(
             lambda: (
                 (trial.job_of("student5")["id"], trial.job_of("student5")["state"]) == (waiting, "RUNNING")

@@ -108,3 +108,24 @@ def test_a_restart_before_the_first_cell_gives_a_fresh_kernel_and_a_cell_that_wi
     expect(person.run_cell(deaf)).to_contain_text("begun")
     hub.stop(name)
     expect(person.page.get_by_role("dialog")).to_contain_text("are not kept: a cell would not stop")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("image", ["", "base"])
+def test_a_preemption_without_a_grace_time_keeps_variables_and_outputs(trial, hub, visit, image):
+    options = {"image": image} if image else {}
+    trial.run("rm", "-rf", ".gpudesk/variables", user="faculty1")
+    with trial.preemption():
+        hub.start("faculty1", **options)
+        person = visit("faculty1")
+        person.open_notebook(hub, "faculty1")
+        expect(person.run_cell(f"print('be' + 'gun'); {TRAINING}")).to_contain_text("begun")
+        person.page.close()
+        trial.sbatch("faculty2", "--qos=test-urgent", "--gres=gpu:8")
+        until(lambda: trial.job_of("faculty2")["state"] == "RUNNING")
+        saved = trial.run("cat", "work.ipynb", user="faculty1")
+        assert "begun" in saved and "Unfinished: gpudesk interrupted" in saved
+        hub.stop("faculty1")
+    person = visit("faculty1")
+    open_again(person, hub, "faculty1", **options)
+    expect(person.run_cell("print('later', epoch >= 0)")).to_contain_text("later True")

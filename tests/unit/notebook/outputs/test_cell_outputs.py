@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gpudesk_notebook.outputs import cell_outputs, followers
 from gpudesk_notebook.outputs.cell_outputs import CellOutputs
+from gpudesk_notebook.outputs.connection import Replay
 from support.notebook_files import text_of
 
 PRINTS = st.lists(st.text("ab😀\n\r\b", max_size=12), max_size=12)
@@ -123,3 +124,10 @@ def test_a_display_is_updated_in_place_and_a_widget_clears_only_its_own():
     show(outputs, " own")
     assert outputs.update_display({"data": {"text/plain": "new"}, "transient": {"display_id": "table"}}, 9)
     assert texts(outputs) == ["new", "the cell's own"]
+
+
+def test_what_waits_for_a_lost_client_is_bounded_and_ends_with_the_newest():
+    replay = Replay()
+    for number in range(40):
+        replay.append(("iopub", [bytes([number]) * 2**20]))
+    assert [frames[0][0] for _, frames in replay] == list(range(24, 40))

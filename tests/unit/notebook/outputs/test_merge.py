@@ -112,3 +112,9 @@ def test_a_cell_that_has_become_text_has_no_outputs(merge):
     assert (
         merge([cell("a")], [code], [text])["cells"] == merge([cell("a")], [text], [code])["cells"] == [text]
     )
+
+
+def test_a_file_with_new_ids_and_a_cell_that_the_server_has_added_doubles_nothing(merge):
+    mine = [cell("a", "edited"), cell("new")]
+    theirs = [cell("other", "a"), cell("new")]
+    assert merge([cell("a")], mine, theirs)["cells"] == mine

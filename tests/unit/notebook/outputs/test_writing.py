@@ -25,7 +25,11 @@ class Folder:
 
     def ran(self, cell, code, saved, index, order=0):
         origin = {"tab": "tab", "path": "work.ipynb", "index": index, "order": order, "earlier": None}
-        origin |= {"sources": [] if saved is None else [saved], "isNew": not saved}
+        origin |= {
+            "sources": [] if saved is None else [saved],
+            "isNew": not saved,
+            "neighbours": ["cell0", "cell1"],
+        }
         self.executions.add(execution := Execution.of(f"of-{cell}", cell, code, origin))
         execution.outputs.take("stream", {"name": "stdout", "text": f"from {cell}"}, 9)
         execution.is_done, execution.count = True, 1
@@ -121,9 +125,38 @@ def test_a_tabs_save_settles_only_what_it_had_whole(folder):
     folder.executions.changed(behind)
     places = [{"cell": f"cell{n}", "index": n, "source": source} for n, source in enumerate("ab")]
     folder.executions.note_saved(
+        "tab",
         [
             {"id": execution.id, "isDone": True, "version": 1, "place": place}
             for execution, place in zip((whole, behind, deleted), [*places, None], strict=True)
-        ]
+        ],
     )
     assert folder.written() == [("a", ""), ("b", "from cell1"), ("c", "")]
+
+
+def test_another_tabs_save_does_not_settle_code_that_it_lacks(folder):
+    folder.put("old")
+    execution = folder.ran("cell0", "edited", "old", 0)
+    place = {"cell": "cell0", "index": 0, "source": "old"}
+    folder.executions.note_saved(
+        "other", [{"id": execution.id, "isDone": True, "version": 1, "place": place}]
+    )
+    assert folder.written() == [("edited", "from cell0")]
+
+
+def test_a_removed_cell_does_not_take_the_place_of_its_twin(folder):
+    folder.put("train()")
+    folder.ran("cell1", "train(9)", "train()", 1)
+    assert folder.written() == [("train()", "")]
+
+
+@pytest.mark.filterwarnings("ignore::nbformat.warnings.MissingIDFieldWarning")
+def test_a_file_whose_ids_are_made_up_at_each_reading_is_matched_by_source(folder):
+    (folder.path / "work.ipynb").write_text(
+        json.dumps({**notebook_of("a", "b", minor=4), "nbformat_minor": 5})
+    )
+    execution = folder.ran("cell1", "edited", "b", 1)
+    folder.written()
+    folder.executions.changed(execution)
+    assert folder.written() == [("a", ""), ("edited", "from cell1")]
+    assert not folder.writer.elsewhere

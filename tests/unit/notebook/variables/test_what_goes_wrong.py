@@ -185,3 +185,25 @@ def test_unused_states_expire(notebook, monkeypatch):
     for days, left in ((store.KEEP_DAYS - 1, 1), (store.KEEP_DAYS + 1, 0)):
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86400)
         assert len(store.everything()) == len(notebook.states()) == left
+
+
+def test_a_set_that_comes_back_in_another_order_is_named(notebook):
+    notebook.kernel(
+        "same = {1, 2}; words = set(range(100)); words -= set(range(100)) - {7, 8}; words |= {7}", SAVE
+    )
+    (notice,) = notebook.kernel("pass")
+    assert "The set words lists its members in another order" in notice and "same" not in notice
+
+
+def test_a_kernel_outlives_sigterm_only_at_the_servers_word_and_its_children_never(notebook):
+    def told(word):
+        return f"from pathlib import Path; Path('kernel.sigterm').write_text('{word}');"
+
+    terminate = "import signal; signal.raise_signal(signal.SIGTERM); print('alive')"
+    child = (
+        "import multiprocessing as m, time; p = m.get_context('fork').Process(target=time.sleep, args=[99])"
+    )
+    steps = [told("stay"), terminate, child, "p.start(); p.terminate(); p.join(); p.exitcode"]
+    assert notebook.kernel(*steps)[1::2] == ["alive", "-15"]
+    assert notebook.kernel(told("go"), terminate) is None
+    assert notebook.kernel(told(""), terminate) is None
