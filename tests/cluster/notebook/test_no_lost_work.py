@@ -62,7 +62,7 @@ def test_stop_saves_open_files_and_the_next_notebook_has_trust_history_and_a_pan
 
 
 @pytest.mark.long
-def test_without_the_hub_a_file_that_someone_else_has_changed_is_saved_beside_theirs(trial, hub, visit):
+def test_without_the_hub_a_notebook_that_cannot_be_joined_with_its_file_is_saved_beside_it(trial, hub, visit):
     name = "student3"
     job_id = hub.start(name)
     person = visit(name)
@@ -71,7 +71,7 @@ def test_without_the_hub_a_file_that_someone_else_has_changed_is_saved_beside_th
     person.page.keyboard.press("Control+s")
     until(lambda: "just now" in on_disk(name, "changed.ipynb"))
     type_in(person, "mine = 'kept too'")
-    trial.run("sed", "-i", "s/just now/from elsewhere/", "changed.ipynb", user=name)
+    trial.run("sed", "-i", "1i <<<<<<< from elsewhere", "changed.ipynb", user=name)
     # The hub is not there to ask whose token this is.
     with trial.without("hub"):
         trial.run("scancel", job_id)
