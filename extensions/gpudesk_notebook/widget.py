@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import ipywidgets
 
 from gpudesk_notebook.status import status_file
-from gpudesk_notebook.status.status_file import Section, Sections
+from gpudesk_notebook.tabs.sections import Section, Sections
 
 REFRESH_SECONDS = 2
 COLUMNS: list[tuple[Section, ...]] = [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gpudesk_notebook.outputs.cell_outputs import CellOutputs
-from gpudesk_notebook.status.lab_messages import CellOrigin, InputPrompt, SavedCell
+from gpudesk_notebook.tabs.messages import CellOrigin, InputPrompt, SavedCell
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any
 
 from gpudesk_notebook.outputs.cell_outputs import Output
 from gpudesk_notebook.outputs.executions import Execution, Executions
-from gpudesk_notebook.status.lab_messages import ExecutionUpdate, FileChange, OutputChange, Tab
+from gpudesk_notebook.tabs.messages import ExecutionUpdate, FileChange, OutputChange, Tab
 
 PAUSE_SECONDS = 0.15
 MOST_PAUSE_SECONDS = 3

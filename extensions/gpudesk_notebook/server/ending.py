@@ -17,8 +17,8 @@ from gpudesk_notebook.home.databases import Databases
 from gpudesk_notebook.job import pod
 from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
-from gpudesk_notebook.status.lab_messages import KeptMessage
 from gpudesk_notebook.status.sampler import Sampler
+from gpudesk_notebook.tabs.messages import KeptMessage
 
 ANSWER_SECONDS = 4
 # Slurm kills a job 30 s after its SIGTERM, unless the site has changed KillWait.

@@ -20,7 +20,7 @@ from gpudesk.core.errors import Refusal
 from gpudesk.features.environments import user_packages
 from gpudesk_notebook.kernels import default_python
 from gpudesk_notebook.server import last_save
-from gpudesk_notebook.status.lab_messages import FarewellMessage, LastSave, Outcome
+from gpudesk_notebook.tabs.messages import FarewellMessage, LastSave, Outcome
 
 
 class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):

@@ -6,9 +6,9 @@ from typing import Any
 from gpudesk_notebook.outputs import connection
 from gpudesk_notebook.outputs.executions import Executions
 from gpudesk_notebook.outputs.followers import Followers
-from gpudesk_notebook.outputs.writer import Writer
-from gpudesk_notebook.status.lab_messages import SavedCell
+from gpudesk_notebook.server.output_writer import Writer
 from gpudesk_notebook.status.notebook_status import Kept, NotebookStatus
+from gpudesk_notebook.tabs.messages import SavedCell
 
 
 class Outputs:

@@ -10,9 +10,9 @@ from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.command import NoAnswer as SlurmIsSilent
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk_notebook.kernels import calls, sessions
-from gpudesk_notebook.status.lab_messages import Outcome
 from gpudesk_notebook.status.notebook_status import Kept
 from gpudesk_notebook.status.sampler import Sampler
+from gpudesk_notebook.tabs.messages import Outcome
 from gpudesk_notebook.variables import sigterm, store
 
 MOST_SECONDS = 300

@@ -8,7 +8,7 @@ import aiohttp
 from jupyterhub.httpclient import fetch
 
 from gpudesk.core.status import Status
-from gpudesk_notebook.status.lab_messages import Outcome
+from gpudesk_notebook.tabs.messages import Outcome
 
 PORTAL_IS_DOWN = "The portal is not answering. Your notebook is not affected."
 

@@ -4,8 +4,8 @@ from pathlib import PurePosixPath
 
 from gpudesk.core.durations import in_words
 from gpudesk_notebook.home import storage
-from gpudesk_notebook.status.lab_messages import Notice
 from gpudesk_notebook.status.notebook_status import NotebookStatus
+from gpudesk_notebook.tabs.messages import Notice
 
 WARN_MINUTES = (2, 15)
 

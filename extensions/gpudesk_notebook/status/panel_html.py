@@ -16,7 +16,7 @@ from gpudesk_notebook.status import notices
 from gpudesk_notebook.status.api_client import PORTAL_IS_DOWN
 from gpudesk_notebook.status.gpus import Reading
 from gpudesk_notebook.status.notebook_status import NotebookStatus, timestamp_of
-from gpudesk_notebook.status.status_file import Sections
+from gpudesk_notebook.tabs.sections import Sections
 from gpudesk_notebook.variables import store
 
 GIB = 1024**3

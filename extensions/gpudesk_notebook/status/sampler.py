@@ -21,11 +21,11 @@ from gpudesk_notebook.status import kernel_usage, memory, panel_html, status_fil
 from gpudesk_notebook.status.api_client import ApiClient
 from gpudesk_notebook.status.gpus import Gpus
 from gpudesk_notebook.status.idle import IdleClock, uses_gpu
-from gpudesk_notebook.status.lab_messages import StatusMessage, Tab
 from gpudesk_notebook.status.notebook_status import NotebookStatus
 from gpudesk_notebook.status.notices import notices
 from gpudesk_notebook.status.panel_html import HISTORY_POINTS, SAMPLE_SECONDS
 from gpudesk_notebook.status.processes import Activity, Processes
+from gpudesk_notebook.tabs.messages import StatusMessage, Tab
 from gpudesk_notebook.variables import store
 
 WATCHED_FOR_SECONDS = 10

@@ -3,16 +3,11 @@
 import contextlib
 import json
 import time
-from typing import Literal
 
 from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.tabs.sections import Sections
 
 STALE_SECONDS = 30
-Section = Literal[
-    "remarks", "gpu", "kernels", "node", "quota", "time", "queue", "runs", "course", "variables", "packages"
-]
-Sections = dict[Section, str]
-"""Each one's HTML. A server that has run since before an upgrade may lack some."""
 
 
 def publish(sections: Sections) -> None:

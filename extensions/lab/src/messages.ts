@@ -1,4 +1,4 @@
-// What travels over the server's `gpudesk/socket`. A test holds the fields to status/lab_messages.py.
+// What travels over the server's `gpudesk/socket`. A test holds the fields to tabs/messages.py.
 // A page that is loaded after an upgrade may meet an older server, without the optional fields.
 import type { IOutput } from "@jupyterlab/nbformat";
 import type { KernelMessage } from "@jupyterlab/services";

@@ -22,12 +22,13 @@ from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.certificates import fingerprint
 from gpudesk_spawner.launch.invitations import end_invitations
-from gpudesk_spawner.launch.manager import NotebookManager
+from gpudesk_spawner.launch.manager import NotebookManager, StorageCatalogue
 from gpudesk_spawner.launch.notebook import Launch, Notebook, new_tag
 from gpudesk_spawner.launch.states import Ended, Queued, Running, State, Submitting
 from gpudesk_spawner.pages.launch_cards import LaunchForm, launch_form
 from gpudesk_spawner.pages.queue_status import QueueStatus
 
+SLOW_STORAGE_SECONDS = 20
 TEN_YEARS = 10 * 365 * 86400
 # Not Spawner itself, whose every subclass has to start, poll and stop.
 SpawnerMixin: Any = traitlets.HasTraits
@@ -138,9 +139,14 @@ class NotebookSpawnerMixin(SpawnerMixin):
                 manager.admit(user), manager.storage_catalogue()
             )
             await ensure_home(manager.site, manager.adapters.accounts, user)
-            choice, image = await self._choose(person, limits, catalogue.images)
-            # Nothing is awaited from here until the notebook is tracked, so two starts cannot share a limit.
-            data = pick(catalogue.data_sets, person.name, person.groups, self.user_options.get("data"))
+            try:
+                choice, image, data = await self._choose_from(catalogue, person, limits)
+            except Refusal:
+                if not catalogue.is_stale:
+                    raise
+                # What was asked for may be newer than what the hub has seen of a slow file server.
+                catalogue = await manager.storage_catalogue(SLOW_STORAGE_SECONDS)
+                choice, image, data = await self._choose_from(catalogue, person, limits)
         except Refusal as refusal:
             raise SpawnRefused(endings.refused(refusal), refusal.status) from None
         tag = new_tag(manager.site.id)
@@ -151,6 +157,17 @@ class NotebookSpawnerMixin(SpawnerMixin):
         manager.track(self.notebook)
         self._submit(self.notebook, may_exist=False)
         return await self._until_running()
+
+    async def _choose_from(
+        self, catalogue: StorageCatalogue, person: Person, limits: Limits | None
+    ) -> tuple[Choice, Image | None, dict[str, str]]:
+        choice, image = await self._choose(person, limits, catalogue.images)
+        # Nothing is awaited from here until the notebook is tracked, so two starts cannot share a limit.
+        return (
+            choice,
+            image,
+            pick(catalogue.data_sets, person.name, person.groups, self.user_options.get("data")),
+        )
 
     async def poll(self) -> int | None:
         return None if self.notebook and not self.notebook.has_ended else 0

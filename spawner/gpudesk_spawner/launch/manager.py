@@ -42,6 +42,7 @@ class StorageCatalogue(NamedTuple):
 
     images: dict[str, Image]
     data_sets: tuple[DataSet, ...]
+    is_stale: bool = False
 
 
 def _read_catalogue(site: Site) -> StorageCatalogue:
@@ -121,10 +122,12 @@ class NotebookManager(NeverCopied):
         with contextlib.suppress(Unavailable):
             self.records = await database.transact(self.engine, read_records, self.site)
 
-    async def storage_catalogue(self) -> StorageCatalogue:
+    async def storage_catalogue(self, seconds: float = 2) -> StorageCatalogue:
         """As last seen, if the file server is slow."""
-        with contextlib.suppress(Unavailable):
-            self._catalogue = await read_shared(_read_catalogue, self.site, seconds=2)
+        try:
+            self._catalogue = await read_shared(_read_catalogue, self.site, seconds)
+        except Unavailable:
+            return self._catalogue._replace(is_stale=True)
         return self._catalogue
 
     async def admit(self, user: str) -> tuple[Person, Limits | None]:

@@ -1,6 +1,11 @@
 """What a request to start may ask for."""
 
+import time
+
 from playwright.sync_api import expect
+
+from gpudesk.adapters.storage.images import Image
+from gpudesk_spawner.launch import manager
 
 BEYOND_THE_RULES = [
     ({"profile": "a6000"}, 403, '"a6000" is not open to your groups'),
@@ -66,3 +71,12 @@ def test_the_last_fifty_gpu_minutes_can_be_used(cluster, hub, visit):
     student.card("rtx2080ti").get_by_role("button", name="Start").click()
     hub.until_ready(name)
     assert cluster.job_of(name)["minutes"] == 45
+
+
+def test_a_new_image_on_a_slow_file_server_is_waited_for(hub, monkeypatch):
+    def slowly(site):
+        time.sleep(3)
+        return {"base": Image("base", "Base", "", "/data/images/base/1.sif")}
+
+    monkeypatch.setattr(manager, "installed", slowly)
+    assert hub.start("student1", image="base")

@@ -9,8 +9,8 @@ from tornado.web import HTTPError
 
 from gpudesk_notebook.outputs.executions import Execution, Executions
 from gpudesk_notebook.outputs.followers import Followers
-from gpudesk_notebook.outputs.writer import Writer
 from gpudesk_notebook.server.contents import ContentsManager
+from gpudesk_notebook.server.output_writer import Writer
 from support.notebook_files import notebook_of, sources_of, texts_of
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
-from gpudesk_notebook.status.status_file import Sections
+from gpudesk_notebook.tabs.sections import Sections
 
 
 class Notice(TypedDict):

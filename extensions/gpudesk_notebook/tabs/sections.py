@@ -1,0 +1,9 @@
+"""The parts of the panel. Kernels import this too, in the user's own Python."""
+
+from typing import Literal
+
+Section = Literal[
+    "remarks", "gpu", "kernels", "node", "quota", "time", "queue", "runs", "course", "variables", "packages"
+]
+Sections = dict[Section, str]
+"""Each one's HTML. A server that has run since before an upgrade may lack some."""
