@@ -82,6 +82,7 @@ nav:
       - reference/notebooks.md
       - reference/variables.md
       - reference/outputs.md
+      - reference/on-demand.md
       - reference/own-settings.md
       - reference/runs.md
       - reference/rosters.md

@@ -51,7 +51,7 @@ def main(url: str, fingerprint: str, launch: str) -> None:
         os.environ.update(gpu_share.defaults(**config["share"]))
     # Kubernetes has mounted a pod's data sets already.
     default_python.choose(NotebookImage.of(config["image"]), {} if pod.name() else config["data"])
-    default_python.offer_kernels()
+    default_python.offer_kernels(is_editor="editor" in config)
 
     NotebookServer.enrolment, NotebookServer.job_config = enrolment, config
     NotebookServer.personal = PersonalFiles()

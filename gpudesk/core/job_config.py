@@ -2,6 +2,9 @@
 
 from typing import NotRequired, TypedDict
 
+NOTEBOOKS_AUTHORITY = "tls-notebooks.crt"
+"""The file by which an editor and its GPU job know each other's certificates."""
+
 
 class ImageConfig(TypedDict):
     name: str
@@ -22,6 +25,28 @@ class IdleConfig(TypedDict):
     warning_minutes: float
 
 
+class EditorConfig(TypedDict):
+    minutes: float
+    minutes_while_others_wait: float
+
+
+class GpuJobAccess(TypedDict):
+    url: str
+    certified_name: str
+    token: str
+
+
+class GpuJobStatus(TypedDict):
+    """What the hub tells an editor of its GPU job."""
+
+    state: str
+    text: str
+    position: int | None
+    others_wait: bool
+    may_park: bool
+    access: NotRequired[GpuJobAccess]
+
+
 class JobConfig(TypedDict):
     environment: dict[str, str]
     arguments: list[str]
@@ -40,3 +65,7 @@ class JobConfig(TypedDict):
     """In a notebook to work in while waiting: the name of the server that is waited for."""
     ends_at: NotRequired[float | None]
     """Only a pod has it. A job asks Slurm."""
+    editor: NotRequired[EditorConfig]
+    """In a notebook with a GPU on demand."""
+    has_editor: NotRequired[bool]
+    """In its GPU job."""

@@ -36,6 +36,8 @@ class Choice:
     image: str
     reservation: str = ""
     consent: str = ""
+    on_behalf_of: str = ""
+    """In an editor's: the profile with the GPU on demand."""
 
     @property
     def resources(self) -> Resources:

@@ -160,3 +160,16 @@ def replace_token(spawner: Any) -> None:
     for token in old:
         user.db.delete(token)
     user.db.commit()
+
+
+def new_access_token(spawner: Any) -> str:
+    """It opens this server alone, and goes with the server's own."""
+    scope = f"access:servers!server={spawner.user.name}/{spawner.name}"
+    return str(spawner.user.new_api_token(note=f"Server at {spawner.server.base_url}", scopes=[scope]))
+
+
+def forget_stopped_server(user: Any, name: str) -> None:
+    if not (name in user.spawners and user.spawners[name].active):
+        user.db.delete(user.orm_spawners[name])
+        user.spawners.pop(name, None)
+        user.db.commit()

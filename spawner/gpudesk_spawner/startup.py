@@ -12,7 +12,7 @@ from gpudesk.core.periodic import Duty, repeat
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.backends.backend import Backend
 from gpudesk_spawner.backends.slurm.batchspawner_port import serve_old_notebooks
-from gpudesk_spawner.launch import access, endings, enrolment, invitations
+from gpudesk_spawner.launch import access, endings, enrolment, invitations, on_demand
 from gpudesk_spawner.launch.manager import NotebookManager
 from gpudesk_spawner.pages.routes import ROUTES
 
@@ -37,6 +37,7 @@ def extend_hub(
             *manager.duties(),
             *(duty for backend in backends for duty in backend.duties()),
             access.duty(manager),
+            *([on_demand.duty(app, manager)] if site.on_demand else []),
             Duty("check the proxy's routes", partial(hub_internals.check_routes, app), CHECK_ROUTES_SECONDS),
             *([invitations.duty(app, manager)] if site.courses else []),
         ]

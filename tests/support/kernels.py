@@ -1,5 +1,6 @@
 """A notebook's kernels, one after another, without a server."""
 
+import itertools
 import json
 import os
 import shutil
@@ -23,12 +24,14 @@ SCIENCE = ("python=3.12", "ipykernel", "pytorch-cpu", "pandas", "scikit-learn", 
 class Notebook:
     def __init__(self, program, home):
         self._program, self.home, self.path = program, home, home / "work.ipynb"
+        self._numbers = itertools.count()
         self.path.write_text(json.dumps({"cells": [{"id": "first"}]}))
         shutil.copy(cloudpickle.cloudpickle.__file__, home / CLOUDPICKLE)
 
-    def kernel(self, *steps, **environment):
+    def kernel(self, *steps, id=None, **environment):
         """What each cell has printed. None if the kernel has died."""
-        (file := notebook_file.NotebookFile(self.home / "kernel")).set("notebook", str(self.path))
+        file = notebook_file.NotebookFile(self.home / (id or f"kernel{next(self._numbers)}"))
+        file.set("notebook", str(self.path))
         environment |= {"HOME": str(self.home), "GPUDESK_JOB_FOLDER": str(self.home)}
         request = [steps, {**environment, notebook_file.VARIABLE: str(file.path)}]
         print(json.dumps(request), file=self._program.stdin, flush=True)

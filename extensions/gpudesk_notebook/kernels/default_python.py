@@ -22,6 +22,8 @@ MODULE = "kernels.default_python"
 # For a shell outside the image, or one that opened while the home had no room for the venv.
 SHIMS = "python-bin"
 SYSTEM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
+WITHOUT_GPU = "python3-cpu"
+"""In an editor, the one kernel that runs there."""
 MAGIC = f"--ext={python_path.PACKAGE.name}"
 
 
@@ -56,7 +58,7 @@ def _on_path(*programs: str) -> list[str]:
     return [program for program in programs if shutil.which(program)]
 
 
-def offer_kernels() -> None:
+def offer_kernels(is_editor: bool = False) -> None:
     """Jupyter finds these kernels, `python3` among them, before any others of their names."""
     kernels, image = job_folder.path("jupyter/kernels"), notebook_image.current()
     kernels.mkdir(parents=True)
@@ -68,9 +70,14 @@ def offer_kernels() -> None:
         "language": "python",
         "metadata": {"debugger": not image},
     }
-    (kernels / "python3").mkdir(exist_ok=True)
-    for logo in Path(sys.prefix, "share/jupyter/kernels/python3").glob("logo-*"):
-        shutil.copyfile(logo, kernels / "python3" / logo.name)
+    if is_editor:
+        specs[WITHOUT_GPU] = {**specs["python3"], "display_name": "Python 3 without GPU"}
+        # The debugger would need the kernel from the moment that a notebook opens.
+        specs["python3"]["metadata"] = {"debugger": False}
+    for name in ("python3", *[WITHOUT_GPU] * is_editor):
+        (kernels / name).mkdir(exist_ok=True)
+        for logo in Path(sys.prefix, "share/jupyter/kernels/python3").glob("logo-*"):
+            shutil.copyfile(logo, kernels / name / logo.name)
     for name, spec in specs.items():
         spec["argv"] = command(*spec["argv"], *([MAGIC] if "ipykernel_launcher" in spec["argv"] else []))
         spec["display_name"] = f"{spec['display_name']} ({image.title if image else 'ipykernel'})"

@@ -21,6 +21,9 @@ from gpudesk_notebook.home import databases, jupyter_settings, login_file
 from gpudesk_notebook.home.login_file import Login
 from gpudesk_notebook.job import data_sets, job_folder, python_path
 from gpudesk_notebook.kernels import calls, default_python, sessions
+from gpudesk_notebook.on_demand.gpu_job import GpuJob
+from gpudesk_notebook.on_demand.provisioner import RelayProvisioner
+from gpudesk_notebook.on_demand.relay import Relay
 from gpudesk_notebook.outputs.runner import Runner
 from gpudesk_notebook.variables import notebook_file
 
@@ -44,10 +47,33 @@ class KernelManager(ServerKernelManager):
     left_out: ClassVar[dict[str, str]] = {}
     """What the latest default kernel had to start without, in the user's words."""
     is_job_ending: ClassVar[bool] = False
+    is_probed: ClassVar[bool] = False
+    """While gpudesk asks idle kernels whether they could be parked, which is no work of the user's."""
     worked_at: float = 0
     was_interrupted = False
     """By gpudesk, in the cell that runs now."""
     runner: Runner | None = None
+    serves: dict[str, str] | None = None
+    """The path, name and type of its session."""
+    gpu_job: ClassVar[GpuJob | None] = None
+    """In an editor."""
+
+    @property
+    def is_relayed(self) -> bool:
+        return bool(self.gpu_job) and self.kernel_name != default_python.WITHOUT_GPU
+
+    @property
+    def relay(self) -> Relay | None:
+        return self.provisioner.relay if isinstance(self.provisioner, RelayProvisioner) else None
+
+    async def _async_pre_start_kernel(self, **options: Any) -> Any:
+        if self.gpu_job and self.is_relayed and not self.provisioner:
+            self.kernel_id = self.kernel_id or options.pop("kernel_id")
+            self.provisioner = RelayProvisioner(
+                kernel_id=self.kernel_id, kernel_spec=self.kernel_spec, parent=self
+            )
+            self.provisioner.job = self.gpu_job
+        return await super()._async_pre_start_kernel(**options)
 
     @validate("execution_state")
     def _stay_busy(self, proposal: Any) -> Any:
@@ -57,7 +83,9 @@ class KernelManager(ServerKernelManager):
     @observe("execution_state")
     def _note_work(self, change: Any) -> None:
         if "busy" in (change.old, change.new):
-            self.worked_at = KernelManager.last_worked = time.time()
+            self.worked_at = time.time()
+            if not self.is_probed:
+                KernelManager.last_worked = self.worked_at
             self.was_interrupted = False
 
     def close_runner(self, why: str) -> None:
@@ -101,6 +129,9 @@ class KernelManager(ServerKernelManager):
             env = self._environment(settings["env"], login, without)
             await super(KernelManager, self)._async_launch_kernel(kernel_cmd, **{**settings, "env": env})
 
+        if self.is_relayed:
+            await super()._async_launch_kernel(kernel_cmd, **settings)
+            return
         login = login_file.saved()
         suspects = self._suspects(kernel_cmd, login)
         tries = [{}, *({kind: words} for kind, words in suspects.items()), *[suspects] * (len(suspects) > 1)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from jupyter_server.services.sessions import sessionmanager
 
 from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.kernels.default_python import WITHOUT_GPU
 from gpudesk_notebook.variables import store
 from gpudesk_notebook.variables.notebook_file import NotebookFile
 
@@ -39,15 +41,27 @@ def start_fresh(kernel_id: str) -> None:
 
 
 class SessionManager(sessionmanager.SessionManager):
+    hand_over: Callable[[str], Awaitable[None]] | None = None
+
     async def save_session(self, *arguments: Any, **options: Any) -> Any:
         return self._announced(await super().save_session(*arguments, **options))  # type: ignore[no-untyped-call]
 
     async def update_session(self, session_id: str, **changes: Any) -> None:
+        if self.hand_over and "kernel_id" in changes:
+            old = (await self.get_session(session_id=session_id))["kernel"]  # type: ignore[no-untyped-call]
+            new = self.kernel_manager.get_kernel(changes["kernel_id"])
+            if {old["name"], new.kernel_name} == {"python3", WITHOUT_GPU}:
+                await self.hand_over(old["id"])
         await super().update_session(session_id, **changes)  # type: ignore[no-untyped-call]
         self._announced(await self.get_session(session_id=session_id))  # type: ignore[no-untyped-call]
 
     def _announced(self, session: dict[str, Any]) -> dict[str, Any]:
+        kernel = self.kernel_manager.get_kernel(session["kernel"]["id"])
         # A console may share a notebook's kernel.
+        if session["type"] == "notebook" or not kernel.serves:
+            kernel.serves = {key: session[key] for key in ("path", "name", "type")}
+            if kernel.relay:
+                kernel.relay.rename()
         if session["type"] == "notebook":
             path = Path(self.contents_manager.root_dir, session["path"].lstrip("/"))
             file_of(session["kernel"]["id"]).set("notebook", str(path))

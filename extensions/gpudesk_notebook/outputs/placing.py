@@ -16,7 +16,7 @@ def place(notebook: dict[str, Any], executions: Sequence[Execution]) -> dict[Exe
     found: dict[Execution, Cell] = {}
     new: list[tuple[Place, Execution]] = []
     free = {index: cell for index, cell in enumerate(cells) if cell["cell_type"] == "code"}
-    has_ids = notebook["nbformat_minor"] >= 5
+    has_ids, length = notebook["nbformat_minor"] >= 5, len(cells)
     ids = {cell.get("id") for cell in cells}
     places = {execution: execution.place for execution in executions if execution.place}
     for execution, wanted in places.items():
@@ -33,7 +33,7 @@ def place(notebook: dict[str, Any], executions: Sequence[Execution]) -> dict[Exe
     for wanted, execution in sorted(new, key=lambda each: (each[0].index, each[0].order), reverse=True):
         found[execution] = {"cell_type": "code", "source": execution.code, "metadata": {}}
         found[execution].update({"id": wanted.cell} if has_ids else {})
-        cells.insert(wanted.index, found[execution])
+        cells.insert(min(wanted.index, length), found[execution])
     indexes = {id(cell): index for index, cell in enumerate(cells)}
     for execution, cell in found.items():
         fill(cell, execution)

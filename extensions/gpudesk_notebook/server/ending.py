@@ -15,6 +15,7 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.core.errors import Refusal
 from gpudesk_notebook.home.databases import Databases
 from gpudesk_notebook.job import pod
+from gpudesk_notebook.server.editor import Editor
 from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
 from gpudesk_notebook.status.sampler import Sampler
@@ -44,6 +45,7 @@ class Ending:
         self, server: Any, sampler: Sampler, databases: Databases, variables: Variables, outputs: Outputs
     ) -> None:
         self.exit_code = 0
+        self.editor: Editor | None = None
         self._server, self._sampler, self._databases = server, sampler, databases
         self._variables, self._outputs, self._has_kernels = variables, outputs, True
         self._saved_at = -float("inf")
@@ -89,9 +91,9 @@ class Ending:
         sampler = self._sampler
         is_away = not sampler.tabs or time.time() - sampler.used_at > AWAY_SECONDS
         kept = [*sampler.status.kept, *self._outputs.remarks]
-        if not (why and is_away and kept) or pod.name():
+        if not (why and is_away and kept) or pod.name() or sampler.has_editor:
             return False
-        counts = {how: str(count) for how, count in Counter(each.how for each in kept).items()}
+        counts = {str(how): str(count) for how, count in Counter(each.how for each in kept).items()}
         await sampler.api.report_end(sampler.status.job_id, {"why": why, **counts})
         return True
 
@@ -106,6 +108,8 @@ class Ending:
         self._server.log.warning("gpudesk: ending this notebook. %s", farewell)
         if self._has_kernels:
             await self._variables.interrupt()
+        # Beside the tabs, which must not wait for a large state.
+        on_gpu = asyncio.create_task(self.editor.end()) if self.editor else None
         await asyncio.gather(
             *(tab.save_all(farewell, ANSWER_SECONDS, SAVE_SECONDS) for tab in list(self._sampler.tabs))
         )
@@ -113,6 +117,9 @@ class Ending:
         # Before the variables, which take longer and need more room.
         await self._outputs.save()
         status.kept = await self._variables.save() if self._has_kernels else status.kept
+        if on_gpu:
+            status.kept = [*await on_gpu, *status.kept]
+            await self._outputs.save()
         kept = [*self._outputs.remarks, *status.kept]
         for tab in list(self._sampler.tabs):
             tab.send(KeptMessage(kept=[each.sentence for each in kept]))

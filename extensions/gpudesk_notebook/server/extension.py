@@ -15,13 +15,15 @@ from jupyterhub.singleuser.extension import JupyterHubSingleUser
 from gpudesk.adapters.slurm.job_request import STARTING_MARK
 from gpudesk.core import oauth_state
 from gpudesk.core.clock import SYSTEM_CLOCK
-from gpudesk.core.job_config import JobConfig
+from gpudesk.core.job_config import NOTEBOOKS_AUTHORITY, JobConfig
 from gpudesk.core.periodic import Duty, repeat
 from gpudesk_notebook.home import welcome
 from gpudesk_notebook.home.personal_files import PersonalFiles
 from gpudesk_notebook.job import job_folder
 from gpudesk_notebook.kernels import sessions
 from gpudesk_notebook.kernels.manager import KernelManager
+from gpudesk_notebook.server import agent
+from gpudesk_notebook.server.editor import Editor, ParkHandler
 from gpudesk_notebook.server.ending import Ending, EndingHandler
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
 from gpudesk_notebook.server.guest_access import GuestAccess
@@ -37,6 +39,7 @@ TRUST_HUB_SECONDS = 60
 GUEST_SECONDS = 10
 TIME_LEFT_SECONDS = 1
 OUTPUT_SECONDS = 1
+PARK_SECONDS = 1
 DATABASE_SECONDS = 60
 LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
@@ -91,6 +94,19 @@ class NotebookServer(JupyterHubSingleUser):
             **self.serverapp.tornado_settings,
         }
         super().load_config_file()
+        if self.job_config.get("has_editor"):
+            self._admit_editor()
+
+    def _admit_editor(self) -> None:
+        """As a client only. Among the servers that this job trusts, another notebook could pass for the hub."""
+        clients = job_folder.path("tls-clients.crt")
+        clients.write_text(
+            "\n".join(job_folder.path(name).read_text() for name in ("tls-ca.crt", NOTEBOOKS_AUTHORITY))
+        )
+        self.config.ServerApp.client_ca = str(clients)
+        # The editor records all output, and limits what goes to browsers.
+        self.config.ZMQChannelsWebsocketConnection.limit_rate = False
+        self.serverapp.update_config(self.config)
 
     def _terminal_settings(self) -> dict[str, Any]:
         given = self.personal.settings.get(
@@ -120,6 +136,16 @@ class NotebookServer(JupyterHubSingleUser):
         self.serverapp.web_app.add_handlers(".*$", [route])
         self.handlers.append(("/gpudesk/socket", LabSocket, {"extension": self}))
         self.handlers.append(("/proxy/.*", plots.NoOtherPorts))
+        if config := self.job_config.get("editor"):
+            editor = self.ending.editor = Editor(self.serverapp, self.sampler, config)
+            KernelManager.gpu_job = editor.job
+            self.serverapp.session_manager.hand_over = self.variables.hand_over
+            self.handlers.append(("/gpudesk/park", ParkHandler, {"editor": editor}))
+        elif self.sampler.has_editor:
+            self.handlers.append(("/gpudesk/save", agent.SaveHandler, {"variables": self.variables}))
+            self.handlers.append(
+                ("/gpudesk/hand-over/(.+)", agent.HandOverHandler, {"variables": self.variables})
+            )
         self.plots = [plots.PlotServer(name) for name in plots.TITLES]
 
     def initialize(self, args: Any = None) -> None:
@@ -130,6 +156,7 @@ class NotebookServer(JupyterHubSingleUser):
 
         def add_to_page(handler: Any, page: dict[str, Any]) -> dict[str, Any]:
             page = {**hubs_hook(handler, page), "gpudeskWelcome": self.welcome or ""}
+            page["gpudeskOnDemand"] = bool(self.ending.editor)
             if self.serverapp.config.LabApp.get("news_url") is None:
                 page["disabledExtensions"] = [*page.get("disabledExtensions", []), NEWS_PLUGIN]
             return page
@@ -174,6 +201,10 @@ class NotebookServer(JupyterHubSingleUser):
             Duty("check the guests' access", self._guests.check, GUEST_SECONDS),
             Duty("save the history and the trusted notebooks", self._save_databases, DATABASE_SECONDS),
         ]
+        if editor := self.ending.editor:
+            duties.append(Duty("give an idle GPU back", editor.park_if_idle, PARK_SECONDS))
+        elif self.sampler.has_editor:
+            duties.append(agent.duty(self))
         await asyncio.gather(*(repeat(duty, SYSTEM_CLOCK, self.log) for duty in duties))
 
     async def _save_databases(self) -> None:

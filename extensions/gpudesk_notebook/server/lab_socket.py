@@ -92,6 +92,8 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
             return
         # Every other message comes from something that the user did.
         sampler.note_use()
+        if (editor := self._extension.ending.editor) and await editor.pass_on(action, target):
+            return
         outcomes: dict[str, Callable[[], Awaitable[Outcome]]] = {
             "extend": lambda: sampler.api.extend(sampler.status.job_id),
             "cancel": lambda: _cancel(target),
@@ -100,6 +102,8 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
             "load-variables": lambda: self._extension.variables.load(target),
             "delete-variables": lambda: self._extension.variables.delete(target),
         }
+        if editor:
+            outcomes |= {"park": partial(editor.park, False), "park-anyway": partial(editor.park, True)}
         if action == "move" and sampler.status.gpu_server_url:
             self._extension.ending.end(exit_codes.MOVED_TO_GPU)
         elif action in outcomes:

@@ -7,8 +7,8 @@ from gpudesk_notebook.outputs import connection
 from gpudesk_notebook.outputs.executions import Executions
 from gpudesk_notebook.outputs.followers import Followers
 from gpudesk_notebook.server.output_writer import Writer
-from gpudesk_notebook.status.notebook_status import Kept, NotebookStatus
-from gpudesk_notebook.tabs.messages import SavedCell
+from gpudesk_notebook.status.notebook_status import NotebookStatus
+from gpudesk_notebook.tabs.messages import Kept, SavedCell
 
 
 class Outputs:

@@ -10,9 +10,8 @@ from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.command import NoAnswer as SlurmIsSilent
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk_notebook.kernels import calls, sessions
-from gpudesk_notebook.status.notebook_status import Kept
 from gpudesk_notebook.status.sampler import Sampler
-from gpudesk_notebook.tabs.messages import Outcome
+from gpudesk_notebook.tabs.messages import Kept, Outcome
 from gpudesk_notebook.variables import sigterm, store
 
 MOST_SECONDS = 300
@@ -34,7 +33,33 @@ class Variables:
         """By their notebooks' names."""
         manager = self._server.kernel_manager
         notebooks = {key: sessions.file_of(key).get("notebook") for key in manager.list_kernel_ids()}
-        return {notebook: manager.get_kernel(key) for key, notebook in notebooks.items() if notebook}
+        kernels = {notebook: manager.get_kernel(key) for key, notebook in notebooks.items() if notebook}
+        return {notebook: kernel for notebook, kernel in kernels.items() if not kernel.is_relayed}
+
+    async def background_work(self) -> list[str]:
+        """What would be lost with the kernels, however well their variables were saved."""
+        named = {kernel: Path(notebook).name for notebook, kernel in self._kernels().items()}
+        manager, found = self._server.kernel_manager, []
+        for kernel in map(manager.get_kernel, manager.list_kernel_ids()):
+            if kernel not in named:
+                found.append("A console's variables cannot be saved.")
+            elif _is_python(kernel):
+                try:
+                    work = await calls.call(kernel, "background_work", None, interrupts=False)
+                except calls.NoAnswer as why:
+                    work = [f"something ({why})"]
+                found += [f"In {named[kernel]}, {each} is still running." for each in (work or ())[:3]]
+        return found
+
+    async def hand_over(self, kernel_id: str) -> None:
+        """Saves a kernel's variables for the one that takes its place, so that its end does not give them up."""
+        kernel = self._server.kernel_manager.get_kernel(kernel_id)
+        if kernel.relay:
+            await kernel.relay.hand_over()
+        else:
+            async with self._one_at_a_time:
+                await _save(kernel, await self._room(), MOST_SECONDS)
+        sessions.file_of(kernel_id).set("notebook", "")
 
     def answer_sigterm(self, is_saved: bool) -> None:
         """Slurm has sent it to the kernels too, and they wait to hear whether they are still needed."""
@@ -132,6 +157,10 @@ class Variables:
         if kernel_id not in manager:
             return Outcome(
                 worked=False, text=f"That kernel has ended. In a cell, run: %gpudesk restore {state_id}"
+            )
+        if manager.get_kernel(kernel_id).is_relayed:
+            return Outcome(
+                worked=False, text=f"That takes the GPU. In a cell, run: %gpudesk restore {state_id}"
             )
         try:
             lines, *_ = await calls.call(manager.get_kernel(kernel_id), "load", state_id, interrupts=False)

@@ -7,10 +7,12 @@ from urllib.parse import quote
 import aiohttp
 from jupyterhub.httpclient import fetch
 
+from gpudesk.core.job_config import GpuJobStatus
 from gpudesk.core.status import Status
 from gpudesk_notebook.tabs.messages import Outcome
 
 PORTAL_IS_DOWN = "The portal is not answering. Your notebook is not affected."
+GPU_JOB_SECONDS = 60
 
 
 class ApiClient:
@@ -42,6 +44,16 @@ class ApiClient:
         reply = await self._call(f"{self._hub_auth.api_url}/users/{quote(user)}") or {}
         server = reply.get("servers", {}).get(server_name)
         return str(server["url"]) if server and server["ready"] else None
+
+    async def gpu_job(self, method: str, after: str = "") -> GpuJobStatus | None:
+        """None if the hub gives no answer."""
+        url = f"{self._hub_auth.api_url}/gpudesk/gpu-job?after={after}"
+        reply = await self._call(url, method, seconds=GPU_JOB_SECONDS) or {}
+        if reply.get("status") in (403, 429):
+            return GpuJobStatus(
+                state="ended", text=reply["message"], position=None, others_wait=False, may_park=False
+            )
+        return cast(GpuJobStatus, reply) if "state" in reply else None
 
     async def _call(
         self, url: str, method: str = "GET", seconds: float = 15, **body: Any

@@ -19,7 +19,7 @@ class KernelMemory(NamedTuple):
 
 def last_worked(server: Any) -> float:
     busy = any(kernel["execution_state"] == "busy" for kernel in server.kernel_manager.list_kernels())
-    return time.time() if busy else KernelManager.last_worked
+    return time.time() if busy and not KernelManager.is_probed else KernelManager.last_worked
 
 
 async def gpu_memory(server: Any, readings: Sequence[Reading]) -> list[KernelMemory]:

@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from gpudesk.core import names
 from gpudesk.core.status import Status
@@ -12,6 +13,7 @@ from gpudesk_notebook.home.storage import Storage
 from gpudesk_notebook.status.gpus import Reading
 from gpudesk_notebook.status.kernel_usage import KernelMemory
 from gpudesk_notebook.status.memory import Memory
+from gpudesk_notebook.tabs.messages import Kept, StatusMessage
 from gpudesk_notebook.variables.store import State
 
 
@@ -19,10 +21,16 @@ def timestamp_of(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
-class Kept(NamedTuple):
-    how: Literal["whole", "partly", "lost", "moved", "unsaved"]
-    """The first three are about variables, and the others about outputs."""
-    sentence: str
+class GpuOnDemand(NamedTuple):
+    is_held: bool
+    status: StatusMessage | None
+    """The GPU job's own."""
+    waiting: str
+    position: int
+    obstacles: list[str]
+    would_wait: bool
+    """Whether it is kept because getting it back would take long."""
+    saved_seconds: float
 
 
 @dataclass
@@ -50,6 +58,7 @@ class NotebookStatus:
     saved_variables: list[State] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)
     """What became of each notebook's variables when they were last saved."""
+    on_demand: Callable[[], GpuOnDemand] | None = None
     unsaved_outputs: list[str] = field(default_factory=list)
     outputs_elsewhere: dict[str, str] = field(default_factory=dict)
     me: Status | None = None

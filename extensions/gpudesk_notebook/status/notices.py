@@ -8,6 +8,7 @@ from gpudesk_notebook.status.notebook_status import NotebookStatus
 from gpudesk_notebook.tabs.messages import Notice
 
 WARN_MINUTES = (2, 15)
+OF_GPU_JOB = ("preempted", "time-", "idle", "share", "killed-", "without-")
 
 
 def lasting(status: NotebookStatus, now: float) -> dict[str, str]:
@@ -54,7 +55,7 @@ def notices(status: NotebookStatus, now: float) -> list[Notice]:
         found.append(_notice("preempted", text))
     elif left is not None and (step := next((m for m in WARN_MINUTES if left <= m * 60), None)):
         text = f"This notebook reaches its time limit in {in_words(left)}."
-        button = () if status.is_pod else ("extend", "Extend by 1 hour")
+        button = () if status.is_pod or status.on_demand else ("extend", "Extend by 1 hour")
         found.append(_notice(f"time-{step}", text, *button))
     if status.idle_deadline:
         why = "Others are waiting for a GPU, and yours" if status.others_wait else "Your GPU"
@@ -69,10 +70,17 @@ def notices(status: NotebookStatus, now: float) -> list[Notice]:
     for key, text in lasting(status, now).items():
         button = ("reset-packages", "Reset my packages") if key == "without-packages" else ()
         found.append({**_notice(key, text, *button), "save": False})
+    if status.on_demand and (of_gpu_job := status.on_demand().status):
+        found += [_from_gpu_job(each) for each in of_gpu_job["notices"] if each["id"].startswith(OF_GPU_JOB)]
     if status.gpu_server_url:
         ready = _notice("ready", "Your GPU notebook is ready.", "move", "Save and move over")
         found.append({**ready, "save": False, "level": "success"})
     return found
+
+
+def _from_gpu_job(notice: Notice) -> Notice:
+    text = notice["text"].replace("This notebook", "Your GPU job").replace("this notebook", "your GPU job")
+    return {**notice, "id": f"gpu-{notice['id']}", "text": text, "save": False}
 
 
 def _notice(key: str, text: str, action: str | None = None, label: str | None = None) -> Notice:

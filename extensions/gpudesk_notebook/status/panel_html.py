@@ -15,13 +15,14 @@ from gpudesk_notebook.home import storage
 from gpudesk_notebook.status import notices
 from gpudesk_notebook.status.api_client import PORTAL_IS_DOWN
 from gpudesk_notebook.status.gpus import Reading
-from gpudesk_notebook.status.notebook_status import NotebookStatus, timestamp_of
+from gpudesk_notebook.status.notebook_status import GpuOnDemand, NotebookStatus, timestamp_of
 from gpudesk_notebook.tabs.sections import Sections
 from gpudesk_notebook.variables import store
 
 GIB = 1024**3
 BEST_EFFORT = "Best effort: a normal job can stop it, after a warning."
 NO_EXTENSION = "On Kubernetes a notebook cannot be extended."
+WOULD_WAIT = "The GPU is kept, because getting one back might take long."
 HISTORY_SECONDS = 300
 SAMPLE_SECONDS = 2
 HISTORY_POINTS = HISTORY_SECONDS // SAMPLE_SECONDS
@@ -29,7 +30,7 @@ HISTORY_POINTS = HISTORY_SECONDS // SAMPLE_SECONDS
 
 def sections(status: NotebookStatus, now: float) -> Sections:
     gpus = "".join(_gpu(gpu, status.history.get(gpu.uuid, ())) for gpu in status.gpus)
-    return {
+    own: Sections = {
         "remarks": _section("Please note", "".join(map(_line, notices.lasting(status, now).values()))),
         "gpu": _section("GPU", (gpus and _own_share(status) + gpus) or _line(status.no_gpus)),
         "kernels": _section("GPU memory by kernel", _kernels(status)),
@@ -51,6 +52,27 @@ def sections(status: NotebookStatus, now: float) -> Sections:
             + _button("reset-packages", "Reset", about="your packages"),
         ),
     }
+    return own | _on_demand(status.on_demand(), status, now) if status.on_demand else own
+
+
+def _on_demand(gpu: GpuOnDemand, status: NotebookStatus, now: float) -> Sections:
+    """The readings are the GPU job's. `time` has the buttons, which must not move with them."""
+    readings = gpu.status["sections"] if gpu.status else {}
+    text = gpu.waiting or "You hold no GPU. The next cell asks for one."
+    held = _line(WOULD_WAIT if gpu.would_wait else "") + _button("park", "Give the GPU back")
+    if gpu.obstacles:
+        held = _line(" ".join(["The GPU is kept.", *gpu.obstacles])) + _button(
+            "park-anyway", "Give it back anyway"
+        )
+    times = _row("Time left", _time_left(status, now)) + _row(
+        "GPU hours saved", f"{gpu.saved_seconds / 3600:.1f}"
+    )
+    return {
+        "gpu": _section("GPU", _line(text)),
+        **{name: readings[name] for name in ("gpu", "kernels", "node") if name in readings},
+        "time": readings.get("time", "").replace("This notebook", "GPU job")
+        + _section("This notebook", times + (held if gpu.is_held else "")),
+    }
 
 
 def summary(status: NotebookStatus, now: float) -> str:
@@ -62,7 +84,17 @@ def summary(status: NotebookStatus, now: float) -> str:
         memory = f"share {own[0]:.1f} of {own[1]:.1f} GB"
     parts = [f"GPU {memory}"] if status.gpus else []
     parts += ["best effort"] if status.is_best_effort else []
-    if status.gpu_server_url:
+    if status.on_demand:
+        gpu = status.on_demand()
+        waiting = f"GPU queue: place {gpu.position}" if gpu.position else "GPU coming"
+        parts.append(
+            gpu.status["summary"].partition(" \N{MIDDLE DOT} ")[0]
+            if gpu.status
+            else waiting
+            if gpu.waiting
+            else "No GPU held"
+        )
+    elif status.gpu_server_url:
         parts.append("GPU ready")
     elif status.is_waiting_room and status.me:
         parts += [f"GPU queue: place {job['position']}" for job in status.me["jobs"] if job["position"]][:1]

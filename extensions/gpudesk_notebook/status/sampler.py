@@ -45,7 +45,7 @@ class Sampler:
             self.status.learn_end(ends_at, 0)
         self._awaited_server = config["waits_for"]
         self.tabs: set[Tab] = set()
-        self.api = api
+        self.api, self.has_editor = api, config.get("has_editor", False)
         self.used_at = 0.0
         """When the user last did something in a tab."""
         self._server, self._end = server, end

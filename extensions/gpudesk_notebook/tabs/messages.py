@@ -1,7 +1,7 @@
 """What the server and JupyterLab send each other. extensions/lab/src/messages.ts describes each field."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NotRequired, Protocol, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypedDict
 
 from gpudesk_notebook.tabs.sections import Sections
 
@@ -28,6 +28,12 @@ class StatusMessage(TypedDict):
 class FarewellMessage(TypedDict):
     farewell: str
     otherTabs: int
+
+
+class Kept(NamedTuple):
+    how: Literal["whole", "partly", "lost", "moved", "unsaved"]
+    """The first three are about variables, and the others about outputs."""
+    sentence: str
 
 
 class KeptMessage(TypedDict):

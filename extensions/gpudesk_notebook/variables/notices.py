@@ -13,6 +13,7 @@ INTERRUPTED = (
 )
 
 NOT_RUN = "This cell was not run, because the notebook's job is ending."
+NOT_RESUMED = "This cell was not run, because the variables are not back. Run it again to go on without them."
 
 
 class Notice(NamedTuple):
@@ -33,7 +34,9 @@ def _when(state: store.State) -> str:
     return f" from {store.time_in_words(state.summary.saved_at)}" if state.summary else ""
 
 
-def restored(state: store.State, losses: list[Loss], reordered: list[str], kernel_id: str) -> Notice:
+def restored(
+    state: store.State, losses: list[Loss], reordered: list[str], edits: list[str], kernel_id: str
+) -> Notice:
     assert state.summary
     lines = [f"Your variables are back,{_when(state)}."]
     if number := state.summary.details["unfinished"]:
@@ -43,6 +46,7 @@ def restored(state: store.State, losses: list[Loss], reordered: list[str], kerne
         f"The set {name} lists its members in another order now. sorted({name}) never does."
         for name in reordered
     ]
+    lines += [f"{words}, so its new code counts from now on." for words in edits]
     return Notice(lines, "start-fresh", "Start fresh", kernel_id)
 
 

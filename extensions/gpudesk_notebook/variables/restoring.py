@@ -25,7 +25,9 @@ class DoesNotFit(Exception):
     """Another job may have what this one lacks."""
 
 
-def restore(shell: Any, history: History, state: store.State, despite_changes: bool) -> list[Loss]:
+def restore(
+    shell: Any, history: History, state: store.State, despite_changes: bool, despite_edits: bool
+) -> list[Loss]:
     """Returns what is missing. If it raises, the kernel's variables are as they were."""
     if not state.summary or state.summary.format != store.FORMAT:
         raise Damaged
@@ -36,8 +38,12 @@ def restore(shell: Any, history: History, state: store.State, despite_changes: b
             wanted.take()
         except OSError:
             losses.append(Loss("folder", f"the working folder {wanted.folder}", "it cannot be opened"))
-        changes = dict([*libraries.edited(details["own_modules"]), *libraries.changes(details["versions"])])
-        if changes and not despite_changes:
+        edits, upgrades = (
+            dict(libraries.edited(details["own_modules"])),
+            dict(libraries.changes(details["versions"])),
+        )
+        changes = {**edits, **upgrades}
+        if (upgrades if despite_edits else changes) and not despite_changes:
             raise HasChanged("; ".join(list(changes.values())[:5]))
         _require_devices(details["devices"])
         sys.path[:0] = roots = libraries.import_roots(details["own_modules"])

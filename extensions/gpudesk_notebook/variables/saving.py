@@ -37,8 +37,8 @@ class _Imported:
 
 
 class Saving:
-    def __init__(self, shell: Any, history: History, notebook: str) -> None:
-        self._shell, self._history, self._notebook = shell, history, notebook
+    def __init__(self, shell: Any, history: History, notebook: str, kernel_id: str) -> None:
+        self._shell, self._history, self._notebook, self._kernel_id = shell, history, notebook, kernel_id
         self._effects = cells.effects_of(history.cells)
         self._problems: dict[Key, str] = {}
         self.was_too_large = False
@@ -106,6 +106,7 @@ class Saving:
         files = getattr(self._shell.compile, "_filename_map", {})
         return {
             "variables": sum(kind == contents.VARIABLE for kind, _ in self._values),
+            "kernel": self._kernel_id,
             "lost": losses,
             "sets": contents.orders_of_sets(self._values.items()),
             "lost_before": list(history.lost.values()),

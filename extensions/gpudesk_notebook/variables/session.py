@@ -10,11 +10,12 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
 
-from gpudesk_notebook.variables import contents, notices, sigterm, store
+from gpudesk_notebook.variables import background, contents, libraries, notices, sigterm, store
 from gpudesk_notebook.variables.cells import Cell
 from gpudesk_notebook.variables.checked_file import Damaged, TooLarge
 from gpudesk_notebook.variables.history import History, Loss
@@ -34,7 +35,9 @@ current: Session | None = None
 class Session:
     def __init__(self, shell: Any, notebook_file: NotebookFile) -> None:
         self._shell, self._file, self._history = shell, notebook_file, History()
-        self._is_new = True
+        self._is_new, self._threads = True, set(threading.enumerate())
+        self._is_awaited = False
+        """Whether the user takes this kernel to have the saved variables."""
         self._state: store.State | None = None
         """The one that this kernel has loaded or written."""
         self._unfinished: int | None = None
@@ -46,14 +49,16 @@ class Session:
     ) -> Any:
         if silent or not text.strip():
             return await self._run_cell(text, store_history, silent, *more, **options)
-        if self._file.get("ending"):
-            # It would be interrupted at once. After an error, the kernel drops the other cells that wait.
-            options["transformed_cell"] = refusal = f"raise RuntimeError({notices.NOT_RUN!r})"
-            return await self._run_cell(refusal, False, silent, *more, **options)
-        if self._is_new:
+        why_not = notices.NOT_RUN if self._file.get("ending") else ""
+        if self._is_new and not why_not:
             self._is_new = False
             if notice := self._first_notice():
                 self._shell.display_pub.publish(notice._repr_mimebundle_())
+            why_not = notices.NOT_RESUMED if self._is_awaited and not self._state else ""
+        if why_not:
+            # After an error, the kernel drops the other cells that wait.
+            options["transformed_cell"] = refusal = f"raise RuntimeError({why_not!r})"
+            return await self._run_cell(refusal, False, silent, *more, **options)
         self._mark(store.OUTRUN)
         cell = Cell(self._shell.execution_count, text, options.get("transformed_cell") or text)
         self._history.cells.append(cell)
@@ -63,6 +68,10 @@ class Session:
             # Also if it has caught the interrupt.
             self._unfinished = cell.number if self._file.get("ending") else None
             self._history.note_names(self._shell.user_ns)
+
+    def _was_parked(self, state: store.State) -> bool:
+        """With a GPU on demand the kernel keeps its id, and to its user it has never stopped."""
+        return bool(state.summary and state.summary.details.get("kernel") == self._file.kernel_id)
 
     def _own(self, state: store.State) -> None:
         self._state = state
@@ -95,8 +104,9 @@ class Session:
             if not states:
                 return None
             newest, *older = states
+            self._is_awaited = self._was_parked(newest)
             why = WHY_NOT.get(newest.file.suffix)
-            if newest.summary and newest.summary.notebook != notebook:
+            if newest.summary and newest.summary.notebook != notebook and not self._was_parked(newest):
                 why = f"They are those of {newest.summary.notebook}, which this file may have been"
             notice = (
                 notices.not_loaded(newest.as_(store.ASIDE), why, self._file.kernel_id)
@@ -113,7 +123,7 @@ class Session:
         with contextlib.suppress(OSError):
             state = state.as_(store.LOADING)
         try:
-            losses = restore(self._shell, self._history, state, despite_changes)
+            losses = restore(self._shell, self._history, state, despite_changes, self._was_parked(state))
         except DoesNotFit as why:
             words = f"{why}. They stay saved for a notebook that has more"
             return notices.not_loaded(state.as_(suffix), words, kernel_id, can_load=False)
@@ -140,7 +150,8 @@ class Session:
             for name, was in state.summary.details.get("sets", {}).items()
             if orders.get(name, was) != was
         ]
-        return notices.restored(state, losses, reordered, kernel_id)
+        edits = [words for _, words in libraries.edited(state.summary.details["own_modules"])]
+        return notices.restored(state, losses, reordered, edits if self._was_parked(state) else [], kernel_id)
 
     def _note_lost(self, losses: list[Loss]) -> None:
         namespace = self._shell.user_ns
@@ -159,6 +170,9 @@ class Session:
         if self._state and self._state.id == state.id:
             self._state = None
         return self._load(state, despite_changes=True)
+
+    def background_work(self, _: None) -> list[str]:
+        return background.work(self._threads)
 
     def save(self, room: int) -> dict[str, Any]:
         """`room` is what is free in the home. A kernel with nothing to save leaves the saved state to the next one."""
@@ -182,7 +196,7 @@ class Session:
         """In the end it takes half of the room at most. Until then the old state needs its own."""
         old = self._state
         limit = min(store.MOST_BYTES, (room + (old.size if old else 0)) // 2, room * 9 // 10)
-        saving = Saving(self._shell, self._history, notebook)
+        saving = Saving(self._shell, self._history, notebook, self._file.kernel_id)
         new = saving.write(limit, self._unfinished)
         if saving.was_too_large:
             self._mark(store.ASIDE)

@@ -9,6 +9,7 @@ const DOUBLE_CLICK_MS = 1000;
 const SUCCESS_MS = 8000;
 // JupyterLab cuts a longer one off.
 const LONGEST_NOTIFICATION = 140;
+const ANYWAY = "What still runs there ends, and variables that cannot be saved are lost.";
 const RESET = "All that you have installed into this Python with pip is removed. Your other files stay.";
 
 /** What the buttons do: those in notices, and those in the server's HTML, wherever it is shown. */
@@ -44,6 +45,11 @@ export class Actions {
       extend: () => connection.ask({ action: "extend" }, connection.outcome),
       keep: () => connection.send({ action: "keep" }),
       move: () => ending.moveToGpuNotebook(),
+      park: () => connection.ask({ action: "park" }, connection.outcome),
+      "park-anyway": async () => {
+        if (!(await confirm("Give the GPU back?", ANYWAY, "Give it back"))) return;
+        await connection.ask({ action: "park-anyway" }, connection.outcome);
+      },
       "reset-packages": async () => {
         if (!(await confirm("Remove your own packages?", RESET, "Remove"))) return;
         connection.send({ action: "reset-packages" });

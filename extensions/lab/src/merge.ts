@@ -46,6 +46,8 @@ export function merge(
   const [base, mine, theirs] = [byId(versions.base), byId(versions.mine), byId(identified)];
   const isEdited = (cell: Cell) => !isSameText(cell, base.get(cell.id));
   const isTheirEdit = (cell: Cell) => isEdited(cell) && !versions.ran[cell.id]?.includes(cell.source);
+  // JupyterLab shows an empty cell for a file that has none.
+  const isPlaceholder = (cell: Cell) => base.size === 1 && !cell.source && mine.size > 1;
   const kept = new Map<string, Cell[]>();
   let conflicts = 0;
   for (const id of new Set([...mine.keys(), ...theirs.keys()])) {
@@ -61,7 +63,7 @@ export function merge(
       const cell = combine(text, run.cell_type === text.cell_type ? run : text, metadata);
       kept.set(id, isConflict ? [cell, { ...their, id: newId() }] : [cell]);
       conflicts += Number(isConflict);
-    } else if (my && (isEdited(my) || versions.executed.includes(id))) {
+    } else if (my && (isEdited(my) || versions.executed.includes(id) || isPlaceholder(my))) {
       kept.set(id, [my]);
     } else if (their && isTheirEdit(their)) {
       kept.set(id, [their]);

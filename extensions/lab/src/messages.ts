@@ -4,7 +4,16 @@ import type { IOutput } from "@jupyterlab/nbformat";
 import type { KernelMessage } from "@jupyterlab/services";
 
 /** What a button in the panel or in a notice does. */
-export type Action = "cancel" | "extend" | "keep" | "move" | "reset-packages" | "shut-down" | VariablesAction;
+export type Action =
+  | "cancel"
+  | "extend"
+  | "keep"
+  | "move"
+  | "park"
+  | "park-anyway"
+  | "reset-packages"
+  | "shut-down"
+  | VariablesAction;
 export type VariablesAction = "delete-variables" | "load-variables" | "start-fresh";
 
 export interface Notice {
@@ -143,7 +152,10 @@ export interface UnsavedDocument {
 }
 
 export type Request =
-  | { action: "extend" | "keep" | "move" | "reset-packages" | "saved" | "saving" | "use" }
+  | {
+      action:
+        "extend" | "keep" | "move" | "park" | "park-anyway" | "reset-packages" | "saved" | "saving" | "use";
+    }
   | { action: "cancel" | VariablesAction; target: string }
   | { action: "follow"; target: { tab: string; path: string; unfinished: string[] } }
   | { action: "cleared"; target: { id: string } }

@@ -59,6 +59,8 @@ function panelsOf({ model }: CodeCell) {
 }
 
 function isWelcome({ model }: CodeCell): boolean {
+  // There, running it would take a GPU.
+  if (PageConfig.getOption("gpudeskOnDemand") === "true") return false;
   const tags: unknown = model.getMetadata("tags");
   return Array.isArray(tags) && tags.includes("gpudesk-panel") && model.sharedModel.getSource() === WELCOME;
 }

@@ -19,6 +19,7 @@ def meaning_mistakes(site: BaseSite) -> list[Mistake]:
         *_database(site),
         *site.mistakes(),
         *_waiting_and_idling(site),
+        *_on_demand(site),
         *_shares_and_slices(site),
         *(_rules_that_need_gpudesks_accounts(site) if site.slurm.has_own_accounts else _compiled(site)),
         *_parent_account(site),
@@ -51,6 +52,8 @@ def _unknown_names(site: BaseSite) -> Iterator[Mistake]:
         uses.append(("courses.students_group", site.courses.students_group, "groups"))
     if site.notebook.while_waiting:
         uses.append(("notebook.while_waiting", site.notebook.while_waiting, "profiles"))
+    if site.on_demand:
+        uses.append(("on_demand.editor", site.on_demand.editor, "profiles"))
     for key, name, section in uses:
         if name not in (known := getattr(site, section)):
             yield Mistake(key, f"There is no [{section}.{name}].", suggest(name, known))
@@ -77,6 +80,33 @@ def _waiting_and_idling(site: BaseSite) -> Iterator[Mistake]:
     if (idle := site.idle) and not idle.warning_minutes < idle.minutes_while_others_wait <= idle.minutes:
         problem = "It has to be longer than warning_minutes, and no longer than minutes."
         yield Mistake("idle.minutes_while_others_wait", problem, "Change one of the three.")
+
+
+def _on_demand(site: BaseSite) -> Iterator[Mistake]:
+    profiles = {name for name, profile in site.profiles.items() if profile.on_demand}
+    for name in sorted(profiles):
+        if not site.profiles[name].gpu:
+            yield Mistake(f"profiles.{name}.on_demand", "This profile has no GPU.", "Take on_demand out.")
+        elif not site.on_demand:
+            problem = "JupyterLab needs a profile of its own."
+            yield Mistake(
+                f"profiles.{name}.on_demand", problem, "Add [on_demand], and name that as its editor."
+            )
+    if not (settings := site.on_demand):
+        return
+    if site.profiles[settings.editor].gpu:
+        yield Mistake("on_demand.editor", f'The profile "{settings.editor}" has a GPU.', "Name one without.")
+    if settings.minutes_while_others_wait > settings.minutes:
+        yield Mistake(
+            "on_demand.minutes_while_others_wait", "It is longer than minutes.", "Change one of the two."
+        )
+    in_courses = (
+        site.courses.students_group if site.courses and profiles & set(site.courses.profiles) else None
+    )
+    for name, group in site.groups.items():
+        if (name == in_courses or profiles & set(group.profiles)) and settings.editor not in group.profiles:
+            problem = "Its members get a GPU on demand, but not the profile that JupyterLab then runs in."
+            yield Mistake(f"groups.{name}.profiles", problem, f'Add "{settings.editor}".')
 
 
 def _shares_and_slices(site: BaseSite) -> Iterator[Mistake]:

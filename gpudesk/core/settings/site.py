@@ -15,6 +15,7 @@ from gpudesk.core.names import SlurmNames
 from gpudesk.core.settings.access import FreeIpa, Hub, SingleSignOn
 from gpudesk.core.settings.database import Database
 from gpudesk.core.settings.install import Install
+from gpudesk.core.settings.notebooks import Idle, Notebook, OnDemand
 from gpudesk.core.settings.values import (
     AbsolutePath,
     AccountName,
@@ -22,7 +23,6 @@ from gpudesk.core.settings.values import (
     Count,
     HostName,
     Hours,
-    Minutes,
     Mistake,
     Name,
     SecretFile,
@@ -66,25 +66,6 @@ class Slurm(Section):
     @property
     def has_own_accounts(self) -> bool:
         return self.accounts == "existing"
-
-
-class Notebook(Section):
-    python: AbsolutePath | None = None
-    """A Python with gpudesk, at the same path on every node. Without it, the hub's own."""
-    welcome: AbsolutePath | None = None
-    """The notebook that a user gets on their first start, in place of the bundled one. Its cell with the tag
-    `gpudesk-panel` is run."""
-    while_waiting: Name | None = None
-    """The profile, without a GPU, that someone in the queue may open meanwhile."""
-
-
-class Idle(Section):
-    minutes: Minutes
-    """How long a GPU notebook may be idle."""
-    minutes_while_others_wait: Minutes
-    """The same, while someone else waits for such a GPU."""
-    warning_minutes: Minutes = 5
-    """The last part of either period, during which JupyterLab warns."""
 
 
 class Scheduling(Section):
@@ -205,6 +186,8 @@ class Profile(Section):
     """A model from `[gpus]`. Without it, the card has no GPU."""
     share: bool = False
     """The card gives one share of `gpu`, in place of whole GPUs."""
+    on_demand: bool = False
+    """JupyterLab opens at once, and has [the GPU only while cells need it](on-demand.md). It needs `[on_demand]`."""
     cpus: Count
     """For each GPU or share, or in all on a card without one."""
     memory_gb: Amount
@@ -332,6 +315,8 @@ class BaseSite(Section):
     """What every notebook starts with."""
     idle: Idle | None = None
     """When [an idle notebook](notebooks.md#when-a-notebook-is-idle) ends. Without this table, none ever does."""
+    on_demand: OnDemand | None = None
+    """For the profiles with [a GPU on demand](on-demand.md)."""
     scheduling: Scheduling = Scheduling()
     """The queue's order, and the period of GPU hours."""
     rules: Rules = Rules()

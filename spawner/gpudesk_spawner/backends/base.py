@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import traitlets
-from jupyterhub.spawner import SpawnException
 from traitlets import default
 
 from gpudesk.adapters.freeipa.people import Person
@@ -21,6 +20,7 @@ from gpudesk.runtime.homes import ensure_home
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.certificates import fingerprint
+from gpudesk_spawner.launch.endings import SpawnRefused
 from gpudesk_spawner.launch.invitations import end_invitations
 from gpudesk_spawner.launch.manager import NotebookManager, StorageCatalogue
 from gpudesk_spawner.launch.notebook import Launch, Notebook, new_tag
@@ -32,13 +32,6 @@ SLOW_STORAGE_SECONDS = 20
 TEN_YEARS = 10 * 365 * 86400
 # Not Spawner itself, whose every subclass has to start, poll and stop.
 SpawnerMixin: Any = traitlets.HasTraits
-
-
-class SpawnRefused(SpawnException):
-    def __init__(self, ending: Ended, status: int) -> None:
-        self.jupyterhub_message = f"{ending.cause} {ending.next_step}"
-        self.ending = ending
-        super().__init__(self.jupyterhub_message, reason=ending.kind, status_code=status)
 
 
 class HubDefaultsMixin(SpawnerMixin):
@@ -150,7 +143,8 @@ class NotebookSpawnerMixin(SpawnerMixin):
         except Refusal as refusal:
             raise SpawnRefused(endings.refused(refusal), refusal.status) from None
         tag = new_tag(manager.site.id)
-        launch = Launch(tag, user, person.uid, choice.offer.name, choice.resources, image=image, data=data)
+        profile = choice.on_behalf_of or choice.offer.name
+        launch = Launch(tag, user, person.uid, profile, choice.resources, image=image, data=data)
         self.notebook = self._new_notebook(launch, Submitting())
         # Saved before it is submitted, so that a hub killed meanwhile finds the job again by its tag.
         self._save()

@@ -53,6 +53,7 @@ class Authority:
         key = serialization.load_pem_private_key((store / name / f"{name}.key").read_bytes(), None)
         assert isinstance(key, rsa.RSAPrivateKey)
         self._key = key
+        self.certificate = self._certificate.public_bytes(serialization.Encoding.PEM).decode()
         self._trusted = (store / f"{name}_trust.crt").read_text()
 
     def issue(self, holder: str, *hosts: str) -> dict[str, str]:

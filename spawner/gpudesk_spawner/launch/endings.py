@@ -1,5 +1,7 @@
 """Why a notebook ended, in its owner's words, where the back end makes no difference."""
 
+from jupyterhub.spawner import SpawnException
+
 from gpudesk.adapters.slurm import exit_codes
 from gpudesk.core.errors import Refusal
 from gpudesk_spawner.launch.states import Ended
@@ -33,6 +35,13 @@ BY_EXIT_CODE = {
     ),
     exit_codes.MOVED_TO_GPU: Ended("stopped", "You moved over to your GPU notebook."),
 }
+
+
+class SpawnRefused(SpawnException):
+    def __init__(self, ending: Ended, status: int) -> None:
+        self.jupyterhub_message = f"{ending.cause} {ending.next_step}"
+        self.ending = ending
+        super().__init__(self.jupyterhub_message, reason=ending.kind, status_code=status)
 
 
 def refused(refusal: Refusal) -> Ended:

@@ -5,10 +5,11 @@ from typing import Any, cast
 
 from gpudesk.adapters.storage import course_folder
 from gpudesk.core import deployment, site_copy
-from gpudesk.core.job_config import IdleConfig, JobConfig, ShareConfig
+from gpudesk.core.job_config import NOTEBOOKS_AUTHORITY, IdleConfig, JobConfig, ShareConfig
 from gpudesk.policy.choice import share_of
 from gpudesk.runtime.published import public_part
 from gpudesk_spawner import hub_internals
+from gpudesk_spawner.launch import on_demand
 from gpudesk_spawner.launch.certificates import Authority, launch_name
 from gpudesk_spawner.launch.manager import NotebookManager
 from gpudesk_spawner.launch.states import Running, Starting
@@ -20,7 +21,7 @@ def build_job_config(
     site, launch, course = manager.site, spawner.notebook.launch, manager.course_of(spawner.notebook)
     if not spawner.api_token:
         hub_internals.replace_token(spawner)
-    return JobConfig(
+    config = JobConfig(
         environment=spawner.get_env(),
         arguments=spawner.get_args(),
         files=authority.issue(f"user-{launch.user}", run.node, launch_name(launch.tag))
@@ -34,6 +35,18 @@ def build_job_config(
         idle=cast(IdleConfig, site.idle.model_dump()) if site.idle else None,
         waits_for=_awaited_server(spawner.user) if spawner.name == deployment.WAITING_SERVER else None,
     )
+    if on_demand.is_gpu_server(spawner.name):
+        config["has_editor"] = True
+    elif site.on_demand and on_demand.is_editor(site, launch):
+        idle = site.on_demand
+        config["editor"] = {
+            "minutes": idle.minutes,
+            "minutes_while_others_wait": idle.minutes_while_others_wait,
+        }
+    else:
+        return config
+    config["files"][NOTEBOOKS_AUTHORITY] = authority.certificate
+    return config
 
 
 def _awaited_server(user: Any) -> str | None:

@@ -111,10 +111,13 @@ class NotebookManager(NeverCopied):
             await database.transact(self.engine, notebook_jobs.save, job_ids)
 
     def course_of(self, notebook: Notebook | None) -> Course | None:
-        """The course that a notebook is charged to."""
-        account = notebook and notebook.launch.resources and notebook.launch.resources.account
+        """The course that a notebook is charged to or, for an editor, its GPU jobs are."""
+        launch = notebook and notebook.launch
+        account = launch and launch.resources and launch.resources.account
+        named = (launch.profile or "").rpartition(":")[0] if launch else ""
+        courses = self.records.courses
         return next(
-            (c for c in self.records.courses if self.site.names.course_account(c.name) == account), None
+            (c for c in courses if c.name == named or self.site.names.course_account(c.name) == account), None
         )
 
     async def read_records(self) -> None:

@@ -78,6 +78,11 @@ class Notebook(ABC):
         return isinstance(self.state, Ended)
 
     @property
+    def is_ending(self) -> bool:
+        """It may take minutes to save, and is `Running` meanwhile."""
+        return self.has_ended or self._announcing is not None
+
+    @property
     def is_suspended(self) -> bool:
         return False
 

@@ -32,6 +32,8 @@ def test_salzburg_has_the_papers_nodes_and_rules():
     ("old", "new", "key", "suggestion"),
     [
         ("max_gpus =", "max_gpu =", "groups.students.max_gpu", 'Did you mean "max_gpus"?'),
+        ("share = true", "on_demand = true", "profiles.rtx2080ti-share.on_demand", "Add [on_demand]"),
+        ("[idle]", '[on_demand]\neditor = "a6000"\n[idle]', "on_demand.editor", "Name one without."),
         ("max_gpus =", "Max_GPUs =", "groups.students.Max_GPUs", 'Did you mean "max_gpus"?'),
         ("[freeipa]", "[freipa]", "freipa", 'Did you mean "freeipa"?'),
         ("max_hours = 8", 'max_hours = "8"', "groups.students.max_hours", "a whole number"),

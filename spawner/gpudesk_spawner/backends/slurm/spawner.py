@@ -9,12 +9,13 @@ from batchspawner import SlurmSpawner
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.storage.images import Image
-from gpudesk.policy.choice import Choice, choose, gpu_minutes_left, installed_image
+from gpudesk.policy.choice import Choice, gpu_minutes_left, installed_image
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.backends.base import HubDefaultsMixin, NotebookSpawnerMixin
 from gpudesk_spawner.backends.slurm.backend import SlurmBackend
 from gpudesk_spawner.backends.slurm.notebook import SlurmNotebook
 from gpudesk_spawner.backends.slurm.queue_status import status_of_job
+from gpudesk_spawner.launch import on_demand
 from gpudesk_spawner.launch.notebook import Launch, new_tag
 from gpudesk_spawner.launch.saved_state import SavedNotebook, SavedSpawner
 from gpudesk_spawner.launch.states import Running, State
@@ -33,7 +34,7 @@ class GpudeskSpawner(HubDefaultsMixin, NotebookSpawnerMixin, SlurmSpawner):
         self, person: Person, limits: Limits | None, images: Mapping[str, Image]
     ) -> tuple[Choice, Image | None]:
         manager, left = self.manager, gpu_minutes_left(limits, person.name)
-        choice = choose(manager.site, manager.offers_for(person), self.user_options, left, manager.clock)
+        choice = on_demand.choose_for(manager, self.name, manager.offers_for(person), self.user_options, left)
         return choice, installed_image(images, choice.image)
 
     def _new_notebook(self, launch: Launch, state: State) -> SlurmNotebook:

@@ -118,3 +118,8 @@ def test_a_file_with_new_ids_and_a_cell_that_the_server_has_added_doubles_nothin
     mine = [cell("a", "edited"), cell("new")]
     theirs = [cell("other", "a"), cell("new")]
     assert merge([cell("a")], mine, theirs)["cells"] == mine
+
+
+def test_the_empty_cell_of_a_new_notebook_stays_when_the_server_adds_the_next(merge):
+    empty = {**cell("empty"), "source": ""}
+    assert merge([empty], [empty, cell("new")], [cell("new")])["cells"] == [empty, cell("new")]

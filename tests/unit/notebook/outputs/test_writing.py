@@ -73,7 +73,9 @@ def test_unsaved_and_new_cells_are_written_once_and_in_their_places(folder, mino
 def test_the_first_cell_of_a_new_notebook_is_only_in_the_tab(folder):
     folder.put()
     folder.ran("placeholder", "typed", "", 0)
-    assert folder.written() == [("typed", "from placeholder")]
+    for order in (1, 2, 3):
+        folder.ran(f"new{order}", f"code {order}", None, 1, order)
+    assert [source for source, _ in folder.written()] == ["typed", "code 1", "code 2", "code 3"]
 
 
 def test_what_another_program_has_edited_stays(folder):

@@ -149,9 +149,9 @@ def test_a_state_that_was_not_loaded_outlasts_the_kernel_that_passed_it_by(noteb
 
 
 def test_a_cell_that_catches_the_interrupt_is_unfinished_too_and_the_next_does_not_begin(notebook):
-    told_by_the_server = "kept = open('kernel.ending', 'w').write('yes')"
+    told_by_the_server = "kept = open('kernel0.ending', 'w').write('yes')"
     _, refused, _ = notebook.kernel(told_by_the_server, "kept = 0", SAVE)
-    (notebook.home / "kernel.ending").unlink()
+    (notebook.home / "kernel0.ending").unlink()
     notice, kept = notebook.kernel("pass", "kept")
     assert "was not run" in refused and "Cell [1] was interrupted" in notice and kept == "3"
 
@@ -197,7 +197,9 @@ def test_a_set_that_comes_back_in_another_order_is_named(notebook):
 
 def test_a_kernel_outlives_sigterm_only_at_the_servers_word_and_its_children_never(notebook):
     def told(word):
-        return f"from pathlib import Path; Path('kernel.sigterm').write_text('{word}');"
+        return (
+            f"from gpudesk_notebook.variables import session; session.current._file.set('sigterm', '{word}')"
+        )
 
     terminate = "import signal; signal.raise_signal(signal.SIGTERM); print('alive')"
     child = (
@@ -207,3 +209,18 @@ def test_a_kernel_outlives_sigterm_only_at_the_servers_word_and_its_children_nev
     assert notebook.kernel(*steps)[1::2] == ["alive", "-15"]
     assert notebook.kernel(told("go"), terminate) is None
     assert notebook.kernel(told(""), terminate) is None
+
+
+def test_a_parked_kernel_comes_back_after_an_edit_and_a_rename_and_runs_no_cell_without_its_variables(
+    notebook,
+):
+    (module := notebook.home / "own.py").write_text("def value(): return 1")
+    notebook.kernel("import own; kept = 1", SAVE, id="same")
+    module.write_text("def value(): return 22")
+    notebook.path = notebook.path.rename(notebook.home / "renamed.ipynb")
+    back, _ = notebook.kernel("print(kept, own.value())", SAVE, id="same")
+    assert back.startswith("Your variables are back") and back.endswith("new code counts from now on.\n1 22")
+    (state,) = notebook.states()
+    state.write_bytes(b"\0" + state.read_bytes()[1:])
+    refused, again = notebook.kernel("print('ran')", "print('ran')", id="same")
+    assert "This cell was not run" in refused and "ran" not in refused.split() and again == "ran"

@@ -1,0 +1,148 @@
+"""Where an editor asks for its GPU job, with its own token. It can have only what it was started for."""
+
+import asyncio
+import contextlib
+import json
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
+
+from jupyterhub.apihandlers import APIHandler
+from tornado import web
+
+from gpudesk.core.job_config import GpuJobAccess, GpuJobStatus
+from gpudesk.policy.parking import is_back_soon
+from gpudesk_spawner import hub_internals
+from gpudesk_spawner.launch import endings, on_demand
+from gpudesk_spawner.launch.certificates import launch_name
+from gpudesk_spawner.launch.endings import SpawnRefused
+from gpudesk_spawner.launch.saved_state import saved_ending
+from gpudesk_spawner.launch.states import Ended, Running
+from gpudesk_spawner.pages.base import HubPage
+
+NEWS_SECONDS = 3
+GONE_SECONDS = 20
+STEP_SECONDS = 0.05
+
+
+class GpuJobApi(HubPage, APIHandler):
+    _turns: ClassVar[WeakValueDictionary[tuple[str, str], asyncio.Lock]] = WeakValueDictionary()
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        token, spawners = self.get_token(), getattr(self.current_user, "spawners", {}).values()
+        own = (one for one in spawners if token in hub_internals.server_tokens(one) and one.notebook)
+        self._editor = next(
+            (one for one in own if on_demand.is_editor(self.manager.site, one.notebook.launch)), None
+        )
+        if not self._editor or self._editor.notebook.has_ended:
+            raise web.HTTPError(403, "Only a notebook with a GPU on demand can ask this, with its own token.")
+        self._name = on_demand.gpu_server_of(self._editor.name)
+        # A place that is given up at once must not overtake the request for it.
+        self._turn = self._turns.setdefault((self.current_user.name, self._name), asyncio.Lock())
+
+    @property
+    def _spawner(self) -> Any:
+        return self.current_user.spawners.get(self._name)
+
+    @property
+    def _notebook(self) -> Any:
+        notebook = self._spawner and self._spawner.notebook
+        return notebook if notebook and not notebook.is_ending else None
+
+    async def get(self) -> None:
+        """With `after`, it waits a moment for the job to leave that state."""
+        if (notebook := self._notebook) and notebook.state.name == self.get_argument("after", ""):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(notebook.changed.wait(), NEWS_SECONDS)
+        self._answer(self._status())
+
+    async def post(self) -> None:
+        """Starts the job unless there is one. For one that runs, the answer has the way in."""
+        async with self._turn:
+            await self._start()
+
+    async def _start(self) -> None:
+        if not self._notebook:
+            await self._until_gone()
+        if not self._notebook:
+            assert self._editor
+            options = dict(
+                self._editor.orm_spawner.user_options or {}, profile=self._editor.notebook.launch.profile
+            )
+            self.current_user.get_or_create_spawner(self._name, on_demand.TITLE, replace_failed=True)
+            start = self.spawn_single_user(self.current_user, self._name, on_demand.TITLE, options)
+            if refusal := await self._until_submitted(asyncio.ensure_future(start)):
+                self._answer(_ended(refusal))
+                return
+        status = self._status()
+        if self._notebook and isinstance(run := self._notebook.state, Running):
+            status["access"] = GpuJobAccess(
+                url=f"https://{run.node}:{run.port}{self._spawner.server.base_url}",
+                certified_name=launch_name(self._notebook.launch.tag),
+                token=hub_internals.new_access_token(self._spawner),
+            )
+        self._answer(status)
+
+    async def delete(self) -> None:
+        async with self._turn:
+            if notebook := self._notebook:
+                await asyncio.shield(self.manager.tasks.start(notebook.end(endings.STOPPED)))
+        self._answer(self._status())
+
+    async def _until_gone(self) -> None:
+        """The hub takes a moment to clean up after the last job."""
+        for _ in range(round(GONE_SECONDS / STEP_SECONDS)):
+            if self._notebook or not (self._spawner and self._spawner.active):
+                return
+            await asyncio.sleep(STEP_SECONDS)
+        raise web.HTTPError(503, "The last GPU job is still ending.")
+
+    async def _until_submitted(self, start: asyncio.Future[None]) -> Ended | None:
+        # How it ends after that is in the server's state.
+        start.add_done_callback(lambda done: done.cancelled() or done.exception())
+        while not (self._notebook or start.done()):
+            await asyncio.wait([start], timeout=STEP_SECONDS)
+        try:
+            start.done() and start.result()
+        except SpawnRefused as refused:
+            return refused.ending
+        return None
+
+    def _status(self) -> GpuJobStatus:
+        if not (notebook := self._notebook):
+            row = self.current_user.orm_spawners.get(self._name)
+            return _ended((row and saved_ending(row.state)) or endings.STOPPED)
+        queue, snapshot, job = self._spawner.queue_status, self.manager.watcher.snapshot.value, notebook.job
+        is_known = bool(snapshot and job and isinstance(notebook.state, Running))
+        return GpuJobStatus(
+            state=queue["state"],
+            text=" ".join(
+                filter(None, [queue["message"], queue.get("estimate") and f"{queue['estimate']}."])
+            ),
+            position=queue["position"],
+            others_wait=bool(is_known and snapshot and snapshot.others_wait_for(job)),
+            may_park=self._may_park(job if is_known else None),
+        )
+
+    def _may_park(self, job: Any) -> bool:
+        site, snapshot = self.manager.site, self.manager.watcher.snapshot.value
+        if not site.on_demand or site.on_demand.park_always or not (job and snapshot):
+            return bool(site.on_demand and site.on_demand.park_always)
+        spawners = (item for user in self.users.values() for item in user.spawners.items())
+        alike = {
+            one.notebook.job_id for name, one in spawners if on_demand.is_gpu_server(name) and one.notebook
+        }
+        shares = max(
+            (gpu.shares or 1 for model, gpu in site.gpus.items() if site.gres_type(model) == job.gpu_model),
+            default=1,
+        )
+        return is_back_soon(snapshot, job, alike, 60 * site.on_demand.longest_wait_minutes, shares)
+
+    def _answer(self, status: GpuJobStatus) -> None:
+        self.finish(json.dumps(status))
+
+
+def _ended(ending: Ended) -> GpuJobStatus:
+    advice = "" if ending.next_step == endings.FILES_ARE_SAFE else ending.next_step
+    text = " ".join(filter(None, [ending.cause, advice, ending.log]))
+    return GpuJobStatus(state=Ended.name, text=text, position=None, others_wait=False, may_park=False)
