@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import nbformat
 from jupyter_core.utils import ensure_async
@@ -33,6 +34,7 @@ class Writer:
         self.elsewhere: dict[str, str] = {}
         """The file that has the outputs for which a notebook had no place."""
         self._problems: dict[str, str] = {}
+        self._unplaced_since: WeakKeyDictionary[Execution, float] = WeakKeyDictionary()
 
     @property
     def problems(self) -> dict[str, str]:
@@ -64,7 +66,7 @@ class Writer:
         try:
             size, left = await self._write_in_place(path, executions)
             # Until the cell ends, the file may yet come back, as after a look at another branch.
-            if left := [execution for execution in left if execution.is_done or is_last]:
+            if left := [execution for execution in left if is_last or self._has_waited(execution)]:
                 await self._write_elsewhere(path, left)
             self._problems.pop(path, None)
         except (HTTPError, OSError) as error:
@@ -75,6 +77,11 @@ class Writer:
         rest = max(10 * (now - began), LEAST_SECONDS if path in self._problems else 0)
         slowly = max(rest, LEAST_SECONDS, size / BYTES_PER_SECOND)
         self._rest_until[path] = now + min(rest, MOST_SECONDS), now + min(slowly, MOST_SECONDS)
+
+    def _has_waited(self, execution: Execution) -> bool:
+        """A tab says where its cells are only a moment after it has saved."""
+        now = time.monotonic()
+        return execution.is_done and now - self._unplaced_since.setdefault(execution, now) >= LEAST_SECONDS
 
     async def _write_in_place(self, path: str, executions: list[Execution]) -> tuple[int, list[Execution]]:
         """Returns the file's size, and the executions that it has no place for."""

@@ -211,6 +211,7 @@ def test_widgets_progress_bars_and_interrupts_work_in_the_first_tab_and_the_next
     expect(tab.output(1).get_by_text("twice 4")).to_have_count(1)
     tab.close()
     tab = work.tab()
+    expect(tab.output(2)).to_contain_text("begun")
     work.let("half")
     expect(tab.output(2)).to_have_text(re.compile(r"^half\s*'new'\s*50%$"))
     (kernel,) = work.hub.request("GET", f"/user/{NAME}/api/kernels").json()
