@@ -10,7 +10,7 @@ from support.trial import Trial, gpudesk
 from support.waiting import until
 
 NAME, PATH = "student1", "benchmark.ipynb"
-CELLS, STOPS, FLOOD_SECONDS = 300, 5, 60
+CELLS, STOPS, FLOOD_SECONDS = 300, 3, 20
 ORIGIN = {"tab": "", "path": PATH, "index": 0, "order": 0, "sources": ["x = 1"], "isNew": False}
 AS_A_TAB = {"cellId": "cell0", "gpudesk": {**ORIGIN, "neighbours": [], "earlier": None}}
 MEMORY = "import os; print(open(f'/proc/{os.getppid()}/status').read().split('VmHWM:')[1].split()[0])"
