@@ -126,8 +126,10 @@ class GpuJobApi(HubPage, APIHandler):
 
     def _may_park(self, job: Any) -> bool:
         site, snapshot = self.manager.site, self.manager.watcher.snapshot.value
-        if not site.on_demand or site.on_demand.park_always or not (job and snapshot):
-            return bool(site.on_demand and site.on_demand.park_always)
+        if site.on_demand and site.on_demand.park_always:
+            return True
+        if not (site.on_demand and job and snapshot):
+            return False
         spawners = (item for user in self.users.values() for item in user.spawners.items())
         alike = {
             one.notebook.job_id for name, one in spawners if on_demand.is_gpu_server(name) and one.notebook
