@@ -3,7 +3,7 @@
 Queued and running jobs reach these by name or path, also after an upgrade, so none of them can move:
 - all files directly in this folder, `lab/` and `share_startup/`
 - the functions in `variables` that saved states name
-- `kernels.default_python`, `tools.terminal` and `tools.sbatch_wrapper`
+- `kernels.default_python`, `tools.terminal`, `tools.gpu_terminal` and `tools.sbatch_wrapper`
 - `gpudesk/data/read_only.py` and `gpudesk/features/environments/user_packages.py`
 """
 
@@ -14,6 +14,10 @@ __all__ = ["panel"]
 
 def panel() -> Any:
     """A live view of your quota, your waiting jobs and this job's GPUs. `.close()` stops it."""
+    from gpudesk_notebook import live_panel
+
+    if live_panel.is_wanted():
+        return live_panel.LivePanel()
     from gpudesk_notebook.widget import Panel
 
     return Panel()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpudesk.core import site_copy
 from gpudesk.core.notebook_image import NotebookImage
+from gpudesk_notebook import live_panel
 from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod
 from gpudesk_notebook.kernels import default_python
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
@@ -51,6 +52,8 @@ def main(url: str, fingerprint: str, launch: str) -> None:
         os.environ.update(gpu_share.defaults(**config["share"]))
     # Kubernetes has mounted a pod's data sets already.
     default_python.choose(NotebookImage.of(config["image"]), {} if pod.name() else config["data"])
+    if "editor" in config or "has_editor" in config:
+        (folder / live_panel.MARK).touch()
     default_python.offer_kernels(is_editor="editor" in config)
 
     NotebookServer.enrolment, NotebookServer.job_config = enrolment, config

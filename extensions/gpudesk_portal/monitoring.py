@@ -132,7 +132,7 @@ def metrics_of(snapshot: Snapshot) -> Iterator[Metric]:
     if not snapshot.hides_jobs:
         lines = {(partition, model or "any"): model for n, model in kinds for partition in n.partitions}
         lines_and_cpus = lines | {(partition, "none"): None for n in nodes for partition in n.partitions}
-        lengths = {line: snapshot.waiting(line[0], model) for line, model in lines_and_cpus.items()}
+        lengths = {line: len(snapshot.line(line[0], model)) for line, model in lines_and_cpus.items()}
         yield _gauge(
             "queue_length", "Jobs in line for a GPU model, or for none.", ["partition", "model"], lengths
         )

@@ -4,6 +4,8 @@ from typing import NotRequired, TypedDict
 
 NOTEBOOKS_AUTHORITY = "tls-notebooks.crt"
 """The file by which an editor and its GPU job know each other's certificates."""
+STOP_SECONDS = 330
+"""How long a notebook has to save before it is stopped: 26 s at most, and 300 more for large variables."""
 
 
 class ImageConfig(TypedDict):
@@ -41,9 +43,11 @@ class GpuJobStatus(TypedDict):
 
     state: str
     text: str
-    position: int | None
-    others_wait: bool
-    may_park: bool
+    position: NotRequired[int | None]
+    wait: NotRequired[str]
+    """The likely one, in words."""
+    others_wait: NotRequired[bool]
+    may_park: NotRequired[bool]
     access: NotRequired[GpuJobAccess]
 
 

@@ -45,7 +45,7 @@ def availability(
     nodes = snapshot.nodes_in(profile.partition) if snapshot else []
     if snapshot is None or not nodes:
         return Availability()
-    waiting = None if snapshot.hides_jobs else snapshot.waiting(profile.partition, profile.gpu and model)
+    waiting = None if snapshot.hides_jobs else len(snapshot.line(profile.partition, profile.gpu and model))
     places = site.places_for(profile)
     nodes = [node for node in nodes if places.get(node.name, 1) and (not profile.gpu or node.gpus(model))]
     down = "" if any(node.in_service for node in nodes) else _out_of_service(nodes, nodes_lent)
@@ -108,9 +108,7 @@ def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: 
 
 
 def _without_gpu(site: BaseSite, offer: Offer, snapshot: Snapshot) -> Availability:
-    cpus, memory_gb = site.room_without_gpus(offer.profile.partition)
-    each_gb = offer.profile.memory_gb
-    places = min(cpus // offer.profile.cpus, memory_gb // each_gb if each_gb else cpus)
+    places = site.places_without_gpus(offer.profile)
     if not offer.job_limits and snapshot.running_under[offer.qos] >= places:
         return Availability(obstacle=f"All {places} places for notebooks without a GPU are taken.")
     # The node that stays open longest counts.
@@ -164,7 +162,8 @@ def sooner_choices(
     waited_for = (asked.partition, asked.gpu_model, asked.gpus, asked.minutes)
     kept = {name: value for name, value in {"image": image, "data": list(data)}.items() if value}
     for offer in (offer for offer in offers if not image or image in offer.images):
-        if not (offer.profile.gpu and asked.gpus) or offer.profile.share or offer.account != asked.account:
+        is_alike = offer.profile.gpu and not (offer.profile.share or offer.profile.on_demand)
+        if not (is_alike and asked.gpus) or offer.account != asked.account:
             continue
         forecast = snapshot.forecast(offer.profile.partition, offer.gpu_model)
         for gpus in range(min(asked.gpus, offer.gpus[-1]), 0, -1):

@@ -1,35 +1,64 @@
-"""Whether an idle GPU job of an on-demand notebook would soon get a GPU again, if it gave its own back."""
+"""The turns of GPU jobs on demand: whether one should give its GPU back, and when it has one again."""
 
 from collections.abc import Set
 
+from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.snapshot import Snapshot
 
 
-def is_back_soon(snapshot: Snapshot, job: Job, on_demand: Set[str], seconds: float, shares: int) -> bool:
-    """True if, once the other jobs that wait have got theirs, enough GPUs still change hands within that time.
+class Turns:
+    """Among the jobs that compete with one for its GPUs.
 
-    `on_demand` has the ids of the jobs that give theirs back when idle. `shares` is how many a GPU has.
+    `on_demand` has the ids of those that give theirs back when idle. `shares` is how many a GPU has.
     """
-    if snapshot.hides_jobs:
-        return False
 
-    def gpus_of(one: Job) -> float:
-        return one.shards / shares if one.shards else one.gpus
+    def __init__(self, snapshot: Snapshot, job: Job, on_demand: Set[str], shares: int) -> None:
+        self._snapshot, self._job, self._on_demand, self._shares = snapshot, job, on_demand, shares
+        self._nodes = {node.name: node for node in snapshot.nodes_in(job.partitions[0])}
+        self._line = snapshot.line(job.partitions[0], job.gpu_model)
+        self._holders = [
+            other
+            for other in snapshot.jobs.values()
+            if other.node in self._nodes and not other.has_ended and other.gpu_model in ("", job.gpu_model)
+        ]
 
-    nodes = {node.name: node for node in snapshot.nodes_in(job.partitions[0])}
-    in_turn: float = sum(node.free_gpus(job.gpu_model) for node in nodes.values())
-    for other in snapshot.jobs.values():
-        if other.has_ended or other.gpu_model not in ("", job.gpu_model):
-            continue
-        if other.is_waiting:
-            is_ahead = (
-                other.id not in on_demand
-                and job.partitions[0] in other.partitions
-                and snapshot.position(other)
-            )
-            in_turn -= gpus_of(other) if is_ahead else 0
-        elif other.node in nodes:
-            ends_soon = other.end is not None and other.end < snapshot.asked_at + seconds
-            in_turn += gpus_of(other) if other.id in on_demand or ends_soon else 0
-    return in_turn >= gpus_of(job)
+    def _gpus_of(self, job: Job) -> float:
+        return job.shards / self._shares if job.shards else job.gpus
+
+    def is_back_soon(self, seconds: float) -> bool:
+        """True if, once the other jobs that wait have got theirs, enough GPUs still change hands within that time."""
+        snapshot, job, now = self._snapshot, self._job, self._snapshot.asked_at
+        next_end = now + seconds + 60 * (job.minutes or 0)
+        reserved = {
+            node for r in snapshot.reservations if r.start < next_end and r.end > now for node in r.nodes
+        }
+        nodes = {name: node for name, node in self._nodes.items() if node.in_service and name not in reserved}
+        in_turn: float = sum(node.free_gpus(job.gpu_model) for node in nodes.values())
+        for other in (other for other in self._holders if other.node in nodes):
+            ends_soon = other.end is not None and other.end < now + seconds
+            in_turn += self._gpus_of(other) if other.id in self._on_demand or ends_soon else 0
+        in_turn -= sum(self._gpus_of(other) for other in self._line if other.id not in self._on_demand)
+        return in_turn >= self._gpus_of(job) and not snapshot.hides_jobs
+
+    def likely_wait(self, idle_seconds: float) -> float | None:
+        """For a job in line, from how fast GPUs change hands. None if those ahead of it would keep them all.
+
+        On average, a job that is met at random has had half of its time.
+        """
+        if not (position := self._snapshot.position(self._job)):
+            return None
+        ahead, now = self._line[:position], self._snapshot.asked_at
+        holders = [other for other in self._holders if other.id in self._on_demand]
+        held = sum(map(self._gpus_of, holders))
+        staying = held - sum(self._gpus_of(other) for other in ahead if other.id not in self._on_demand)
+        if staying < self._gpus_of(self._job):
+            return None
+        rate = sum(self._gpus_of(one) / (2 * max(idle_seconds, now - (one.start or now))) for one in holders)
+        return sum(map(self._gpus_of, ahead)) / (rate * staying / held)
+
+
+def nice_to_queue_last(snapshot: Snapshot | None, wanted: Resources, priority: int) -> int:
+    """Kernels that keep coming back with a higher priority would never let the jobs that wait have a turn."""
+    line = snapshot.line(wanted.partition, wanted.gpu_model) if snapshot else ()
+    return max(0, priority - line[-1].priority) if line else 0

@@ -63,18 +63,22 @@ def wanted_qos(site: BaseSite) -> dict[str, Settings]:
             "Priority": str(CPU_PRIORITY),
             "MaxTRES": gpus_and_shares(0),
             "GrpTRES": _cpus_and_memory(*site.room_without_gpus(partition)),
-            "MaxTRESPU": _cpus_and_memory(*_half_the_room(site, partition)),
+            "MaxTRESPU": _cpus_and_memory(*_room_for_one_person(site, partition)),
             "MaxSubmitJobsPU": str(CPU_JOBS_PER_USER),
             "GrpTRESMins": NEVER_REACHED,
         }
     return wanted | {qos: _for_partition(site, name) for name, qos in partition_qos(site).items()}
 
 
-def _half_the_room(site: BaseSite, partition: str) -> tuple[int, int]:
-    """Or one person could keep everyone else from their files."""
-    cpus, memory_gb = site.room_without_gpus(partition)
-    profiles = [p for p in site.profiles.values() if p.partition == partition and not p.gpu]
-    return max(cpus // 2, *(p.cpus for p in profiles)), max(memory_gb // 2, *(p.memory_gb for p in profiles))
+def _room_for_one_person(site: BaseSite, partition: str) -> tuple[int, int]:
+    """Half, or one person could keep everyone else from their files. Of editors, one for each of their servers."""
+    cpus, memory_gb = (amount // 2 for amount in site.room_without_gpus(partition))
+    profiles = {name: p for name, p in site.profiles.items() if p.partition == partition and not p.gpu}
+    if list(profiles) == [site.editor]:
+        (editor,), servers = profiles.values(), 1 + site.hub.named_servers
+        cpus, memory_gb = min(cpus, servers * editor.cpus), min(memory_gb, servers * editor.memory_gb)
+    sizes = profiles.values()
+    return max(cpus, *(p.cpus for p in sizes)), max(memory_gb, *(p.memory_gb for p in sizes))
 
 
 def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str) -> Settings:

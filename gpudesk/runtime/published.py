@@ -16,7 +16,7 @@ from gpudesk.policy.records import Course, Project, Records
 PUBLIC: dict[str, Any] = {
     **dict.fromkeys(("format", "id", "name", "admin_groups", "time_zone", "slurm", "notebook"), True),
     **dict.fromkeys(("scheduling", "projects", "courses", "gpus", "nodes", "partitions", "profiles"), True),
-    "groups": True,
+    **dict.fromkeys(("groups", "on_demand"), True),
     "rules": {"must_accept", "larger_centre"},
     "hub": {"host"},
     "freeipa": {"server"},

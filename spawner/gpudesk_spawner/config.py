@@ -22,6 +22,7 @@ from gpudesk_spawner.backends.slurm.spawner import GpudeskSpawner
 from gpudesk_spawner.launch.certificates import internal_tls
 from gpudesk_spawner.launch.enrolment import EnrolmentHandler
 from gpudesk_spawner.launch.manager import NotebookManager
+from gpudesk_spawner.launch.on_demand import is_gpu_server
 from gpudesk_spawner.launch.saved_state import saved_ending
 from gpudesk_spawner.pages.login import page_after_login
 from gpudesk_spawner.proxy.client import SeparateProxy
@@ -119,6 +120,7 @@ def _configure_pages(hub: Any, manager: NotebookManager) -> None:
         "form_id": lambda user: new_form_id(),
         "in_words": lambda user: in_words,
         "course_of": lambda user: manager.course_of,
+        "is_gpu_server": lambda user: is_gpu_server,
         "saved_ending": lambda user: saved_ending,
         "unread_messages": lambda user: manager.unread_messages,
         "gpudesk_links": menu,

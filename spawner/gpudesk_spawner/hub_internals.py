@@ -7,7 +7,9 @@ restart, or goes back into the queue, needs one without a request.
 import asyncio
 import contextlib
 import functools
-from collections.abc import Awaitable, Callable
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import jupyterhub.user
@@ -24,6 +26,24 @@ def remove_batchspawner_route() -> None:
 def reuse_tls_context() -> None:
     """The hub would load every public authority's certificate for each server that starts, on its event loop."""
     jupyterhub.user.make_ssl_context = functools.cache(make_ssl_context)
+
+
+def leave_servers_out(is_hidden: Callable[[str], bool]) -> None:
+    """Of the home page's list of named servers, and of the count that the limit is for."""
+    user_class = jupyterhub.user.User
+    every = inspect.unwrap(user_class.all_spawners)
+    check = inspect.unwrap(BaseHandler._check_named_server_request)
+
+    @functools.wraps(every)
+    def listed(user: Any, include_default: bool = True) -> Iterator[Any]:
+        return (spawner for spawner in every(user, include_default) if not is_hidden(spawner.name))
+
+    @functools.wraps(check)
+    async def checked(handler: Any, user: Any, name: str, title: str, check_limit: bool = True) -> None:
+        shown = {key: row for key, row in user.orm_spawners.items() if not is_hidden(key)}
+        await check(handler, SimpleNamespace(name=user.name, orm_spawners=shown), name, title, check_limit)
+
+    user_class.all_spawners, BaseHandler._check_named_server_request = listed, checked
 
 
 def define_token_flag() -> None:

@@ -53,6 +53,7 @@ def extend_hub(
     REGISTRY.register(manager.metrics)
     manager.on_close.callback(REGISTRY.unregister, manager.metrics)
     hub_internals.define_token_flag()
+    hub_internals.leave_servers_out(on_demand.is_gpu_server)
     hub_internals.reuse_tls_context()
     manager.hub_tls = hub_internals.hub_tls(app)
     # Not in the configuration, where an administrator's own `tornado_settings` would replace them.

@@ -13,6 +13,7 @@ from contextlib import suppress
 import requests
 import websocket
 
+from gpudesk_spawner.launch.on_demand import is_gpu_server
 from gpudesk_trial import cluster
 from support.waiting import until
 
@@ -101,7 +102,8 @@ class Hub:
             self.api("DELETE", _server_path(*key), json={"remove": bool(key[1])})
 
         with ThreadPoolExecutor(40) as threads:
-            list(threads.map(stop, self.servers()))
+            list(threads.map(stop, [key for key in self.servers() if not is_gpu_server(key[1])]))
+        until(lambda: not self.servers())
 
     def empty_cluster(self):
         self.trial.run("systemctl", "start", "slurmctld")
@@ -162,8 +164,8 @@ class Hub:
     def kernel(self, user, server="", id=None):
         return Kernel(self, f"/user/{user}/{server}".rstrip("/"), id)
 
-    def terminal(self, user):
-        return Terminal(self, f"/user/{user}")
+    def terminal(self, user, name=None):
+        return Terminal(self, f"/user/{user}", name)
 
 
 def _connect(hub, path):
@@ -184,8 +186,10 @@ def _keep_open(socket):
 
 
 class Terminal:
-    def __init__(self, hub, base):
-        reply = hub.request("POST", f"{base}/api/terminals")
+    def __init__(self, hub, base, name):
+        reply = hub.request(
+            *(("GET", f"{base}/api/terminals/{name}") if name else ("POST", f"{base}/api/terminals"))
+        )
         assert reply.ok, reply.text
         self.socket = _connect(hub, f"{base}/terminals/websocket/{reply.json()['name']}")
         self.greeting = ""

@@ -1,6 +1,7 @@
 """Asks a Python kernel to save or load its variables."""
 
 import ast
+import asyncio
 import contextlib
 import json
 import os
@@ -11,6 +12,7 @@ from typing import Any
 ANSWER = "__import__('gpudesk_notebook.variables.session', fromlist=['answer']).answer({!r}, {!r})"
 BEGIN_SECONDS = 10
 POLL_SECONDS = 0.5
+SETTLE_SECONDS = 0.3
 
 
 class NoAnswer(Exception):
@@ -34,7 +36,12 @@ async def interrupt(kernel: Any) -> None:
 
 async def call(kernel: Any, method: str, argument: object, interrupts: bool) -> Any:
     """None from a kernel that has not loaded gpudesk's extension."""
+
+    def settled() -> None:
+        kernel.own_calls -= 1
+
     client = separate_client(kernel)
+    kernel.own_calls += 1
     try:
         client.kernel_info()
         await _reply(kernel, client, BEGIN_SECONDS, interrupts)
@@ -45,6 +52,8 @@ async def call(kernel: Any, method: str, argument: object, interrupts: bool) -> 
                 break
     finally:
         client.shell_channel.stop()
+        # A kernel says that it is idle only after its reply.
+        asyncio.get_running_loop().call_later(SETTLE_SECONDS, settled)
     answer = content.get("user_expressions", {}).get("answer", {})
     return (
         json.loads(ast.literal_eval(answer["data"]["text/plain"])) if answer.get("status") == "ok" else None

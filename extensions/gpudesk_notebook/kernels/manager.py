@@ -47,8 +47,8 @@ class KernelManager(ServerKernelManager):
     left_out: ClassVar[dict[str, str]] = {}
     """What the latest default kernel had to start without, in the user's words."""
     is_job_ending: ClassVar[bool] = False
-    is_probed: ClassVar[bool] = False
-    """While gpudesk asks idle kernels whether they could be parked, which is no work of the user's."""
+    own_calls = 0
+    """Those of gpudesk's that are under way, which are no work of the user's."""
     worked_at: float = 0
     was_interrupted = False
     """By gpudesk, in the cell that runs now."""
@@ -84,7 +84,7 @@ class KernelManager(ServerKernelManager):
     def _note_work(self, change: Any) -> None:
         if "busy" in (change.old, change.new):
             self.worked_at = time.time()
-            if not self.is_probed:
+            if not self.own_calls:
                 KernelManager.last_worked = self.worked_at
             self.was_interrupted = False
 

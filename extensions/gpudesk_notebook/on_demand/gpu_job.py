@@ -6,16 +6,15 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from gpudesk.core.errors import Refusal
-from gpudesk.core.job_config import GpuJobStatus
+from gpudesk.core.job_config import STOP_SECONDS, GpuJobStatus
 from gpudesk_notebook.on_demand.link import BROKEN, Link
 from gpudesk_notebook.tabs.messages import Kept, Outcome
 
 RETRY_SECONDS = 2
-# As long as the hub gives a notebook to save.
-ENDING_SECONDS = 330
+NEWS_SECONDS = 0.5
 ASKING = "Asking for a GPU."
-HUB_IS_DOWN = "The hub is not answering. This cell waits for it."
-AGAIN = "Run the cell again."
+HUB_IS_DOWN = "Waiting for the hub, which is not answering."
+AGAIN = "Try again."
 AskHub = Callable[[str, str], Awaitable[GpuJobStatus | None]]
 
 
@@ -27,7 +26,8 @@ class GpuJob:
         self._link: Link | None = None
         self._is_asked_for = False
         self.wanted_by = 0
-        self.news, self.position = ASKING, 0
+        self.news, self.place = ASKING, ""
+        """The second is for the status bar."""
         self.obstacles: list[str] = []
         self._held_seconds, self._held_since = 0.0, 0.0
 
@@ -51,12 +51,19 @@ class GpuJob:
             async with self._turn:
                 if self.link and self.link.farewell:
                     with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self.link.closed.wait(), ENDING_SECONDS)
+                        await asyncio.wait_for(self.link.closed.wait(), STOP_SECONDS)
                 if self._link and (self._link.farewell or not self.link):
                     await self._release()
                 yield self._link or await self._start()
         finally:
             self.wanted_by -= 1
+
+    async def each_news(self) -> AsyncIterator[str]:
+        shown = ""
+        while True:
+            if self.news != shown:
+                yield (shown := self.news)
+            await asyncio.sleep(NEWS_SECONDS)
 
     async def settled(self) -> None:
         async with self._turn:
@@ -76,6 +83,7 @@ class GpuJob:
                 with contextlib.suppress(*BROKEN):
                     answer = await link.call("POST", "gpudesk/save", {"force": force})
                     kept, self.obstacles = [Kept(*each) for each in answer["kept"]], answer["obstacles"]
+                    link.folders = answer["folders"]
                     link.farewell = link.farewell or ("" if self.obstacles else "It was given back.")
                 if link.farewell:
                     await self._release()
@@ -84,13 +92,16 @@ class GpuJob:
             return kept
 
     async def _start(self) -> Link:
-        self.news, self.position, self._is_asked_for = ASKING, 0, True
+        self.news, self.place, self._is_asked_for = ASKING, "", True
         status = await self._ask("POST")
         while "access" not in status:
             if status["state"] == "ended":
                 self._is_asked_for = False
-                raise Refusal(f"This cell did not get a GPU. {status['text']}", "")
-            self.news, self.position = status["text"], status["position"] or 0
+                raise Refusal(f"No GPU was to be had. {status['text']}", "")
+            position, self.news = status.get("position"), status["text"]
+            self.place = (
+                ", ".join(filter(None, [f"place {position}", status.get("wait")])) if position else ""
+            )
             status = await (
                 self._ask("POST") if status["state"] == "running" else self._ask("GET", status["state"])
             )
@@ -113,7 +124,7 @@ class GpuJob:
     async def _release(self) -> None:
         """If the hub does not hear of it, a job that runs ends by itself, and `clean_up` tries again."""
         link, self._held_seconds, self._link = self._link, self.held_seconds, None
-        self.news, self.position, self.obstacles = ASKING, 0, []
+        self.news, self.place, self.obstacles = ASKING, "", []
         if link:
             await link.close()
         self._is_asked_for = not await self._ask_hub("DELETE", "")

@@ -11,6 +11,7 @@ import aiohttp
 
 from gpudesk.core.job_config import NOTEBOOKS_AUTHORITY, GpuJobAccess
 from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.on_demand import plots
 from gpudesk_notebook.tabs.messages import Outcome, StatusMessage
 
 KERNEL_PROTOCOL = "v1.kernel.websocket.jupyter.org"
@@ -34,7 +35,10 @@ class Link:
         self.status: StatusMessage | None = None
         self.farewell = ""
         """Set once the job has begun to end in good order."""
+        self.folders: dict[str, str] = {}
+        """Where each terminal's shell was when the job was given back."""
         self.closed = asyncio.Event()
+        self._plots: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
         """The editor is one of that server's tabs, and so gets its status and its farewell."""
@@ -56,6 +60,12 @@ class Link:
     async def channels_of(self, kernel_id: str) -> aiohttp.ClientWebSocketResponse:
         return await self._connect(f"api/kernels/{kernel_id}/channels?session_id=editor", KERNEL_PROTOCOL)
 
+    async def terminal(self, name: str) -> aiohttp.ClientWebSocketResponse:
+        return await self._connect(f"terminals/websocket/{name}")
+
+    async def _plot(self, request: dict[str, str]) -> None:
+        await self.send("plotted", await plots.post_here(**request))
+
     async def send(self, action: str, target: object = None) -> None:
         with contextlib.suppress(*BROKEN):
             await self._socket.send_json({"action": action, "target": target})
@@ -74,6 +84,9 @@ class Link:
                     self.status = message  # type: ignore[assignment]
                 elif "outcome" in message:
                     self._on_outcome(message["outcome"])
+                elif "plot" in message:
+                    self._plots.add(task := asyncio.create_task(self._plot(message["plot"])))
+                    task.add_done_callback(self._plots.discard)
                 elif "farewell" in message:
                     self.farewell = message["farewell"]
                     await self.send("saving")

@@ -17,7 +17,6 @@ from gpudesk_notebook.on_demand.gpu_job import AGAIN, GpuJob
 from gpudesk_notebook.on_demand.link import BROKEN, Link
 from gpudesk_notebook.on_demand.sockets import KernelSockets, Request
 
-NEWS_SECONDS = 0.5
 CELLS_FOR_COMPLETION = 200
 LOST = "The GPU job was lost, and with it all that was computed since the variables were last saved."
 
@@ -117,13 +116,11 @@ class Relay:
 
     async def _show_news(self, cell: Request) -> None:
         self._sockets.publish(cell, "status", execution_state="busy")
-        kind, shown = "display_data", ""
-        while True:
-            if (news := self._job.news) != shown:
-                content = {"data": {"text/plain": news}, "metadata": {}, "transient": {"display_id": cell.id}}
-                self._sockets.publish(cell, kind, **content)
-                kind, shown = "update_display_data", news
-            await asyncio.sleep(NEWS_SECONDS)
+        kind = "display_data"
+        async for news in self._job.each_news():
+            content = {"data": {"text/plain": news}, "metadata": {}, "transient": {"display_id": cell.id}}
+            self._sockets.publish(cell, kind, **content)
+            kind = "update_display_data"
 
     async def _attach(self, link: Link) -> None:
         session = await link.call("POST", "api/sessions", self._session())

@@ -1,7 +1,9 @@
 """The GPU job of a notebook with a GPU on demand: an ordinary server, whose only client is the editor."""
 
 import asyncio
+import contextlib
 import time
+from pathlib import Path
 from typing import Any
 
 from jupyter_server.base.handlers import APIHandler
@@ -9,10 +11,10 @@ from tornado import web
 
 from gpudesk.adapters.slurm import exit_codes
 from gpudesk.core.periodic import Duty
-from gpudesk_notebook.kernels.manager import KernelManager
+from gpudesk_notebook.status.processes import Processes
 
 ALONE_SECONDS = 45
-SETTLE_SECONDS = 0.3
+MOST_NAMED = 3
 
 
 def duty(extension: Any) -> Duty:
@@ -40,18 +42,29 @@ class SaveHandler(AgentHandler):
         """Says why the job had better stay. With `force`, cells are interrupted and it saves what it can."""
         if self.get_json_body()["force"]:  # type: ignore[index]
             await self._variables.interrupt()
-            await self.finish({"obstacles": [], "kept": await self._variables.save()})
-            return
-        KernelManager.is_probed = True
-        try:
-            obstacles = await self._variables.background_work()
+            obstacles, kept = [], await self._variables.save()
+        else:
+            obstacles = [*await self._programs(), *await self._variables.background_work()]
             kept = [] if obstacles else await self._variables.save()
             obstacles += [each.sentence for each in kept if each.how != "whole"]
-            # A kernel says that it is idle only after its reply.
-            await asyncio.sleep(SETTLE_SECONDS if obstacles else 0)
-        finally:
-            KernelManager.is_probed = False
-        await self.finish({"obstacles": obstacles, "kept": kept})
+        await self.finish({"obstacles": obstacles, "kept": kept, "folders": self._folders()})
+
+    def _folders(self) -> dict[str, str]:
+        folders = {}
+        for name, pid in self._shells().items():
+            with contextlib.suppress(OSError):
+                folders[name] = str(Path(f"/proc/{pid}/cwd").readlink())
+        return folders
+
+    def _shells(self) -> dict[str, int]:
+        terminals = getattr(self.settings.get("terminal_manager"), "terminals", {})
+        return {name: terminal.ptyproc.pid for name, terminal in terminals.items()}
+
+    async def _programs(self) -> list[str]:
+        kernels = map(self.kernel_manager.get_kernel, self.kernel_manager.list_kernel_ids())
+        pids = {getattr(kernel.provisioner, "pid", 0) for kernel in kernels}
+        names = await asyncio.to_thread(Processes().apart_from, pids, set(self._shells().values()))
+        return [f"The program {name} is still running." for name in names[:MOST_NAMED]]
 
 
 class HandOverHandler(AgentHandler):

@@ -25,6 +25,7 @@ ANSWER_SECONDS = 4
 # Slurm kills a job 30 s after its SIGTERM, unless the site has changed KillWait.
 SAVE_SECONDS = 15
 DATABASE_SECONDS = 5
+REPORT_SECONDS = 0.5
 # If the hub dies between its notice and its scancel, the notebook goes on.
 HUB_STOPS_WITHIN_SECONDS = 60
 AWAY_SECONDS = 300
@@ -121,10 +122,12 @@ class Ending:
             status.kept = [*await on_gpu, *status.kept]
             await self._outputs.save()
         kept = [*self._outputs.remarks, *status.kept]
-        for tab in list(self._sampler.tabs):
-            tab.send(KeptMessage(kept=[each.sentence for each in kept]))
+        self._sampler.tell_tabs(KeptMessage(kept=[each.sentence for each in kept]))
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.to_thread(self._databases.save), DATABASE_SECONDS)
+        # Otherwise the idle end of each short job would be missing from its busy share.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._sampler.report(), REPORT_SECONDS)
         self._saved_at = time.monotonic()
 
 

@@ -22,8 +22,9 @@ from gpudesk_notebook.home.personal_files import PersonalFiles
 from gpudesk_notebook.job import job_folder
 from gpudesk_notebook.kernels import sessions
 from gpudesk_notebook.kernels.manager import KernelManager
+from gpudesk_notebook.on_demand.plots import ToEditor
 from gpudesk_notebook.server import agent
-from gpudesk_notebook.server.editor import Editor, ParkHandler
+from gpudesk_notebook.server.editor import Editor, ParkHandler, TerminalHandler
 from gpudesk_notebook.server.ending import Ending, EndingHandler
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
 from gpudesk_notebook.server.guest_access import GuestAccess
@@ -141,12 +142,14 @@ class NotebookServer(JupyterHubSingleUser):
             KernelManager.gpu_job = editor.job
             self.serverapp.session_manager.hand_over = self.variables.hand_over
             self.handlers.append(("/gpudesk/park", ParkHandler, {"editor": editor}))
+            self.handlers.append(("/gpudesk/terminal", TerminalHandler))
         elif self.sampler.has_editor:
             self.handlers.append(("/gpudesk/save", agent.SaveHandler, {"variables": self.variables}))
             self.handlers.append(
                 ("/gpudesk/hand-over/(.+)", agent.HandOverHandler, {"variables": self.variables})
             )
-        self.plots = [plots.PlotServer(name) for name in plots.TITLES]
+        self.plots = [] if self.sampler.has_editor else [plots.PlotServer(name) for name in plots.TITLES]
+        self.plots_to_editor = ToEditor(self.sampler.tell_tabs)
 
     def initialize(self, args: Any = None) -> None:
         super().initialize(args)
@@ -168,6 +171,10 @@ class NotebookServer(JupyterHubSingleUser):
         self.sampler.publish()
         for program in self.plots:
             program.wait_for_visitor()
+        if self.ending.editor:
+            await self.ending.editor.listen_for_terminals()
+        elif self.sampler.has_editor:
+            self.plots_to_editor.listen()
         loop.add_signal_handler(signal.SIGTERM, self.ending.on_sigterm)
         loop.add_signal_handler(signal.SIGUSR1, self._on_warning)
         # A daemon, because it may wait for minutes while the hub is down.

@@ -76,6 +76,7 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
             "unfollow": outputs.followers.remove,
             "cleared": outputs.executions.clear,
             "saved-cells": outputs.note_saved,
+            "plotted": self._extension.plots_to_editor.on_answer,
         }
         if report := reports.get(request["action"]):
             report(**request["target"])

@@ -50,9 +50,7 @@ class ApiClient:
         url = f"{self._hub_auth.api_url}/gpudesk/gpu-job?after={after}"
         reply = await self._call(url, method, seconds=GPU_JOB_SECONDS) or {}
         if reply.get("status") in (403, 429):
-            return GpuJobStatus(
-                state="ended", text=reply["message"], position=None, others_wait=False, may_park=False
-            )
+            return GpuJobStatus(state="ended", text=reply["message"])
         return cast(GpuJobStatus, reply) if "state" in reply else None
 
     async def _call(

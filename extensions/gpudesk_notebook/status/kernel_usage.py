@@ -18,8 +18,9 @@ class KernelMemory(NamedTuple):
 
 
 def last_worked(server: Any) -> float:
-    busy = any(kernel["execution_state"] == "busy" for kernel in server.kernel_manager.list_kernels())
-    return time.time() if busy and not KernelManager.is_probed else KernelManager.last_worked
+    kernels = map(server.kernel_manager.get_kernel, server.kernel_manager.list_kernel_ids())
+    is_busy = any(kernel.execution_state == "busy" and not kernel.own_calls for kernel in kernels)
+    return time.time() if is_busy else KernelManager.last_worked
 
 
 async def gpu_memory(server: Any, readings: Sequence[Reading]) -> list[KernelMemory]:

@@ -26,7 +26,7 @@ class GpuOnDemand(NamedTuple):
     status: StatusMessage | None
     """The GPU job's own."""
     waiting: str
-    position: int
+    place: str
     obstacles: list[str]
     would_wait: bool
     """Whether it is kept because getting it back would take long."""

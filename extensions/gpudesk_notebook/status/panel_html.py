@@ -85,15 +85,7 @@ def summary(status: NotebookStatus, now: float) -> str:
     parts = [f"GPU {memory}"] if status.gpus else []
     parts += ["best effort"] if status.is_best_effort else []
     if status.on_demand:
-        gpu = status.on_demand()
-        waiting = f"GPU queue: place {gpu.position}" if gpu.position else "GPU coming"
-        parts.append(
-            gpu.status["summary"].partition(" \N{MIDDLE DOT} ")[0]
-            if gpu.status
-            else waiting
-            if gpu.waiting
-            else "No GPU held"
-        )
+        parts.append(_gpu_on_demand(status.on_demand()))
     elif status.gpu_server_url:
         parts.append("GPU ready")
     elif status.is_waiting_room and status.me:
@@ -101,6 +93,14 @@ def summary(status: NotebookStatus, now: float) -> str:
     return " \N{MIDDLE DOT} ".join(
         [*parts, f"{_time_left(status, now)} left" if status.ends_at else "gpudesk"]
     )
+
+
+def _gpu_on_demand(gpu: GpuOnDemand) -> str:
+    if gpu.status:
+        return gpu.status["summary"].partition(" \N{MIDDLE DOT} ")[0]
+    if gpu.waiting or gpu.is_held:
+        return f"GPU queue: {gpu.place}" if gpu.place and not gpu.is_held else "GPU coming"
+    return "No GPU held"
 
 
 def _time_left(status: NotebookStatus, now: float) -> str:

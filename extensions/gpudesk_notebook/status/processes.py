@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections import deque
+from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,28 +68,45 @@ class Processes:
         is_work = any(rate >= least for rate, least in zip(rates, WORK, strict=True))
         return Activity(frozenset(process.pid for process in own), rates.cpu, memory, is_work)
 
+    def apart_from(self, kernels: Set[int], shells: Set[int]) -> list[str]:
+        """The programs that these shells have started, or that nohup or tmux has cut loose from them or a kernel."""
+        found = []
+        for process, family in self._families().items():
+            with contextlib.suppress(OSError, psutil.Error):
+                # The job's script and its helpers share the server's session.
+                is_users = os.getsid(process.pid) != os.getsid(0) and process.status() != psutil.STATUS_ZOMBIE
+                if is_users and process.pid not in shells and kernels.isdisjoint(family):
+                    found.append(family[process.pid])
+        return list(dict.fromkeys(found))
+
     def _own(self) -> dict[psutil.Process, bool]:
-        """Each with whether what it does counts. One that nohup or tmux has cut loose is known by its environment."""
+        """Each with whether what it does counts."""
+        return {
+            process: MONITORS.isdisjoint(family.values())
+            and not (family[process.pid].startswith(RELAYS) or process.pid == os.getpid())
+            for process, family in self._families().items()
+        }
+
+    def _families(self) -> dict[psutil.Process, dict[int, str]]:
+        """The job's processes, each with its family's names. One that is cut loose is known by its environment."""
         parents, names, marks = {}, {}, {}
         for pid in psutil.pids():
             with contextlib.suppress(OSError, psutil.Error):
-                if Path(f"/proc/{pid}").stat().st_uid == os.getuid():
+                if os.stat(f"/proc/{pid}").st_uid == os.getuid():  # noqa: PTH116 - for every process of the node
                     process = psutil.Process(pid)
                     names[pid] = _program_of(process)
                     parents[pid] = process.ppid()
                     marks[process] = self._is_marked.get(process, False) or self._has_mark(process)
         self._is_marked = marks
         roots = {os.getpid(), *(process.pid for process, is_marked in marks.items() if is_marked)}
-        own = {}
+        families = {}
         for process in marks:
             family = [process.pid]
             while (parent := parents[family[-1]]) in parents and parent not in family:
                 family.append(parent)
             if roots.intersection(family):
-                watches = any(names[pid] in MONITORS for pid in family)
-                relays = names[process.pid].startswith(RELAYS)
-                own[process] = not (watches or relays or process.pid == os.getpid())
-        return own
+                families[process] = {pid: names[pid] for pid in family}
+        return families
 
     def _has_mark(self, process: psutil.Process) -> bool:
         with contextlib.suppress(psutil.AccessDenied):

@@ -5,7 +5,7 @@ import contextlib
 import os
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -87,10 +87,8 @@ class Sampler:
     async def ask_portal(self) -> None:
         status = self.status
         status.learn(await self.api.me())
-        # The pages that show readings are about Slurm's nodes and jobs.
-        has_reading = status.me and status.gpus and not status.is_pod
-        if has_reading and time.monotonic() - self._reported_at >= self._report_seconds:
-            await self._report()
+        if time.monotonic() - self._reported_at >= self._report_seconds:
+            await self.report()
         # With a notice the portal's jobs are hidden or old, and only the hub knows.
         may_be_ready = status.gpu_notebook_has_started or (status.me and status.me["notice"])
         if self._awaited_server is not None and may_be_ready:
@@ -99,8 +97,11 @@ class Sampler:
         else:
             status.gpu_server_url = None
 
-    async def _report(self) -> None:
+    async def report(self) -> None:
         status, held = self.status, self.status.own_memory
+        # The pages that show readings are about Slurm's nodes and jobs.
+        if not (status.me and status.gpus) or status.is_pod:
+            return
         reading = {
             "memory": held and {"used_gb": held[0], "allowed_gb": held[1]},
             "gpus": [
@@ -176,6 +177,10 @@ class Sampler:
         if self._idle:
             self._idle.note_use(time.time())
             self.status.idle_deadline = None
+
+    def tell_tabs(self, message: Mapping[str, object]) -> None:
+        for tab in list(self.tabs):
+            tab.send(message)
 
     def publish(self) -> None:
         now = time.time()

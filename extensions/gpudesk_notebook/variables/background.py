@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
 from pathlib import Path
+from typing import Any
+
+from traitlets import EventHandler
 
 # Their threads and processes only serve what a cell does, and start again when needed.
 HELPER_MODULES = ("ipykernel", "IPython", "debugpy", "tqdm", "zmq")
@@ -18,7 +22,19 @@ def work(threads_at_start: set[threading.Thread]) -> list[str]:
     return [
         *(f"the thread {each.name}" for each in threads),
         *(f"the program {name}" for name in _children()),
+        *(["an interactive widget"] if any(map(_calls_back, _widgets())) else []),
     ]
+
+
+def _widgets() -> list[Any]:
+    return list(getattr(sys.modules.get("ipywidgets.widgets.widget"), "_instances", {}).values())
+
+
+def _calls_back(widget: Any) -> bool:
+    """Progress bars are never closed either, but nobody waits for them to answer."""
+    observers = widget._trait_notifiers.get("value", {}).get("change", ())
+    on_click = getattr(getattr(widget, "_click_handlers", None), "callbacks", ())
+    return bool(on_click) or any(not isinstance(each, EventHandler) for each in observers)
 
 
 def _is_helper(thread: threading.Thread) -> bool:

@@ -14,6 +14,10 @@ INTERRUPTED = (
 
 NOT_RUN = "This cell was not run, because the notebook's job is ending."
 NOT_RESUMED = "This cell was not run, because the variables are not back. Run it again to go on without them."
+BEHIND = (
+    "This cell was not run. What was computed since that save was lost with its GPU job or kernel. "
+    "Run those cells again, and then this one."
+)
 
 
 class Notice(NamedTuple):

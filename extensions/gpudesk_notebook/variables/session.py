@@ -38,6 +38,8 @@ class Session:
         self._is_new, self._threads = True, set(threading.enumerate())
         self._is_awaited = False
         """Whether the user takes this kernel to have the saved variables."""
+        self._is_behind = False
+        """Whether those are older than the cells that ran in a GPU job which was then lost."""
         self._state: store.State | None = None
         """The one that this kernel has loaded or written."""
         self._unfinished: int | None = None
@@ -54,7 +56,10 @@ class Session:
             self._is_new = False
             if notice := self._first_notice():
                 self._shell.display_pub.publish(notice._repr_mimebundle_())
-            why_not = notices.NOT_RESUMED if self._is_awaited and not self._state else ""
+            if self._is_awaited and not self._state:
+                why_not = notices.NOT_RESUMED
+            elif self._is_behind:
+                why_not = notices.BEHIND
         if why_not:
             # After an error, the kernel drops the other cells that wait.
             options["transformed_cell"] = refusal = f"raise RuntimeError({why_not!r})"
@@ -105,7 +110,10 @@ class Session:
                 return None
             newest, *older = states
             self._is_awaited = self._was_parked(newest)
-            why = WHY_NOT.get(newest.file.suffix)
+            # In the job that had the state, it is the kernel that has died.
+            is_lost_job = self._is_awaited and self._file.get("state") != newest.id
+            self._is_behind = is_lost_job and newest.file.suffix == store.OUTRUN
+            why = None if self._is_behind else WHY_NOT.get(newest.file.suffix)
             if newest.summary and newest.summary.notebook != notebook and not self._was_parked(newest):
                 why = f"They are those of {newest.summary.notebook}, which this file may have been"
             notice = (

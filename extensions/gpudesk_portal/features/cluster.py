@@ -1,6 +1,7 @@
 """The page on the cluster as it stands."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -12,7 +13,12 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.adapters.slurm.watcher import CachedQuery
 from gpudesk.app.site import Site
+from gpudesk.core.errors import Unavailable
+from gpudesk.core.periods import DAY, Period
 from gpudesk.features.cluster.overview import nodes_now, queue_of
+from gpudesk.features.usage import store as usage
+from gpudesk.features.usage.report import hours_in_words
+from gpudesk.features.usage.tally import Tally
 from gpudesk.policy.status import HIDDEN, HIDDEN_NODES
 from gpudesk.runtime.worker_client import Answer
 from gpudesk_portal.context import Portal, log
@@ -20,6 +26,8 @@ from gpudesk_portal.handler import SNAPSHOT_SECONDS
 from gpudesk_portal.page import Page, routes_of
 
 MOST_JOBS = 200
+DAYS_OF_USE = 7
+PATIENCE_SECONDS = 1
 
 
 def _details(portal: Portal) -> CachedQuery[ClusterDetails]:
@@ -62,7 +70,18 @@ class ClusterPage(Page):
             "is_admin": self.site.is_admin(self.groups),
             "readings": self.portal.readings,
             "explain": explain,
+            "by_kind": await self._use_by_kind(),
+            "days": DAYS_OF_USE,
+            "hours": hours_in_words,
         }
+
+    async def _use_by_kind(self) -> dict[str, Tally]:
+        """The rest of the page needs no database."""
+        today = self.portal.clock.today(self.site.zone)
+        with contextlib.suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await self.db(usage.by_kind, Period(today - (DAYS_OF_USE - 1) * DAY, today))
+        return {}
 
     async def ask_worker(self, action: str, arguments: Mapping[str, Any]) -> Answer:
         answer = await super().ask_worker(action, arguments)

@@ -1,5 +1,6 @@
 import { ILabShell, type JupyterFrontEnd, type JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { IDocumentManager } from "@jupyterlab/docmanager";
+import { ILauncher } from "@jupyterlab/launcher";
 import { INotebookTracker } from "@jupyterlab/notebook";
 import { IStatusBar } from "@jupyterlab/statusbar";
 
@@ -9,8 +10,10 @@ import { Connection } from "./connection";
 import { Documents } from "./documents";
 import { Ending } from "./ending";
 import { showNotices } from "./notices";
+import { offerGpuTerminal } from "./on-demand";
 import { keepOutputs } from "./outputs";
 import { renewSavedPanels } from "./saved-panels";
+import { feedLivePanels } from "./sections";
 import { SidePanel } from "./side-panel";
 import { addToStatusBar } from "./status-bar";
 import { reportUserActivity } from "./user-activity";
@@ -38,6 +41,7 @@ const status: JupyterFrontEndPlugin<void> = {
     const sidePanel = new SidePanel(connection, labShell);
     app.shell.add(sidePanel, "right", { rank: 50 });
     if (statusBar) addToStatusBar(statusBar, connection, () => app.shell.activateById(sidePanel.id));
+    feedLivePanels(connection);
     showNotices(connection, documents, actions);
     documents.saveWhenHidden(connection);
     reportUserActivity(connection);
@@ -55,4 +59,12 @@ const welcome: JupyterFrontEndPlugin<void> = {
   },
 };
 
-export default [status, welcome];
+const gpuTerminal: JupyterFrontEndPlugin<void> = {
+  id: "gpudesk:gpu-terminal",
+  description: "Adds a terminal on the GPU to the launcher of a notebook with a GPU on demand.",
+  autoStart: true,
+  requires: [ILauncher],
+  activate: offerGpuTerminal,
+};
+
+export default [status, welcome, gpuTerminal];

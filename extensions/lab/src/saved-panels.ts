@@ -4,6 +4,9 @@ import { CodeCell } from "@jupyterlab/cells";
 import { PageConfig } from "@jupyterlab/coreutils";
 import type { NotebookPanel } from "@jupyterlab/notebook";
 
+import { isOnDemand } from "./on-demand";
+import { LIVE_PANEL } from "./sections";
+
 // Only this very code is ever run unasked.
 const WELCOME = "from gpudesk_notebook import panel\n\npanel()";
 const WIDGET = "application/vnd.jupyter.widget-view+json";
@@ -44,6 +47,10 @@ async function renew({ content, context, sessionContext }: NotebookPanel): Promi
     const dead = panels.filter(({ id }) => !(id in live));
     if (!isWelcome(cell)) {
       for (const { output, index } of dead) cell.model.outputs.set(index, { ...output, data: HINT });
+    } else if (isOnDemand()) {
+      // Running it would take a GPU.
+      const output = { output_type: "display_data", data: LIVE_PANEL, metadata: {} };
+      if (dead.length || !cell.model.outputs.length) cell.model.outputs.fromJSON([output]);
     } else if (dead.length || !panels.length) {
       await CodeCell.execute(cell, sessionContext);
     }
@@ -59,8 +66,6 @@ function panelsOf({ model }: CodeCell) {
 }
 
 function isWelcome({ model }: CodeCell): boolean {
-  // There, running it would take a GPU.
-  if (PageConfig.getOption("gpudeskOnDemand") === "true") return false;
   const tags: unknown = model.getMetadata("tags");
   return Array.isArray(tags) && tags.includes("gpudesk-panel") && model.sharedModel.getSource() === WELCOME;
 }

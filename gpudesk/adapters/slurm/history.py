@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm import exit_codes, sacct
+from gpudesk.adapters.slurm import exit_codes, sacct, tag
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.gres import Gres, read_gres
 
@@ -12,6 +12,7 @@ RUN_COLUMNS = (
 )
 SACCT_SECONDS = 120
 IDLE_REASONS = (exit_codes.IDLE, exit_codes.IDLE_WHILE_OTHERS_WAIT)
+KINDS = {tag.ON_DEMAND_NAME: "on demand", tag.JOB_NAME: "notebook", tag.RUN_NAME: "run"}
 SHOW_SIZES = [
     *("sacctmgr", "--noheader", "--parsable2", "show", "events"),
     *("Event=Cluster", "Start=2000-01-01", "format=TimeStart,TimeEnd,TRES"),
@@ -31,6 +32,7 @@ class Allocation(NamedTuple):
     suspended: int = 0
     given_back: int = 0
     """The seconds that an idle notebook had left when it ended itself."""
+    kind: str = ""
 
 
 class ClusterSize(NamedTuple):
@@ -73,7 +75,13 @@ def _runs(rows: Iterable[sacct.Row]) -> Iterator[Allocation]:
             waited=max(0, row.start - (row.eligible or row.submit or row.start)),
             suspended=row.suspended_seconds,
             given_back=max(0, left),
+            kind=_kind_of(row),
         )
+
+
+def _kind_of(row: sacct.Row) -> str:
+    kind = next((kind for name, kind in KINDS.items() if row.name.startswith(name)), "batch job")
+    return kind if row.gpus else f"{kind}, share"
 
 
 async def past_jobs(slurm: Slurm, days: int) -> list[PastJob]:

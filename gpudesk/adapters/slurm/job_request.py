@@ -5,7 +5,7 @@ import signal
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gpudesk.adapters.slurm.tag import JOB_NAME, Tag
+from gpudesk.adapters.slurm.tag import JOB_NAME, ON_DEMAND_NAME, Tag
 
 WARNING_SECONDS = 120
 # Not a login shell, which the user's own files could end. The job reads those in a shell apart.
@@ -61,6 +61,9 @@ class JobRequest(NamedTuple):
     data: Mapping[str, str] = {}
     """The folders of the data sets that the user must be able to read, by their names in `shared`."""
     shared: str = ""
+    is_on_demand: bool = False
+    nice: int = 0
+    """By how much it lowers its own priority."""
 
 
 def sbatch_options(
@@ -95,7 +98,9 @@ def sbatch_options(
 
 
 def sbatch_command(request: JobRequest, folder: str, log: str) -> list[str]:
-    return ["sbatch", *sbatch_options(JOB_NAME, request.tag, request.resources, folder, log)]
+    name = ON_DEMAND_NAME if request.is_on_demand else JOB_NAME
+    options = sbatch_options(name, request.tag, request.resources, folder, log)
+    return ["sbatch", *options, *([f"--nice={request.nice}"] if request.nice > 0 else [])]
 
 
 def _deadline_for_start() -> list[str]:

@@ -58,6 +58,12 @@ class Job(NamedTuple):
     gpu_model: str = ""
     tag: Tag | None = None
     consent: str = ""
+    on_demand: str = ""
+    """The profile of an editor or its GPU job. It is the hub's word, which only `CheckedReader` adds."""
+
+    @property
+    def is_editor(self) -> bool:
+        return bool(self.on_demand) and not (self.gpus or self.shards)
 
     @property
     def has_ended(self) -> bool:

@@ -59,7 +59,11 @@ def _require_data(data: dict[str, str], shared: str) -> None:
 def submit(request: Reply, folder: Path) -> Reply:
     _require_data(dict(request["data"]), request["shared"])
     job = JobRequest(
-        _tag(request), _typed(Resources, request["resources"]), _typed(Startup, request["startup"])
+        _tag(request),
+        _typed(Resources, request["resources"]),
+        _typed(Startup, request["startup"]),
+        is_on_demand=bool(request["is_on_demand"]),
+        nice=int(request["nice"]),
     )
     has_room = home_files.prepare_logs(folder)
     log = f"{home_files.LOGS}/%j.log" if has_room else os.devnull

@@ -15,13 +15,18 @@ from gpudesk.core.errors import Unavailable
 PATIENCE_SECONDS = 1
 
 
-def save(connection: sa.Connection, job_ids: Mapping[str, str]) -> None:
-    """By launch. An id is empty until sbatch has answered."""
+def save(connection: sa.Connection, job_ids: Mapping[str, str], on_demand: Mapping[str, str]) -> None:
+    """Both by launch. An id is empty until sbatch has answered. `on_demand` has the profiles that are."""
     directory_cache.replace(connection, "notebook", job_ids)
+    directory_cache.replace(connection, "on-demand", on_demand)
 
 
 def read(connection: sa.Connection) -> dict[str, str]:
     return directory_cache.read(connection, "notebook")
+
+
+def _read_both(connection: sa.Connection) -> tuple[dict[str, str], dict[str, str]]:
+    return read(connection), directory_cache.read(connection, "on-demand")
 
 
 class CheckedReader:
@@ -40,7 +45,15 @@ class CheckedReader:
             # The queue is shown without the database too.
             with contextlib.suppress(Unavailable, TimeoutError):
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    known = await transact(self._engine, read)
-                false = {job_id for job_id, launch in claims.items() if known.get(launch) not in ("", job_id)}
-                return [job._replace(tag=None) if job.id in false else job for job in jobs]
+                    known, on_demand = await transact(self._engine, _read_both)
+
+                def checked(job: Job, launch: str) -> Job:
+                    is_true = known.get(launch) in ("", job.id)
+                    return (
+                        job._replace(on_demand=on_demand.get(launch, ""))
+                        if is_true
+                        else job._replace(tag=None)
+                    )
+
+                return [checked(job, claims[job.id]) if job.id in claims else job for job in jobs]
         return jobs

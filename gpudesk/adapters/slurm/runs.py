@@ -13,13 +13,12 @@ from gpudesk.adapters.slurm.job_request import Resources, sbatch_options
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.run_request import Run, out_of_time_file, run_script
-from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.adapters.slurm.tag import RUN_NAME, Tag
 from gpudesk.adapters.slurm.user_commands import own_jobs, sbatch
 from gpudesk.core.data_sets import require_readable
 from gpudesk.core.errors import Refusal
 
 RUNS = Path(".gpudesk/runs")
-JOB_NAME = "gpudesk-run"
 JOB_ID = re.compile(r"[0-9]{1,9}")
 NOTE_BYTES = 16_000
 WARNED = "WARNED"
@@ -75,7 +74,7 @@ def submit(tag: Tag, resources: Resources, run: Run, my_home: Path, environment:
         raise Refusal(
             f"Cannot make {error.filename}: {error.strerror}.", "Move what is in its way."
         ) from None
-    options = sbatch_options(JOB_NAME, tag, resources, run.folder, str(files.log), run.nodes)
+    options = sbatch_options(RUN_NAME, tag, resources, run.folder, str(files.log), run.nodes)
     script = run_script(run, str(files.done), is_login=not environment)
     files = files._replace(job_id=sbatch(["sbatch", *options, "--requeue"], script, environment))
     # The job exists now, and is listed without its note too.

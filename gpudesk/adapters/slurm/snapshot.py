@@ -84,15 +84,17 @@ class Snapshot:
         """
         return None if self.hides_jobs else self._positions.get(job.id)
 
-    def waiting(self, partition: str, model: str | None) -> int:
-        return len(self._lines.get((partition, model), ()))
+    def line(self, partition: str, model: str | None) -> Sequence[Job]:
+        """In the order in which they would start."""
+        return self._lines.get((partition, model), ())
 
     def others_wait_for(self, job: Job) -> bool:
         """Whether somebody else waits for GPUs like this job's, and for want of free ones."""
         for partition, model in self._lines_of(job):
             free = max((node.free_gpus(model or "") for node in self.nodes_in(partition)), default=0)
-            line = self._lines.get((partition, model), ())
-            if any(other.uid != job.uid and max(1, other.gpus) > free for other in line):
+            if any(
+                other.uid != job.uid and max(1, other.gpus) > free for other in self.line(partition, model)
+            ):
                 return True
         return False
 
@@ -101,7 +103,7 @@ class Snapshot:
 
     def forecast(self, partition: str, model: str) -> Forecast:
         if (line := (partition, model)) not in self._forecasts:
-            nodes, waiting = self.nodes_in(partition), self._lines.get(line, ())
+            nodes, waiting = self.nodes_in(partition), self.line(*line)
             soon = int(self.asked_at) + MAKES_WAY_SECONDS
             holding = [
                 job._replace(end=min(job.end or soon, soon))

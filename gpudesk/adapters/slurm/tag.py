@@ -6,6 +6,9 @@ from typing import NamedTuple
 from gpudesk.adapters.slurm.cloud_consent import read_consent
 
 JOB_NAME = "gpudesk-notebook"
+RUN_NAME = "gpudesk-run"
+ON_DEMAND_NAME = f"{JOB_NAME}-on-demand"
+"""A GPU job's. Slurm's accounting keeps no comments."""
 
 
 class Tag(NamedTuple):

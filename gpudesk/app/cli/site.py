@@ -16,6 +16,7 @@ from gpudesk.app.site.load import DEFAULT, site_path
 from gpudesk.core.cli_options import SiteArgument
 from gpudesk.core.errors import Refusal
 from gpudesk.core.feature import parts
+from gpudesk.core.wording import count
 from gpudesk.policy import gres_conf as gres
 from gpudesk.policy import slurm_conf as generate
 from gpudesk.policy.job_submit import job_submit_lua
@@ -34,6 +35,10 @@ def check(site: SiteArgument = None) -> None:
     print(f"{checked.name}: no mistakes found.")
     for name, rules in checked.groups.items():
         print(f"  {name}: {', '.join(checked.profiles_of(name))}; up to {rules.max_hours} hours")
+    if checked.editor:
+        editor = checked.profiles[checked.editor]
+        editors = count(checked.places_without_gpus(editor), "editor")
+        print(f"With all GPUs in use, the partition {editor.partition} has room for {editors}.")
 
 
 @app.command()

@@ -96,6 +96,9 @@ def _on_demand(site: BaseSite) -> Iterator[Mistake]:
         return
     if site.profiles[settings.editor].gpu:
         yield Mistake("on_demand.editor", f'The profile "{settings.editor}" has a GPU.', "Name one without.")
+    if settings.editor == site.notebook.while_waiting:
+        problem = "An editor's profile has no card, and this is the one to work in while waiting."
+        yield Mistake("on_demand.editor", problem, "Give the editors a profile of their own.")
     if settings.minutes_while_others_wait > settings.minutes:
         yield Mistake(
             "on_demand.minutes_while_others_wait", "It is longer than minutes.", "Change one of the two."

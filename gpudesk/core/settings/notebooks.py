@@ -24,7 +24,7 @@ class Idle(Section):
 
 class OnDemand(Section):
     editor: Name
-    """The profile, without a GPU, that JupyterLab itself runs in. It runs for the group's `max_hours`."""
+    """The profile, without a GPU, that JupyterLab itself runs in, for the group's `max_hours`. It has no card."""
     minutes: Minutes = 10
     """How long the kernels may be idle before they are saved and the GPU job ends."""
     minutes_while_others_wait: Minutes = 1

@@ -407,18 +407,34 @@ class BaseSite(Section):
         per_gpu = (gpu := self.gpus.get(model)) and gpu.shares
         return gpus + shares / (per_gpu or 1) if shares else gpus
 
+    def _beside_gpus(self, name: str) -> tuple[int, int]:
+        """A node's CPUs and GB that are left when each of its GPUs has its own, through whichever partition."""
+        node = self.nodes[name]
+        cpus, memory_gb = node.cpus, node.memory_gb
+        profiles = [p for p in self.profiles.values() if name in self.partitions[p.partition].nodes]
+        for model, count in node.gpus.items():
+            alike = [p for p in profiles if p.gpu == model]
+            cpus -= count * max((p.cpus * self.per_gpu(p) for p in alike), default=0)
+            memory_gb -= count * max((p.memory_gb * self.per_gpu(p) for p in alike), default=0)
+        return cpus, memory_gb
+
     def room_without_gpus(self, partition: str) -> tuple[int, int]:
         """The CPUs and GB left over when every GPU has its own, or else enough for one notebook."""
-        nodes = self.nodes_of(partition)
-        cpus, memory_gb = sum(node.cpus for node in nodes), sum(node.memory_gb for node in nodes)
-        profiles = [profile for profile in self.profiles.values() if profile.partition == partition]
-        for model, count in (item for node in nodes for item in node.gpus.items()):
-            cpus -= count * max((p.cpus * self.per_gpu(p) for p in profiles if p.gpu == model), default=0)
-            memory_gb -= count * max(
-                (p.memory_gb * self.per_gpu(p) for p in profiles if p.gpu == model), default=0
-            )
-        without = [profile for profile in profiles if not profile.gpu]
+        cpus, memory_gb = map(
+            sum, zip(*map(self._beside_gpus, self.partitions[partition].nodes), strict=True)
+        )
+        without = [p for p in self.profiles.values() if p.partition == partition and not p.gpu]
         return max([cpus, *(p.cpus for p in without)]), max([memory_gb, *(p.memory_gb for p in without)])
+
+    def places_without_gpus(self, profile: Profile) -> int:
+        """How many notebooks of a profile without a GPU fit into that room."""
+        cpus, memory_gb = self.room_without_gpus(profile.partition)
+        return min(cpus // profile.cpus, memory_gb // profile.memory_gb if profile.memory_gb else cpus)
+
+    @property
+    def editor(self) -> str | None:
+        """The name of the profile that JupyterLab runs in while its GPU is on demand."""
+        return self.on_demand.editor if self.on_demand else None
 
     def places_for(self, profile: Profile) -> dict[str, int]:
         """How many of a profile's units (a GPU or share, with its CPUs and memory) each of its nodes holds."""

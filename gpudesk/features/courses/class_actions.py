@@ -15,7 +15,13 @@ from gpudesk.core.database import events
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form
 from gpudesk.features.courses import store as courses
-from gpudesk.features.courses.class_status import hours_of, is_notebook, jobs_in, take_password_sheet
+from gpudesk.features.courses.class_status import (
+    editor_of,
+    hours_of,
+    is_notebook,
+    jobs_in,
+    take_password_sheet,
+)
 from gpudesk.features.courses.course_actions import Which, allowance, is_courses_alone, own_course
 from gpudesk.features.courses.store import CourseRow, StudentRow
 from gpudesk.runtime.slurm_accounts import tell_slurm
@@ -46,11 +52,8 @@ class Sheet(Which):
 async def stop(worker: Worker, actor: Actor, form: Stop) -> str:
     course = await own_course(worker, actor, form, assistants_too=True)
     student = await _student(worker, course, form)
-    jobs = [
-        job
-        for job in jobs_in(worker.site, course.name, student.uid, await worker.snapshot())
-        if form.job in ("", job.id)
-    ]
+    own = jobs_in(worker.site, course.name, student.uid, await worker.snapshot())
+    jobs = [editor_of(job, own) or job for job in own if form.job in ("", job.id)]
     if not jobs:
         which = "no such job" if form.job else "no job"
         raise Refusal(f"{student.login} has {which} in this course.", "It may just have ended.")

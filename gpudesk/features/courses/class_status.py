@@ -25,6 +25,8 @@ class StudentStatus(NamedTuple):
     hours_used: float | None
     hours: int
     is_job_hidden: bool = False
+    editor: Job | None = None
+    """Of `job`. Stopping the notebook means this one."""
 
     @property
     def stop_question(self) -> str:
@@ -40,6 +42,8 @@ class StudentStatus(NamedTuple):
             return {"waiting": "being set up"}.get(self.student.state, self.student.state)
         if not self.job:
             return "hidden by Slurm" if self.is_job_hidden else ""
+        if self.job.is_editor:
+            return "waits for an editor" if self.job.is_waiting else "edits, without a GPU"
         kind = "" if is_notebook(self.job) else "batch job "
         if self.job.is_waiting:
             return f"{kind}waits at place {self.position}" if self.position else f"{kind}waits"
@@ -53,11 +57,16 @@ def is_notebook(job: Job) -> bool:
 
 def jobs_in(site: BaseSite, course: str, uid: int | None, snapshot: Snapshot | None) -> list[Job]:
     jobs = snapshot.jobs_of(uid) if snapshot and uid else ()
-    own = (job for job in jobs if job.account == site.names.course_account(course) and not job.has_ended)
+    account = site.names.course_account(course)
+    own = (job for job in jobs if job.account == account or job.on_demand.startswith(f"{course}:"))
     return sorted(
-        (job for job in own if job.state != "COMPLETING"),
-        key=lambda job: (not is_notebook(job), job.is_waiting),
+        (job for job in own if not job.has_ended and job.state != "COMPLETING"),
+        key=lambda job: (not is_notebook(job), job.is_editor, job.is_waiting),
     )
+
+
+def editor_of(job: Job, jobs: Iterable[Job]) -> Job | None:
+    return next((other for other in jobs if other.is_editor and other.on_demand == job.on_demand), None)
 
 
 def hours_of(site: BaseSite, course: CourseRow, student: StudentRow) -> int:
@@ -75,7 +84,8 @@ def student_statuses(
 ) -> list[StudentStatus]:
     found = []
     for student in (student for student in students if student.state != "dropped"):
-        job = next(iter(jobs_in(site, course.name, student.uid, snapshot)), None)
+        jobs = jobs_in(site, course.name, student.uid, snapshot)
+        job, editor = (jobs[0], editor_of(jobs[0], jobs)) if jobs else (None, None)
         used = (
             limits.gpu_time.get(student.login, {}).get(site.names.course_account(course.name))
             if limits
@@ -85,7 +95,7 @@ def student_statuses(
         hours_used = round(used.used_minutes / 60, 1) if used else None
         hours = hours_of(site, course, student)
         login, is_hidden = logins.get(student.login), bool(snapshot and snapshot.hides_jobs)
-        found.append(StudentStatus(student, login, job, position, hours_used, hours, is_hidden))
+        found.append(StudentStatus(student, login, job, position, hours_used, hours, is_hidden, editor))
     return found
 
 

@@ -47,6 +47,7 @@ class By(StrEnum):
     course = "course"
     project = "project"
     gpu = "gpu"
+    kind = "kind"
     source = "source"
     time = "time"
     hour = "hour"

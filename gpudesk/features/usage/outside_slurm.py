@@ -21,9 +21,8 @@ def add_uses(report: Report, site: BaseSite, uses: Iterable[Use], now: float) ->
         if scope.account not in (None, use.account):
             continue
         began, ended, gres = int(use.start), int(max(use.start, use.end)), (Gres("gpu", use.gpu, use.gpus),)
-        run = Allocation(
-            use.key, use.user, use.account, gres, began, ended, use.waited, given_back=use.given_back
-        )
+        run = Allocation(use.key, use.user, use.account, gres, began, ended, use.waited)
+        run = run._replace(given_back=use.given_back, kind="outside Slurm")
         first, last = (day_of(moment, site.zone) for moment in (max(began, start), min(ended, end - 1, now)))
         for day in Period(first, last).days():
             runs[use.source, day].append(run)

@@ -13,8 +13,9 @@ from gpudesk.features.usage.tally import Tally, TallyKey
 
 FORGOTTEN = "(no longer recorded)"
 UNNAMED_GPU = "(no model named)"
+NO_KIND = "(not recorded)"
 SLURM = "slurm"
-KINDS = ("user", "group", "course", "project", "gpu")
+KINDS = ("user", "group", "course", "project", "gpu", "kind")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 FIGURES = [
     *("gpu_hours", "capacity_used", "jobs", "wait_median_seconds", "wait_p95_seconds"),
@@ -124,7 +125,7 @@ def wait_in_words(seconds: int | None) -> str:
 
 def _names_of(names: SlurmNames, key: TallyKey) -> dict[str, str]:
     """Courses and projects are a group each, so that the groups add up to the total."""
-    found = {"user": key.user or FORGOTTEN, "gpu": key.gpu or UNNAMED_GPU}
+    found = {"user": key.user or FORGOTTEN, "gpu": key.gpu or UNNAMED_GPU, "kind": key.kind or NO_KIND}
     parent, _, name = key.account.rpartition(".")
     if kind := {names.courses: "course", names.projects: "project"}.get(parent):
         return found | {"group": f"({kind}s)", kind: name}

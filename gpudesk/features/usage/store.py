@@ -7,7 +7,7 @@ from datetime import date
 import sqlalchemy as sa
 
 from gpudesk.core.periods import Period, month_of
-from gpudesk.features.usage.report import EVERYONE, Scope
+from gpudesk.features.usage.report import EVERYONE, NO_KIND, Scope
 from gpudesk.features.usage.tables import CAPACITY, SAMPLES, USAGE_DAYS, USAGE_MONTHS
 from gpudesk.features.usage.tally import NOBODY, Tally, TallyKey, merged, without_people
 
@@ -73,6 +73,16 @@ def tallies(
         yield from _read(connection, USAGE_MONTHS if is_whole else USAGE_DAYS, part, scope)
 
 
+def by_kind(connection: sa.Connection, period: Period) -> dict[str, Tally]:
+    """Held, measured and busy time alone, which the database can add up. The most held comes first."""
+    days = USAGE_DAYS.c
+    sums = [sa.func.sum(column) for column in (days.held, days.measured, days.busy)]
+    query = sa.select(days.kind, *sums).where(days.day.between(*period)).group_by(days.kind)
+    return {
+        kind or NO_KIND: Tally(*amounts) for kind, *amounts in connection.execute(query.order_by(-sums[0]))
+    }
+
+
 def capacity(connection: sa.Connection, period: Period) -> dict[date, dict[str, float]]:
     rows = connection.execute(CAPACITY.select().where(CAPACITY.c.day.between(*period)))
     return {row.day: row.by_gpu for row in rows}
@@ -92,9 +102,9 @@ def _read(
         query = query.where(table.c.account == scope.account)
     # Fetched at once, because SQLite lets nobody write while a query is open.
     rows = connection.execute(query).all()
-    for day, _, user, account, gpu, held, measured, busy, won_back, waits, hours in rows:
+    for day, _, user, account, gpu, held, measured, busy, won_back, waits, hours, kind in rows:
         tally = Tally(held, measured, busy, won_back, defaultdict(int, waits), defaultdict(float, hours))
-        yield day, TallyKey(user, account, gpu), tally
+        yield day, TallyKey(user, account, gpu, kind), tally
 
 
 def _replace(

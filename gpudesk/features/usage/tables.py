@@ -20,6 +20,7 @@ def _tallies(name: str) -> sa.Table:
         sa.Column("won_back", sa.Double, nullable=False),
         sa.Column("waits", sa.JSON, nullable=False),
         sa.Column("hours", sa.JSON, nullable=False),
+        sa.Column("kind", NAME, nullable=False, server_default=""),
         sa.Index(f"ix_{name}_user", "user", "day"),
     )
 

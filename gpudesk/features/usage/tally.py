@@ -21,6 +21,8 @@ class TallyKey(NamedTuple):
     user: str
     account: str
     gpu: str
+    kind: str = ""
+    """Of the job. Older records have none."""
 
 
 @dataclass(slots=True)
@@ -111,7 +113,7 @@ def tally_day(
         awake = max(0, 1 - run.suspended / max(1, ended - run.start))
         busy_share = busy_shares.get((run.user, run.job_id))
         for number, (model, gpus) in enumerate(in_gpus(site, run.gres).items()):
-            tally = tallies[TallyKey(run.user, run.account, model)]
+            tally = tallies[TallyKey(run.user, run.account, model, run.kind)]
             held = max(0, end - start) * gpus * awake
             tally.held += held
             if busy_share is not None:

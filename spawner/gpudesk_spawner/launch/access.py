@@ -3,6 +3,7 @@
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
 from gpudesk.app.site import Site
+from gpudesk.core.names import course_group
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.offers import may_log_in
 from gpudesk_spawner.launch import endings
@@ -32,4 +33,6 @@ def may_keep(site: Site, person: Person | None, launch: Launch) -> bool:
     if not (person and has_access(site, person)):
         return False
     group = site.names.group_behind(launch.resources.account) if launch.resources else ""
+    if launch.course and course_group(launch.course) not in person.groups:
+        return False
     return group in person.groups or not (group in site.groups or group.startswith(GROUP_PREFIXES))

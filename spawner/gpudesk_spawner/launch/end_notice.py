@@ -6,12 +6,12 @@ from ssl import SSLContext
 import aiohttp
 from jupyterhub.httpclient import fetch
 
+from gpudesk.core.job_config import STOP_SECONDS
 from gpudesk_spawner.launch.states import Ended, Running
 
 CONNECT_SECONDS = 3
-# gpudesk_notebook.server.ending takes 26 s at most, and 300 more for large variables.
-# Whoever has lost their access must not be able to hold on for that long.
-ANNOUNCED_ENDINGS = {"stopped": 330, "access-lost": 45}
+# Whoever has lost their access must not be able to hold on for long.
+ANNOUNCED_ENDINGS = {"stopped": STOP_SECONDS, "access-lost": 45}
 
 
 async def send_end_notice(run: Running, ending: Ended, tls: SSLContext | None, log: logging.Logger) -> None:

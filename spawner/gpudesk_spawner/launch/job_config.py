@@ -37,7 +37,7 @@ def build_job_config(
     )
     if on_demand.is_gpu_server(spawner.name):
         config["has_editor"] = True
-    elif site.on_demand and on_demand.is_editor(site, launch):
+    elif site.on_demand and launch.is_editor(site):
         idle = site.on_demand
         config["editor"] = {
             "minutes": idle.minutes,

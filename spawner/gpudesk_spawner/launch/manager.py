@@ -107,14 +107,19 @@ class NotebookManager(NeverCopied):
 
     async def _save_jobs(self) -> None:
         job_ids = {notebook.launch.tag.launch: notebook.job_id for notebook in self.notebooks}
+        on_demand = {
+            launch.tag.launch: str(launch.profile)
+            for launch in (notebook.launch for notebook in self.notebooks)
+            if launch.is_editor(self.site) or launch.is_gpu_job(self.site)
+        }
         with contextlib.suppress(Unavailable):
-            await database.transact(self.engine, notebook_jobs.save, job_ids)
+            await database.transact(self.engine, notebook_jobs.save, job_ids, on_demand)
 
     def course_of(self, notebook: Notebook | None) -> Course | None:
         """The course that a notebook is charged to or, for an editor, its GPU jobs are."""
         launch = notebook and notebook.launch
         account = launch and launch.resources and launch.resources.account
-        named = (launch.profile or "").rpartition(":")[0] if launch else ""
+        named = launch and launch.course
         courses = self.records.courses
         return next(
             (c for c in courses if c.name == named or self.site.names.course_account(c.name) == account), None

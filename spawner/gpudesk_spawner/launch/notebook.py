@@ -15,6 +15,7 @@ from gpudesk.adapters.slurm.job_request import Resources, Startup
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.adapters.storage.images import Image
 from gpudesk.core.clock import Clock
+from gpudesk.core.settings.site import BaseSite, Profile
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.end_notice import ANNOUNCED_ENDINGS, send_end_notice
 from gpudesk_spawner.launch.states import Ended, HasJob, Running, State
@@ -36,6 +37,24 @@ class Launch:
     home_is_full: bool = False
     image: Image | None = None
     data: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def course(self) -> str:
+        """Whose card it was started from. An editor is not charged to it."""
+        return (self.profile or "").rpartition(":")[0]
+
+    def _profile_in(self, site: BaseSite) -> Profile | None:
+        return site.profiles.get((self.profile or "").rpartition(":")[2])
+
+    def is_editor(self, site: BaseSite) -> bool:
+        """Also once the site has changed its mind about that profile."""
+        profile = self._profile_in(site)
+        return bool(profile and profile.gpu and self.resources and not self.resources.gpus)
+
+    def is_gpu_job(self, site: BaseSite) -> bool:
+        """Of an editor."""
+        profile = self._profile_in(site)
+        return bool(profile and profile.on_demand and self.resources and self.resources.gpus)
 
 
 def new_tag(hub: str) -> Tag:

@@ -5,14 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpudesk.app.site import Site
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.choice import Choice, choose
 from gpudesk.policy.offers import Offer
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.manager import NotebookManager
-from gpudesk_spawner.launch.notebook import Launch
 from gpudesk_spawner.launch.states import Running
 
 PREFIX = "on-demand-gpu-"
@@ -27,12 +25,6 @@ def gpu_server_of(editor: str) -> str:
 
 def is_gpu_server(name: str) -> bool:
     return name.startswith(PREFIX)
-
-
-def is_editor(site: Site, launch: Launch) -> bool:
-    """Also once the site has changed its mind about that profile."""
-    profile = site.profiles.get((launch.profile or "").rpartition(":")[2])
-    return bool(profile and profile.gpu and launch.resources and not launch.resources.gpus)
 
 
 def choose_for(

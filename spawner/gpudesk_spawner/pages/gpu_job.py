@@ -9,14 +9,17 @@ from weakref import WeakValueDictionary
 from jupyterhub.apihandlers import APIHandler
 from tornado import web
 
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.core.durations import in_words
 from gpudesk.core.job_config import GpuJobAccess, GpuJobStatus
-from gpudesk.policy.parking import is_back_soon
+from gpudesk.policy.parking import Turns
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch import endings, on_demand
 from gpudesk_spawner.launch.certificates import launch_name
 from gpudesk_spawner.launch.endings import SpawnRefused
 from gpudesk_spawner.launch.saved_state import saved_ending
-from gpudesk_spawner.launch.states import Ended, Running
+from gpudesk_spawner.launch.states import Ended, Queued, Running
 from gpudesk_spawner.pages.base import HubPage
 
 NEWS_SECONDS = 3
@@ -25,20 +28,18 @@ STEP_SECONDS = 0.05
 
 
 class GpuJobApi(HubPage, APIHandler):
-    _turns: ClassVar[WeakValueDictionary[tuple[str, str], asyncio.Lock]] = WeakValueDictionary()
+    _locks: ClassVar[WeakValueDictionary[tuple[str, str], asyncio.Lock]] = WeakValueDictionary()
 
     async def prepare(self) -> None:
         await super().prepare()
         token, spawners = self.get_token(), getattr(self.current_user, "spawners", {}).values()
         own = (one for one in spawners if token in hub_internals.server_tokens(one) and one.notebook)
-        self._editor = next(
-            (one for one in own if on_demand.is_editor(self.manager.site, one.notebook.launch)), None
-        )
+        self._editor = next((one for one in own if one.notebook.launch.is_editor(self.manager.site)), None)
         if not self._editor or self._editor.notebook.has_ended:
             raise web.HTTPError(403, "Only a notebook with a GPU on demand can ask this, with its own token.")
         self._name = on_demand.gpu_server_of(self._editor.name)
         # A place that is given up at once must not overtake the request for it.
-        self._turn = self._turns.setdefault((self.current_user.name, self._name), asyncio.Lock())
+        self._lock = self._locks.setdefault((self.current_user.name, self._name), asyncio.Lock())
 
     @property
     def _spawner(self) -> Any:
@@ -58,7 +59,7 @@ class GpuJobApi(HubPage, APIHandler):
 
     async def post(self) -> None:
         """Starts the job unless there is one. For one that runs, the answer has the way in."""
-        async with self._turn:
+        async with self._lock:
             await self._start()
 
     async def _start(self) -> None:
@@ -84,7 +85,7 @@ class GpuJobApi(HubPage, APIHandler):
         self._answer(status)
 
     async def delete(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if notebook := self._notebook:
                 await asyncio.shield(self.manager.tasks.start(notebook.end(endings.STOPPED)))
         self._answer(self._status())
@@ -112,33 +113,33 @@ class GpuJobApi(HubPage, APIHandler):
         if not (notebook := self._notebook):
             row = self.current_user.orm_spawners.get(self._name)
             return _ended((row and saved_ending(row.state)) or endings.STOPPED)
-        queue, snapshot, job = self._spawner.queue_status, self.manager.watcher.snapshot.value, notebook.job
-        is_known = bool(snapshot and job and isinstance(notebook.state, Running))
-        return GpuJobStatus(
-            state=queue["state"],
-            text=" ".join(
-                filter(None, [queue["message"], queue.get("estimate") and f"{queue['estimate']}."])
-            ),
-            position=queue["position"],
-            others_wait=bool(is_known and snapshot and snapshot.others_wait_for(job)),
-            may_park=self._may_park(job if is_known else None),
-        )
+        site, snapshot, job = self.manager.site, self.manager.watcher.snapshot.value, notebook.job
+        queue, settings = self._spawner.queue_status, site.on_demand
+        status = GpuJobStatus(state=queue["state"], text=queue["message"], position=queue["position"])
+        if not (settings and snapshot and job):
+            return status
+        if isinstance(notebook.state, Queued):
+            start, idle_seconds = snapshot.estimated_start(job), 60 * settings.minutes_while_others_wait
+            waits = [
+                self._turns_of(snapshot, job).likely_wait(idle_seconds),
+                start and start - snapshot.asked_at,
+            ]
+            if wait := min(filter(None, waits), default=None):
+                likely = f"{'about' if wait == waits[0] else 'up to'} {in_words(max(60, wait))}"
+                status["text"], status["wait"] = f"{queue['message']} Likely wait: {likely}.", likely
+        elif isinstance(notebook.state, Running):
+            # In a lab, the GPUs go round within the class.
+            is_sure = settings.park_always or bool(notebook.launch.resources.reservation)
+            seconds = 60 * settings.longest_wait_minutes
+            status["may_park"] = is_sure or self._turns_of(snapshot, job).is_back_soon(seconds)
+            status["others_wait"] = snapshot.others_wait_for(job)
+        return status
 
-    def _may_park(self, job: Any) -> bool:
-        site, snapshot = self.manager.site, self.manager.watcher.snapshot.value
-        if site.on_demand and site.on_demand.park_always:
-            return True
-        if not (site.on_demand and job and snapshot):
-            return False
-        spawners = (item for user in self.users.values() for item in user.spawners.items())
-        alike = {
-            one.notebook.job_id for name, one in spawners if on_demand.is_gpu_server(name) and one.notebook
-        }
-        shares = max(
-            (gpu.shares or 1 for model, gpu in site.gpus.items() if site.gres_type(model) == job.gpu_model),
-            default=1,
-        )
-        return is_back_soon(snapshot, job, alike, 60 * site.on_demand.longest_wait_minutes, shares)
+    def _turns_of(self, snapshot: Snapshot, job: Job) -> Turns:
+        site = self.manager.site
+        alike = {one.job_id for one in self.manager.notebooks if one.launch.is_gpu_job(site)}
+        models = (gpu for model, gpu in site.gpus.items() if site.gres_type(model) == job.gpu_model)
+        return Turns(snapshot, job, alike, max((gpu.shares or 1 for gpu in models), default=1))
 
     def _answer(self, status: GpuJobStatus) -> None:
         self.finish(json.dumps(status))
@@ -147,4 +148,4 @@ class GpuJobApi(HubPage, APIHandler):
 def _ended(ending: Ended) -> GpuJobStatus:
     advice = "" if ending.next_step == endings.FILES_ARE_SAFE else ending.next_step
     text = " ".join(filter(None, [ending.cause, advice, ending.log]))
-    return GpuJobStatus(state=Ended.name, text=text, position=None, others_wait=False, may_park=False)
+    return GpuJobStatus(state=Ended.name, text=text)

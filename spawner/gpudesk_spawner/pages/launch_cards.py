@@ -23,6 +23,7 @@ from gpudesk.policy.offers import Offer
 from gpudesk_spawner.launch.manager import GROUPS_SECONDS, LIMITS_SECONDS, SNAPSHOT_SECONDS, NotebookManager
 
 LONGER_HOURS = (16, 20, 24, 36, 48, 72, 96, 120, 168)
+LAB_ENDS_IT = "Your notebook ends with it."
 NO_CARDS = {
     "existing": "Neither your groups nor your Slurm accounts let you start a notebook. Ask the administrator.",
     "gpudesk": "None of your groups may start a notebook.",
@@ -97,10 +98,19 @@ def card_for(
     )
 
 
+def _on_demand(card: Card, editor: Card) -> Card:
+    """What is started is the editor, which opens without GPU hours too."""
+    obstacle = editor.now.obstacle or card.closed
+    now = Availability(card.now.free, card.now.total, None, None if editor.now.obstacle else 0, obstacle)
+    hours = card.hours or [card.offer.profile.default_hours]
+    lab = card.lab.replace(LAB_ENDS_IT, "").strip()
+    return replace(card, now=now, hours=hours, closed="", lab=lab, clouds=())
+
+
 def _lab_note(site: Site, offer: Offer, now: float) -> str:
     if lab := lab_now(offer, now):
         start, end = (local(site.zone, moment)[-5:] for moment in (lab.start, lab.end))
-        return f"Lab from {start} to {end}. Your notebook ends with it."
+        return f"Lab from {start} to {end}. {LAB_ENDS_IT}"
     coming = (lab for lab in (offer.course.labs if offer.course else ()) if lab.profile == offer.profile_name)
     return next((f"Next lab: {local(site.zone, lab.start)}." for lab in coming if lab.start > now), "")
 
@@ -131,6 +141,9 @@ async def launch_form(manager: NotebookManager, user: str, last: Mapping[str, ob
         card_for(manager, offer, snapshot, person.uid if person else -1, left, last, lent)
         for offer in sorted(offers.values(), key=lambda offer: not offer.course)
     ]
+    if editor := next((card for card in cards if card.offer.name == manager.site.editor), None):
+        cards = [_on_demand(card, editor) if card.offer.profile.on_demand else card for card in cards]
+        cards.remove(editor)
     no_cards = NO_CARDS[manager.site.slurm.accounts]
     notes = [note for note in (staleness(watcher.snapshot), "" if cards else no_cards) if note]
     catalogue, chosen = await manager.storage_catalogue(), last.get("data")

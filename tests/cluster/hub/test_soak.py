@@ -12,7 +12,9 @@ import pytest
 import requests
 import websocket
 
+from gpudesk_spawner.launch.on_demand import gpu_server_of, is_gpu_server
 from gpudesk_trial.machines import INTERFACE
+from support import on_demand
 from support.trial import TIMED_OUT
 from support.waiting import until
 
@@ -75,12 +77,17 @@ class Soak:
     def _work_in(self, user, server):
         self.hub.request("GET", f"{path_of(user, server)}/api/status", timeout=5).raise_for_status()
         kernel = self.hub.kernel(user, server)
-        kernel.socket.settimeout(30)
+        kernel.socket.settimeout(15)
         assert kernel.run(CELL.format(folder=self.folder)) == "42"
         name, text = f"{self.folder}/{len(self.saved)}.txt", secrets.token_hex(64)
         file = {"type": "file", "format": "text", "content": text}
         self.hub.request("PUT", f"{path_of(user, server)}/api/contents/{name}", json=file).raise_for_status()
         self.saved[f"/home/{user}/{name}"] = text
+        if (
+            len(self.saved) % 2
+            and self.hub.request("POST", f"{path_of(user, server)}/gpudesk/park?force=1").ok
+        ):
+            self.done["GPUs given back"] += 1
 
     def _call(self, method, user, server, **settings):
         path = f"users/{user}/servers/{server}" if server else f"users/{user}/server"
@@ -90,6 +97,7 @@ class Soak:
 
     def start(self, user, server, draw, is_new):
         profile = "a6000" if draw < 0.5 and not user.startswith("student") else "rtx2080ti"
+        profile = on_demand.PROFILE if draw > 0.65 else profile
         self.done["starts" if is_new else "repeated starts"] += 1
         self._call("POST", user, server, json={"profile": profile})
         if is_new:
@@ -100,7 +108,9 @@ class Soak:
         self._call("DELETE", user, server)
 
     def meddle(self, user, server, draw):
-        if job_id := self.hub.job_id(user, server):
+        # Of a notebook with a GPU on demand, it may hit either job.
+        hit = gpu_server_of(server) if int(draw * 100) % 2 else server
+        if job_id := self.hub.job_id(user, hit) or self.hub.job_id(user, server):
             self.done["interferences"] += 1
             scripts = ["scancel $0", "scontrol requeue $0", "scontrol suspend $0; scontrol resume $0"]
             script = f"systemctl is-active slurmctld || exit; {scripts[int(draw * 3)]}"
@@ -136,8 +146,10 @@ class Soak:
             for job in self.trial.jobs()
             if job["comment"].startswith("gpudesk:salzburg:")
         }
-        in_hub = {(user, model["state"].get("job_id")) for (user, _), model in self.hub.servers().items()}
-        return in_slurm ^ in_hub
+        servers = self.hub.servers()
+        in_hub = {(user, model["state"].get("job_id")) for (user, _), model in servers.items()}
+        wanted = {(user, gpu_server_of(name)) for user, name in servers}
+        return (in_slurm ^ in_hub) | {key for key in servers if is_gpu_server(key[1]) and key not in wanted}
 
 
 @pytest.mark.timeout(300 + 10 * STEPS)

@@ -1,48 +1,25 @@
 """JupyterLab opens without a GPU, and has one only while cells need it."""
 
 import re
-import tomllib
 
 import pytest
 from playwright.sync_api import expect
 
-from gpudesk_trial.machines import INTERFACE
+from support.on_demand import PROFILE, QUICK, WHERE, gpu_jobs, notebooks_kernel, opened, park, start
 from support.waiting import holds, until
 
-WHERE = "import os; print('on', os.environ.get('CUDA_VISIBLE_DEVICES') and 'a GPU' or 'no GPU'"
+JOB = "import os; print(os.environ['SLURM_JOB_ID'])"
 
 
 @pytest.fixture(scope="module", autouse=True)
-def on_demand(trial):
-    site = tomllib.loads(INTERFACE.path("/etc/gpudesk/site.toml").read_text())
-    site["profiles"]["rtx2080ti"]["on_demand"] = True
-    settings = {"editor": "cpu", "minutes": 60, "minutes_while_others_wait": 0.05}
-    with trial.site_setting(profiles=site["profiles"], on_demand=settings):
+def short_timers(trial):
+    with trial.site_setting(on_demand=QUICK):
         yield
-
-
-def gpu_jobs(trial, name):
-    lines = trial.run(
-        "squeue", "--noheader", f"--user={name}", "--states=PD,R", "--Format=State:|,tres-per-node:"
-    )
-    return [line.partition("|")[0] for line in lines.splitlines() if "gpu" in line]
-
-
-def opened(trial, hub, visit, name):
-    trial.run("rm", "-rf", ".gpudesk/variables", user=name)
-    hub.start(name)
-    person = visit(name)
-    person.open_notebook(hub, name)
-    return person
-
-
-def park(hub, name, query=""):
-    return hub.request("POST", f"/user/{name}/gpudesk/park{query}")
 
 
 def test_a_cell_waits_for_the_gpu_and_has_its_variables_back_after_it_was_given_back(trial, hub, visit):
     blocker = trial.fill()
-    person = opened(trial, hub, visit, "student1")
+    person = opened(hub, visit, "student1")
     page, summary = person.page, person.page.locator(".gpudesk-summary")
     expect(summary).to_contain_text("No GPU held")
     page.locator(".jp-Cell .cm-content").first.fill("import os; os.getcwd")
@@ -82,13 +59,12 @@ def test_a_cell_waits_for_the_gpu_and_has_its_variables_back_after_it_was_given_
     hub.stop("student1")
     expect(page.get_by_role("dialog")).to_contain_text("The variables of work.ipynb are kept.")
     until(lambda: not trial.jobs("student1"))
-    until(lambda: "GPU on demand" not in hub.home("student1"))
 
 
 @pytest.mark.long
 def test_one_gpu_changes_hands_but_is_kept_for_a_thread_and_behind_a_long_batch_job(trial, hub, visit):
     trial.fill(gpus=7)
-    one, two = (opened(trial, hub, visit, name) for name in ("student1", "student2"))
+    one, two = (opened(hub, visit, name) for name in ("student1", "student2"))
     expect(one.run_cell("mine = 'one'; print('made')")).to_contain_text("made")
     thread = (
         "import threading; go = threading.Event(); threading.Thread(target=go.wait, name='loader').start()"
@@ -114,12 +90,12 @@ def test_one_gpu_changes_hands_but_is_kept_for_a_thread_and_behind_a_long_batch_
     expect(one.page.get_by_text("getting one back might take long")).to_be_visible()
     holds(lambda: gpu_jobs(trial, "student1") == ["RUNNING"], 8)
     assert park(hub, "student1").ok
-    until(lambda: gpu_jobs(trial, "faculty2") == ["RUNNING", "RUNNING"])
+    until(lambda: [job["state"] for job in trial.jobs("faculty2")] == ["RUNNING", "RUNNING"])
 
 
 @pytest.mark.long
 def test_a_notebook_switches_kernels_with_its_variables_and_restarts_without_them(trial, hub, visit):
-    person = opened(trial, hub, visit, "student3")
+    person = opened(hub, visit, "student3")
 
     def switch_to(name):
         person.page.locator(".jp-Toolbar-kernelName").click()
@@ -133,7 +109,9 @@ def test_a_notebook_switches_kernels_with_its_variables_and_restarts_without_the
     expect(person.run_cell(f"steps += [2]; {WHERE}, steps)")).to_contain_text("on no GPU [1, 2]")
     switch_to("Python 3")
     expect(person.run_cell(f"{WHERE}, steps)")).to_contain_text("on a GPU [1, 2]")
-    (kernel,) = hub.request("GET", "/user/student3/api/kernels").json()
+    sessions = hub.request("GET", "/user/student3/api/sessions").json()
+    assert len(hub.request("GET", "/user/student3/api/kernels").json()) == len(sessions)
+    (kernel,) = (session["kernel"] for session in sessions if session["path"] == "work.ipynb")
     assert hub.request("POST", f"/user/student3/api/kernels/{kernel['id']}/restart").ok
     expect(person.run_cell("steps")).to_contain_text("name 'steps' is not defined")
     person.run_cell("import os; os._exit(1)")
@@ -144,23 +122,53 @@ def test_a_notebook_switches_kernels_with_its_variables_and_restarts_without_the
 
 
 @pytest.mark.long
-def test_the_editor_outlives_the_hub_and_its_gpu_job_and_that_does_not_outlive_the_editor(trial, hub):
-    editor = hub.start("student4")
-    kernel = hub.kernel("student4")
-    job_id = kernel.run("import os; kept = 1; print(os.environ['SLURM_JOB_ID'])")
-    trial.restart("hub")
-    assert kernel.run("print(kept)") == "1"
-    with pytest.raises(AssertionError, match="The GPU job was lost"):
-        kernel.run("import signal, time; os.kill(os.getppid(), signal.SIGKILL); time.sleep(99)")
-    assert kernel.run("import os; print(os.environ['SLURM_JOB_ID'])") not in (job_id, editor)
-    assert hub.job_id("student4") == editor
+def test_both_jobs_outlive_the_services_and_the_gpu_job_does_not_outlive_the_editor(trial, hub):
+    editor, kernel = start(hub, "student4"), notebooks_kernel(hub, "student4")
+    job_id = kernel.run(f"kept = 1; {JOB}")
+    for service in ("hub", "slurmctld", "proxy"):
+        trial.restart(service)
+    until(lambda: hub.request("GET", "/user/student4/api/status").ok)
+    assert hub.kernel("student4", id=kernel.id).run(f"print(kept); {JOB}") == f"1\n{job_id}"
     with trial.without("hub"):
         trial.run("scancel", "--signal=KILL", "--full", editor)
         until(lambda: not trial.jobs("student4"), seconds=120)
 
 
+@pytest.mark.long
+def test_a_failed_gpu_node_costs_what_was_computed_since_the_last_save(trial, hub):
+    editor, kernel = start(hub, "student4"), notebooks_kernel(hub, "student4")
+    kernel.run("step = 1")
+    assert park(hub, "student4").ok
+    assert kernel.run("step += 1; print(step)") == "2"
+    with trial.without("c1"):
+        until(lambda: gpu_jobs(trial, "student4") == [], seconds=120)
+    with pytest.raises(AssertionError, match="What was computed since that save was lost"):
+        kernel.run("step += 1")
+    assert kernel.run("print(step)") == "1"
+    with pytest.raises(AssertionError, match="The GPU job was lost"):
+        kernel.run("import os, signal, time; os.kill(os.getppid(), signal.SIGKILL); time.sleep(99)")
+    assert hub.job_id("student4") == editor
+
+
+@pytest.mark.long
+def test_a_kernel_that_comes_back_does_not_overtake_a_job_that_waits(trial, hub):
+    trial.fill(gpus=7)
+    start(hub, "student4")
+    kernel = notebooks_kernel(hub, "student4")
+    kernel.run("import threading, time; threading.Timer(99, print).start()")
+    first = trial.sbatch("faculty1", "--gres=gpu:1")
+    humble = trial.sbatch("instructor1", "--gres=gpu:1", "--nice=500")
+    until(lambda: f'data-job="{humble}"' in hub.page("admin1", "cluster").text)
+    holds(lambda: gpu_jobs(trial, "student4") == ["RUNNING"], 5)
+    assert park(hub, "student4", "?force=1").ok
+    kernel.send("print(1)")
+    until(lambda: gpu_jobs(trial, "student4") == ["PENDING"])
+    trial.run("scancel", first)
+    until(lambda: trial.states(humble) == ["RUNNING"])
+
+
 def test_only_an_editor_asks_for_a_gpu_job_and_only_its_token_opens_that(trial, hub):
-    hub.start("student5")
+    hub.start("student5", profile=PROFILE)
     hub.start("student6", profile="cpu")
     token = "import os; print(os.environ['JUPYTERHUB_API_TOKEN'])"
     for other in (hub.token("student5"), hub.kernel("student6").run(token), trial.admin_token):

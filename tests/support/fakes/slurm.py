@@ -155,6 +155,7 @@ class FakeSlurm(Slurm, Faulty):
                 for name in ("account", "qos", "partition", "comment", "reservation")
             },
             "minutes": _minutes(options.get("time", "60")),
+            "nice": int(options.get("nice", 0)),
         }
         if "gres" in options:
             kind, *model, count = options["gres"].split(":")

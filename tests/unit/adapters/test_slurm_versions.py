@@ -225,12 +225,16 @@ def test_positions(view):
         **dict.fromkeys(["over the limit", "requeued", "requeued and held", "two models", "notebook"]),
     }
     assert {label: view.position(view.job(label)) for label in expected} == expected
-    assert (view.waiting("gpu", "a100"), view.waiting("gpu", "v100"), view.waiting("cpu", None)) == (4, 2, 0)
+    assert (len(view.line("gpu", "a100")), len(view.line("gpu", "v100")), len(view.line("cpu", None))) == (
+        4,
+        2,
+        0,
+    )
 
 
 def test_a_job_waits_in_both_its_partitions(view):
     assert set(view.job("two partitions").partitions) == {"rack", "hidden"}
-    assert (view.waiting("rack", ""), view.waiting("hidden", "v100")) == (3, 1)
+    assert (len(view.line("rack", "")), len(view.line("hidden", "v100"))) == (3, 1)
 
 
 def test_total_and_free_gpus(view):

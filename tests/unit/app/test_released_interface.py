@@ -65,6 +65,11 @@ def changes(released, now, path=""):
 
 def test_every_command_takes_its_options_and_arguments_and_requires_no_new_one():
     now = commands_of(command_line())
+    for command, options in RELEASED["commands"].items():
+        for name, facts in options.items():
+            # A further choice breaks nothing.
+            if found := now.get(command, {}).get(name):
+                found[-1] = [choice for choice in found[-1] if choice in facts[-1]]
     assert changes(RELEASED["commands"], now) == []
     required = {
         (command, name)

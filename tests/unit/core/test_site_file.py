@@ -32,20 +32,17 @@ def test_salzburg_has_the_papers_nodes_and_rules():
     ("old", "new", "key", "suggestion"),
     [
         ("max_gpus =", "max_gpu =", "groups.students.max_gpu", 'Did you mean "max_gpus"?'),
-        ("share = true", "on_demand = true", "profiles.rtx2080ti-share.on_demand", "Add [on_demand]"),
-        ("[idle]", '[on_demand]\neditor = "a6000"\n[idle]', "on_demand.editor", "Name one without."),
+        ('[on_demand]\neditor = "editor"', "", "profiles.rtx2080ti-on-demand.on_demand", "Add [on_demand]"),
+        ('editor = "editor"', 'editor = "a6000"', "on_demand.editor", "Name one without."),
+        ('editor = "editor"', 'editor = "cpu"', "on_demand.editor", "a profile of their own"),
+        ('["cpu", "editor"]', '["cpu"]', "groups.enrolled.profiles", 'Add "editor"'),
         ("max_gpus =", "Max_GPUs =", "groups.students.Max_GPUs", 'Did you mean "max_gpus"?'),
         ("[freeipa]", "[freipa]", "freipa", 'Did you mean "freeipa"?'),
         ("max_hours = 8", 'max_hours = "8"', "groups.students.max_hours", "a whole number"),
         ("max_hours = 8", "max_hours = 0", "groups.students.max_hours", "greater than or equal to 1"),
         ("max_hours = 8", "", "groups.students.max_hours", "Add it"),
-        (
-            '["cpu", "rtx2080ti"]',
-            '["cpu", "rtx2080"]',
-            "groups.students.profiles",
-            'Did you mean "rtx2080ti"?',
-        ),
-        ('["cpu", "rtx2080ti"]', '"cpu"', "groups.students.profiles", "a list"),
+        ('["cpu", "editor"]', '["cpu", "rtx2080"]', "groups.enrolled.profiles", 'Did you mean "rtx2080ti"?'),
+        ('["cpu", "editor"]', '"cpu"', "groups.enrolled.profiles", "a list"),
         ('nodes = ["c2"]', 'nodes = ["gpu7"]', "partitions.a6000.nodes", "Choose from: c1, c2."),
         ('nodes = ["c2"]', 'nodes = ["c 2"]', "partitions.a6000.nodes.0", "as Slurm spells it"),
         ('gpu = "a6000"', 'gpu = "rtx2080ti"', "profiles.a6000.gpu", "another partition"),
@@ -129,3 +126,8 @@ def test_a_rule_that_cannot_hold_is_named(tmp_path, site, old, new, key):
     assert old in text
     with pytest.raises(Refusal, match=f"site.toml: {key}: "):
         load(tmp_path, text.replace(old, new))
+
+
+def test_the_check_counts_the_editors_that_fit_beside_gpus_of_another_partition(gpudesk):
+    done = gpudesk("site", "check", "salzburg")
+    assert "the partition editors has room for 110 editors." in done.stdout

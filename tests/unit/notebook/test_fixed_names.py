@@ -17,9 +17,14 @@ PACKAGE = Path(gpudesk_notebook.__file__).parent
 @pytest.mark.parametrize(
     "path",
     [
-        *("start.py", "run.py", "plot_server.py", "visdom.py", "widget.py", "plots.svg"),
+        *("start.py", "run.py", "plot_server.py", "visdom.py", "widget.py", "live_panel.py", "plots.svg"),
         *("share_startup/sitecustomize.py", "lab/gpudesk/static/panel.css"),
-        *("kernels/default_python.py", "tools/terminal.py", "tools/sbatch_wrapper.py"),
+        *(
+            "kernels/default_python.py",
+            "tools/terminal.py",
+            "tools/gpu_terminal.py",
+            "tools/sbatch_wrapper.py",
+        ),
     ],
 )
 def test_what_running_jobs_reach_is_still_there(path):

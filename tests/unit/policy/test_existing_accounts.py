@@ -171,4 +171,4 @@ def test_a_notebook_that_waits_for_an_untyped_gpu_is_not_in_line_for_the_typed_o
     nodes = read_nodes("old1|old|allocated|gpu:1|gpu:1\nnew|old|idle|gpu:a100:1|gpu:a100:0")
     waiting = RUNNING._replace(id="8", state="PENDING", reason="Resources", node="", end=None)
     snapshot = Snapshot([RUNNING, waiting], nodes, 1000)
-    assert (snapshot.waiting("old", "a100"), snapshot.estimated_start(waiting)) == (0, RUNNING.end)
+    assert (len(snapshot.line("old", "a100")), snapshot.estimated_start(waiting)) == (0, RUNNING.end)

@@ -87,6 +87,5 @@ def test_whatever_a_student_sends_is_refused_or_within_their_limits(options):
         assert refusal.cause
         assert refusal.next_step
     else:
-        assert resources.partition == "rtx2080ti"
-        assert resources.gpus in (0, 1)
+        assert (resources.partition, resources.gpus) in [("rtx2080ti", 0), ("rtx2080ti", 1), ("editors", 0)]
         assert 15 <= resources.minutes <= 480

@@ -1,30 +1,36 @@
-"""An idle GPU is given back only if one would soon be had again."""
+"""An idle GPU is given back only if one would soon be had again, and a cell is told how long it will wait."""
 
 import pytest
 
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.nodes import read_node
+from gpudesk.adapters.slurm.reservations import Reservation
 from gpudesk.adapters.slurm.snapshot import Snapshot
-from gpudesk.policy.parking import is_back_soon
+from gpudesk.policy.parking import Turns
 
 NOW, DAY = 1_000_000, 86_400
 
 
-def running(name, seconds=DAY, model="a"):
-    return Job(name, 1, "RUNNING", "None", ("gpu",), end=NOW + seconds, node="c1", gpus=1, gpu_model=model)
+def running(name, seconds=DAY, age=0):
+    times = {"start": NOW - age, "end": NOW + seconds, "minutes": 60}
+    return Job(name, 1, "RUNNING", "None", ("gpu",), **times, node="c1", gpus=1, gpu_model="a")
 
 
 def waiting(name, reason="Resources", model="a"):
     return Job(name, 2, "PENDING", reason, ("gpu",), minutes=60, gpus=1, gpu_model=model)
 
 
-def back_soon(others, hidden=frozenset()):
-    jobs = [own := running("1"), *others]
+def turns_of(own, others, **settings):
+    jobs = [own, *others]
     used = sum(not job.is_waiting for job in jobs)
     snapshot = Snapshot(
-        jobs, [read_node("c1", ["gpu"], "mixed", "gpu:a:2", f"gpu:a:{used}")], NOW, hidden=hidden
+        jobs, [read_node("c1", ["gpu"], "mixed", "gpu:a:2", f"gpu:a:{used}")], NOW, **settings
     )
-    return is_back_soon(snapshot, own, on_demand={"1", "2", "3"}, seconds=600, shares=1)
+    return Turns(snapshot, own, on_demand={"1", "2", "3", "10"}, shares=1)
+
+
+def back_soon(others, **settings):
+    return turns_of(running("1"), others, **settings).is_back_soon(600)
 
 
 @pytest.mark.parametrize(
@@ -46,3 +52,23 @@ def test_the_gpu_is_kept_only_behind_long_jobs(others, expected):
 
 def test_it_is_kept_where_the_queue_is_hidden():
     assert not back_soon([], hidden={"jobs"})
+
+
+@pytest.mark.parametrize(("starts_in", "expected"), [(1800, False), (DAY, True)])
+def test_it_is_kept_if_the_next_job_would_not_end_before_a_reservation(starts_in, expected):
+    reservation = Reservation(frozenset({"c1"}), NOW + starts_in, NOW + 2 * DAY)
+    assert back_soon([], reservations=[reservation]) is expected
+
+
+@pytest.mark.parametrize(
+    ("others", "seconds"),
+    [
+        pytest.param([running("1"), running("2")], 60, id="two turns of two minutes"),
+        pytest.param([running("1"), running("2"), waiting("3")], 120, id="one is ahead"),
+        pytest.param([running("1", age=600), running("2", age=600)], 600, id="long cells"),
+        pytest.param([running("1"), running("2"), waiting("8")], 240, id="a batch job will keep one"),
+        pytest.param([running("1"), running("7"), waiting("8")], None, id="batch jobs will have both"),
+    ],
+)
+def test_the_likely_wait_follows_how_fast_gpus_change_hands(others, seconds):
+    assert turns_of(waiting("10"), others).likely_wait(idle_seconds=60) == pytest.approx(seconds)

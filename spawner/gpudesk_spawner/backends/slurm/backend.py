@@ -17,6 +17,8 @@ class SlurmBackend(Backend):
         self.orphans = Orphans(manager)
         self.cloud_reasons: dict[str, str] = {}
         """By job: why it was sent to the cloud, or was not."""
+        self.priorities: dict[str, int] = {}
+        """By user: what Slurm gave their editor's last GPU job, before that lowered it."""
 
     def duties(self) -> list[Duty]:
         duties = [*super().duties(), Duty("cancel orphaned jobs", self.orphans.cancel_due, BUSY_SECONDS)]
