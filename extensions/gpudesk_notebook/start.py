@@ -6,13 +6,18 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from gpudesk.adapters.slurm.tag import ON_DEMAND_NAME
 from gpudesk.core import site_copy
 from gpudesk.core.notebook_image import NotebookImage
 from gpudesk_notebook import live_panel
 from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod
 from gpudesk_notebook.kernels import default_python
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
-from gpudesk_notebook.server.quick_imports import import_jupyterlab, without_garbage_collection
+from gpudesk_notebook.server.quick_imports import (
+    import_jsonschema,
+    import_jupyterlab,
+    without_garbage_collection,
+)
 
 
 def main(url: str, fingerprint: str, launch: str) -> None:
@@ -28,7 +33,10 @@ def main(url: str, fingerprint: str, launch: str) -> None:
     enrolment = Enrolment(url, fingerprint, launch)
     with without_garbage_collection(), ThreadPoolExecutor(1) as meanwhile:
         enrolling = meanwhile.submit(enrolment.enrol)
-        import_jupyterlab()
+        if os.environ.get("SLURM_JOB_NAME") == ON_DEMAND_NAME:
+            import_jsonschema()
+        else:
+            import_jupyterlab()
         try:
             config = enrolling.result()
         except Rejected as rejection:
@@ -57,6 +65,9 @@ def main(url: str, fingerprint: str, launch: str) -> None:
     default_python.offer_kernels(is_editor="editor" in config)
 
     NotebookServer.enrolment, NotebookServer.job_config = enrolment, config
+    if "has_editor" in config:
+        # In the place of all that are installed. JupyterLab runs in the editor.
+        NotebookServer.serverapp_config = {"jpserver_extensions": {"jupyter_server_terminals": True}}
     NotebookServer.personal = PersonalFiles()
     with NotebookServer.personal.hidden():
         server = NotebookServer.initialize_server(["--port=0", *config["arguments"]])

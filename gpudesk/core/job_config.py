@@ -48,6 +48,7 @@ class GpuJobStatus(TypedDict):
     """The likely one, in words."""
     others_wait: NotRequired[bool]
     may_park: NotRequired[bool]
+    remark: NotRequired[str]
     access: NotRequired[GpuJobAccess]
 
 

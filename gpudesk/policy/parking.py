@@ -1,10 +1,15 @@
 """The turns of GPU jobs on demand: whether one should give its GPU back, and when it has one again."""
 
+import math
 from collections.abc import Set
 
 from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.policy.availability import minutes_that_fit
+from gpudesk.policy.offers import SHORTEST_MINUTES
+
+OWN_LIMITS = ("QOSMax", "AssocMax", "AssocGrp")
 
 
 class Turns:
@@ -29,7 +34,7 @@ class Turns:
     def is_back_soon(self, seconds: float) -> bool:
         """True if, once the other jobs that wait have got theirs, enough GPUs still change hands within that time."""
         snapshot, job, now = self._snapshot, self._job, self._snapshot.asked_at
-        next_end = now + seconds + 60 * (job.minutes or 0)
+        next_end = now + seconds + 60 * SHORTEST_MINUTES
         reserved = {
             node for r in snapshot.reservations if r.start < next_end and r.end > now for node in r.nodes
         }
@@ -37,9 +42,20 @@ class Turns:
         in_turn: float = sum(node.free_gpus(job.gpu_model) for node in nodes.values())
         for other in (other for other in self._holders if other.node in nodes):
             ends_soon = other.end is not None and other.end < now + seconds
-            in_turn += self._gpus_of(other) if other.id in self._on_demand or ends_soon else 0
+            # One that has had its GPU for long is probably in a long cell.
+            is_brief = other.id in self._on_demand and (other.start or now) > now - seconds
+            in_turn += self._gpus_of(other) if other.id == job.id or is_brief or ends_soon else 0
         in_turn -= sum(self._gpus_of(other) for other in self._line if other.id not in self._on_demand)
-        return in_turn >= self._gpus_of(job) and not snapshot.hides_jobs
+        return in_turn >= self._gpus_of(job) and not (snapshot.hides_jobs or self._yields_to_own_job())
+
+    def _yields_to_own_job(self) -> bool:
+        """Its owner's batch job, which is not in line while this one uses their limit up."""
+        return any(
+            other.qos == self._job.qos
+            and other.reason.startswith(OWN_LIMITS)
+            and other.id not in self._on_demand
+            for other in self._snapshot.jobs_of(self._job.uid)
+        )
 
     def likely_wait(self, idle_seconds: float) -> float | None:
         """For a job in line, from how fast GPUs change hands. None if those ahead of it would keep them all.
@@ -58,7 +74,21 @@ class Turns:
         return sum(map(self._gpus_of, ahead)) / (rate * staying / held)
 
 
-def nice_to_queue_last(snapshot: Snapshot | None, wanted: Resources, priority: int) -> int:
-    """Kernels that keep coming back with a higher priority would never let the jobs that wait have a turn."""
-    line = snapshot.line(wanted.partition, wanted.gpu_model) if snapshot else ()
-    return max(0, priority - line[-1].priority) if line else 0
+def nice_to_queue_last(snapshot: Snapshot, wanted: Resources, priority: int, on_demand: Set[str]) -> int:
+    """Kernels that keep coming back with a higher priority would never let the other jobs that wait have a turn."""
+    line = snapshot.line(wanted.partition, wanted.gpu_model)
+    return max([0, *(priority - job.priority for job in line if job.id not in on_demand)])
+
+
+def minutes_before_reservation(snapshot: Snapshot, wanted: Resources) -> int | None:
+    """None unless a job has to be shorter, and can be, to start on the node that stays open longest."""
+    now, nodes = snapshot.asked_at, snapshot.nodes_in(wanted.partition)
+    closes_at = (
+        min(
+            (r.start for r in snapshot.reservations if node.name in r.nodes and r.end > now), default=math.inf
+        )
+        for node in nodes
+        if node.in_service and (not wanted.gpus or node.gpus(wanted.gpu_model))
+    )
+    minutes = minutes_that_fit(max(closes_at, default=math.inf) - now)
+    return minutes if minutes and minutes < wanted.minutes and not wanted.reservation else None

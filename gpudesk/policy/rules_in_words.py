@@ -83,7 +83,7 @@ def explain_access(
 
 def _of_group(site: BaseSite, group: str) -> Iterator[Rule]:
     rules, period = site.groups[group], site.scheduling.period
-    titles = "; ".join(site.profiles[name].title for name in rules.profiles)
+    titles = "; ".join(site.profiles[name].title for name in rules.profiles if name != site.editor)
     if site.slurm.has_own_accounts:
         yield from _of_group_in_the_hub(site, group)
         return

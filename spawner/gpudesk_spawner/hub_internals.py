@@ -16,6 +16,7 @@ import jupyterhub.user
 from jupyterhub import apihandlers, orm
 from jupyterhub.handlers import BaseHandler
 from jupyterhub.utils import make_ssl_context
+from tornado import web
 
 
 def remove_batchspawner_route() -> None:
@@ -40,6 +41,8 @@ def leave_servers_out(is_hidden: Callable[[str], bool]) -> None:
 
     @functools.wraps(check)
     async def checked(handler: Any, user: Any, name: str, title: str, check_limit: bool = True) -> None:
+        if is_hidden(name) and name not in user.orm_spawners:
+            raise web.HTTPError(400, "gpudesk keeps such names for itself. Choose another.")
         shown = {key: row for key, row in user.orm_spawners.items() if not is_hidden(key)}
         await check(handler, SimpleNamespace(name=user.name, orm_spawners=shown), name, title, check_limit)
 

@@ -93,19 +93,24 @@ class KernelManager(ServerKernelManager):
             self.runner.close(why)
             self.runner = None
 
+    async def _give_up_variables(self) -> None:
+        """A save that is under way in the GPU job would bring them back."""
+        async with self.gpu_job.saving if self.gpu_job and self.is_relayed else contextlib.nullcontext():
+            await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
+
     async def restart_kernel(self, now: bool = False, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         self.close_runner(
             "the kernel died, perhaps for lack of memory" if now else "the kernel was restarted"
         )
         # `now` is for a kernel that has died, whose saved variables may still be wanted.
         if not now:
-            await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
+            await self._give_up_variables()
         await super().restart_kernel(now, *arguments, **options)
 
     async def shutdown_kernel(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         self.close_runner("the kernel was shut down")
         if not KernelManager.is_job_ending:
-            await asyncio.to_thread(sessions.start_fresh, str(self.kernel_id))
+            await self._give_up_variables()
         await super().shutdown_kernel(*arguments, **options)
 
     async def _async_cleanup_resources(self, restart: bool = False) -> None:

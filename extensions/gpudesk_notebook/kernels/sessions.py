@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyter_server.services.sessions import sessionmanager
+from tornado.web import HTTPError
 
 from gpudesk_notebook.job import job_folder
 from gpudesk_notebook.kernels.default_python import WITHOUT_GPU
@@ -15,6 +16,7 @@ from gpudesk_notebook.variables import store
 from gpudesk_notebook.variables.notebook_file import NotebookFile
 
 CLOUDPICKLE = "gpudesk_cloudpickle.py"
+SWITCH_ANYWAY = "To switch without them, restart the kernel first."
 
 
 def file_of(kernel_id: str) -> NotebookFile:
@@ -41,7 +43,7 @@ def start_fresh(kernel_id: str) -> None:
 
 
 class SessionManager(sessionmanager.SessionManager):
-    hand_over: Callable[[str], Awaitable[None]] | None = None
+    hand_over: Callable[[str], Awaitable[str]] | None = None
 
     async def save_session(self, *arguments: Any, **options: Any) -> Any:
         return self._announced(await super().save_session(*arguments, **options))  # type: ignore[no-untyped-call]
@@ -50,8 +52,10 @@ class SessionManager(sessionmanager.SessionManager):
         if self.hand_over and "kernel_id" in changes:
             old = (await self.get_session(session_id=session_id))["kernel"]  # type: ignore[no-untyped-call]
             new = self.kernel_manager.get_kernel(changes["kernel_id"])
-            if {old["name"], new.kernel_name} == {"python3", WITHOUT_GPU}:
-                await self.hand_over(old["id"])
+            is_switch = {old["name"], new.kernel_name} == {"python3", WITHOUT_GPU}
+            if is_switch and (problem := await self.hand_over(old["id"])):
+                await self.kernel_manager.shutdown_kernel(changes["kernel_id"], now=True)
+                raise HTTPError(409, f"The variables cannot go along: {problem}. {SWITCH_ANYWAY}")
         await super().update_session(session_id, **changes)  # type: ignore[no-untyped-call]
         self._announced(await self.get_session(session_id=session_id))  # type: ignore[no-untyped-call]
 

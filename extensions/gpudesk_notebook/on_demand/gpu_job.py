@@ -23,6 +23,7 @@ class GpuJob:
         self._ask_hub, self._on_outcome = ask_hub, on_outcome
         self._turn = asyncio.Lock()
         """Held while the job is got or given back. Cells wait meanwhile."""
+        self.saving = asyncio.Lock()
         self._link: Link | None = None
         self._is_asked_for = False
         self.wanted_by = 0
@@ -77,13 +78,15 @@ class GpuJob:
 
     async def park(self, force: bool) -> list[Kept]:
         """Sets `obstacles`, and keeps the job if there are any."""
-        async with self._turn:
+        async with self._turn, self.saving:
             kept, self.obstacles = [], []
             if link := self.link:
                 with contextlib.suppress(*BROKEN):
                     answer = await link.call("POST", "gpudesk/save", {"force": force})
                     kept, self.obstacles = [Kept(*each) for each in answer["kept"]], answer["obstacles"]
                     link.folders = answer["folders"]
+                    if not self.obstacles:
+                        link.losses = [each.sentence for each in kept if each.how != "whole"]
                     link.farewell = link.farewell or ("" if self.obstacles else "It was given back.")
                 if link.farewell:
                     await self._release()
@@ -106,6 +109,7 @@ class GpuJob:
                 self._ask("POST") if status["state"] == "running" else self._ask("GET", status["state"])
             )
         link = Link(status["access"], self._on_outcome)
+        link.remark = status.get("remark", "")
         try:
             await link.open()
         except BROKEN as error:

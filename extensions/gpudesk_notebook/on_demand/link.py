@@ -33,8 +33,12 @@ class Link:
             raise_for_status=True,
         )
         self.status: StatusMessage | None = None
+        self.remark = ""
+        """The hub's, for the first cell."""
         self.farewell = ""
         """Set once the job has begun to end in good order."""
+        self.losses: list[str] | None = None
+        """What it could not save at its end. None until it has said."""
         self.folders: dict[str, str] = {}
         """Where each terminal's shell was when the job was given back."""
         self.closed = asyncio.Event()
@@ -84,6 +88,8 @@ class Link:
                     self.status = message  # type: ignore[assignment]
                 elif "outcome" in message:
                     self._on_outcome(message["outcome"])
+                elif "losses" in message:
+                    self.losses = message["losses"]
                 elif "plot" in message:
                     self._plots.add(task := asyncio.create_task(self._plot(message["plot"])))
                     task.add_done_callback(self._plots.discard)

@@ -21,6 +21,10 @@ class RelayProvisioner(LocalProvisioner):
         self.relay = Relay(self.parent, self.job)
         return self.connection_info
 
+    def get_shutdown_wait_time(self, recommended: float = 5) -> float:
+        """Longer than the GPU job takes to kill a kernel that is stuck, or the next one would attach to that."""
+        return 6 * recommended
+
     async def poll(self) -> int | None:
         return None if self.relay and self.relay.is_alive else 0
 

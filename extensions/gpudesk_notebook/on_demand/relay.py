@@ -18,6 +18,7 @@ from gpudesk_notebook.on_demand.link import BROKEN, Link
 from gpudesk_notebook.on_demand.sockets import KernelSockets, Request
 
 CELLS_FOR_COMPLETION = 200
+NO_CONSOLES = "A console's variables are not kept."
 LOST = "The GPU job was lost, and with it all that was computed since the variables were last saved."
 
 
@@ -33,7 +34,9 @@ class Relay:
         """While there is a kernel behind it."""
         self._waiting: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._session_id = self._remark = ""
+        self._session_id = ""
+        self._earlier: Link | None = None
+        """The job in which the kernel last was, unless a cell has already shown how that ended."""
         self.is_alive, self.used_at = True, time.monotonic()
 
     @property
@@ -102,17 +105,25 @@ class Relay:
                     await self._attach(link)
                 showing.cancel()
                 self._sockets.publish(first, "clear_output", wait=False)
-                if self._remark:
-                    self._sockets.publish(first, "stream", name="stderr", text=f"{self._remark}\n")
+                for remark in filter(None, [self._what_was_lost(), link.remark]):
+                    self._sockets.publish(first, "stream", name="stderr", text=f"{remark}\n")
                 for request in self._held:
                     self._send(request)
-                self._held, self._waiting, self._remark = [], None, ""
+                self._held, self._waiting, self._earlier, link.remark = [], None, None, ""
         except Refusal as refusal:
             self._fail_held("NoGpu", str(refusal).strip())
         except BROKEN as error:
             self._fail_held("NoGpu", f"The GPU job could not start this kernel: {error}. {AGAIN}")
         finally:
             showing.cancel()
+
+    def _what_was_lost(self) -> str:
+        if not (link := self._earlier):
+            return ""
+        if link.losses is None:
+            return LOST
+        losses = link.losses if (self._kernel.serves or {}).get("type") == "notebook" else [NO_CONSOLES]
+        return " ".join(["The last GPU job has ended.", link.farewell, *losses]) if losses else ""
 
     async def _show_news(self, cell: Request) -> None:
         self._sockets.publish(cell, "status", execution_state="busy")
@@ -154,7 +165,7 @@ class Relay:
             writing.cancel()
             self._outgoing = None
             await socket.close()
-        self._remark = "" if link.farewell or self.is_busy else LOST
+        self._earlier = link if link.farewell or not self.is_busy else None
         sent, self._sent = list(self._sent.values()), {}
         self._fail(sent, "GpuJobEnded", f"The GPU job has ended. {link.farewell}" if link.farewell else LOST)
 
@@ -198,8 +209,18 @@ class Relay:
     def rename(self) -> None:
         self._start(self._tell("PATCH", f"api/sessions/{self._session_id}", self._kernel.serves))
 
-    async def hand_over(self) -> None:
-        await self._tell("POST", f"gpudesk/hand-over/{self._kernel.kernel_id}")
+    async def hand_over(self) -> dict[str, Any]:
+        """Has the kernel save its variables. The answer may name a problem."""
+        async with self._job.saving:
+            try:
+                link = self.link
+                return (
+                    dict(await link.call("POST", f"gpudesk/hand-over/{self._kernel.kernel_id}"))
+                    if link
+                    else {}
+                )
+            except BROKEN:
+                return {"problem": "the GPU job is not answering"}
 
     async def _tell(self, method: str, path: str, body: object = None) -> None:
         if link := self.link:

@@ -1,5 +1,6 @@
 """The kernel's end of the messaging protocol, for a kernel that is not a process."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from zmq.eventloop.zmqstream import ZMQStream
 
 Content = dict[str, Any]
 KINDS = {"shell": zmq.ROUTER, "control": zmq.ROUTER, "stdin": zmq.ROUTER, "iopub": zmq.PUB}
+# After a restart, clients take this long to reach iopub again. They would miss the status of an earlier answer.
+SUBSCRIBE_SECONDS = 0.3
 
 
 class Request(NamedTuple):
@@ -31,15 +34,22 @@ class Request(NamedTuple):
 class KernelSockets:
     def __init__(self, kernel: Any, on_request: Callable[[Request], None]) -> None:
         self._session, self._on_request = kernel.session.clone(), on_request
-        self._streams = {channel: ZMQStream(kernel.context.socket(kind)) for channel, kind in KINDS.items()}
+        self._streams = {
+            channel: ZMQStream(kernel.context.socket(kind, zmq.Socket)) for channel, kind in KINDS.items()
+        }
         for channel, stream in self._streams.items():
             if channel != "iopub":
                 # A client that reconnects has the name of its old socket.
                 stream.socket.router_handover = 1
-                stream.on_recv(partial(self._receive, channel))
             stream.socket.bind(kernel._make_url(channel))
+        self._opening = asyncio.get_running_loop().call_later(SUBSCRIBE_SECONDS, self._listen)
+
+    def _listen(self) -> None:
+        for channel in self._streams.keys() - {"iopub"}:
+            self._streams[channel].on_recv(partial(self._receive, channel))
 
     def close(self) -> None:
+        self._opening.cancel()
         for stream in self._streams.values():
             stream.flush(zmq.POLLOUT)
             stream.close(linger=100)

@@ -70,5 +70,4 @@ class SaveHandler(AgentHandler):
 class HandOverHandler(AgentHandler):
     @web.authenticated
     async def post(self, kernel_id: str) -> None:
-        await self._variables.hand_over(kernel_id)
-        await self.finish({})
+        await self.finish({"problem": await self._variables.hand_over(kernel_id)})

@@ -123,6 +123,8 @@ class Ending:
             await self._outputs.save()
         kept = [*self._outputs.remarks, *status.kept]
         self._sampler.tell_tabs(KeptMessage(kept=[each.sentence for each in kept]))
+        if self._sampler.has_editor:
+            self._sampler.tell_tabs({"losses": [each.sentence for each in kept if each.how != "whole"]})
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.to_thread(self._databases.save), DATABASE_SECONDS)
         # Otherwise the idle end of each short job would be missing from its busy share.

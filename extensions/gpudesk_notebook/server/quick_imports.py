@@ -28,7 +28,7 @@ def without_garbage_collection() -> Iterator[None]:
 
 
 def import_jupyterlab() -> None:
-    _import_jsonschema()
+    import_jsonschema()
     # Where it finds Node, JupyterLab runs yarn on import, only to learn a registry's address.
     # For an empty PATH it would search the system's default one.
     path, os.environ["PATH"] = os.environ["PATH"], os.devnull
@@ -38,7 +38,7 @@ def import_jupyterlab() -> None:
         os.environ["PATH"] = path
 
 
-def _import_jsonschema() -> None:
+def import_jsonschema() -> None:
     """It takes one function from a parser that needs a second to load. That is put off until the first call."""
     if find_spec(IRI_PARSER):
         modules: dict[str, Any] = sys.modules

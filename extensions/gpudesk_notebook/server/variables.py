@@ -51,15 +51,18 @@ class Variables:
                 found += [f"In {named[kernel]}, {each} is still running." for each in (work or ())[:3]]
         return found
 
-    async def hand_over(self, kernel_id: str) -> None:
-        """Saves a kernel's variables for the one that takes its place, so that its end does not give them up."""
+    async def hand_over(self, kernel_id: str) -> str:
+        """Saves a kernel's variables for the one that takes its place. Returns the problem, if that fails."""
         kernel = self._server.kernel_manager.get_kernel(kernel_id)
         if kernel.relay:
-            await kernel.relay.hand_over()
+            answer = await kernel.relay.hand_over()
         else:
             async with self._one_at_a_time:
-                await _save(kernel, await self._room(), MOST_SECONDS)
-        sessions.file_of(kernel_id).set("notebook", "")
+                answer = await _save(kernel, await self._room(), MOST_SECONDS)
+        if not (problem := str(answer.get("problem") or "")):
+            # So that its end does not give them up.
+            sessions.file_of(kernel_id).set("notebook", "")
+        return problem
 
     def answer_sigterm(self, is_saved: bool) -> None:
         """Slurm has sent it to the kernels too, and they wait to hear whether they are still needed."""

@@ -1,7 +1,8 @@
 """The one program that the hub may run as a user, through sudo.
 
-It takes a JSON request on standard input, and can only submit, inspect or cancel that user's gpudesk
-notebooks and runs, and check their folders. It starts on every launch, so it imports little.
+It takes a JSON request on standard input, and can only submit, inspect, adjust or cancel that user's gpudesk
+notebooks and runs, and check their folders.
+It starts on every launch, so it imports little.
 """
 
 import contextlib
@@ -118,9 +119,18 @@ def cancel(request: Reply, folder: Path) -> Reply:
     return {}
 
 
+def adjust(request: Reply, folder: Path) -> Reply:
+    """A notebook's job that waits."""
+    job_id = str(int(request["job_id"]))
+    if user_commands.names_in_queue("--states=PENDING").get(job_id, "").startswith(JOB_NAME):
+        changes = f"Nice={max(0, int(request['nice']))}", f"TimeLimit={int(request['minutes'])}"
+        user_commands.slurm(["scontrol", "update", f"JobId={job_id}", *changes])
+    return {}
+
+
 ACTIONS = {
     action.__name__: action
-    for action in (submit, inspect, cancel, check_folders, start_run, list_runs, cancel_run)
+    for action in (submit, inspect, cancel, adjust, check_folders, start_run, list_runs, cancel_run)
 }
 
 

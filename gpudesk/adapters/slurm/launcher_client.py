@@ -100,6 +100,9 @@ class LauncherClient:
     async def cancel(self, user: str, job_id: str) -> None:
         await self._call(user, action="cancel", job_id=job_id)
 
+    async def adjust(self, user: str, job_id: str, nice: int, minutes: int) -> None:
+        await self._call(user, action="adjust", job_id=job_id, nice=nice, minutes=minutes)
+
     async def inspect(self, user: str, tag: Tag, job_id: str, history: bool = False) -> Inspection:
         reply = await self._call(user, action="inspect", tag=str(tag), job_id=job_id, history=history)
         if reply.jobs is None:

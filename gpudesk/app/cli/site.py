@@ -38,7 +38,7 @@ def check(site: SiteArgument = None) -> None:
     if checked.editor:
         editor = checked.profiles[checked.editor]
         editors = count(checked.places_without_gpus(editor), "editor")
-        print(f"With all GPUs in use, the partition {editor.partition} has room for {editors}.")
+        print(f"With a notebook on every GPU, the partition {editor.partition} has room for {editors}.")
 
 
 @app.command()

@@ -15,7 +15,8 @@ def read(connection: sa.Connection, kind: Kind) -> dict[str, Any]:
 
 
 def replace(connection: sa.Connection, kind: Kind, values: Mapping[str, Any]) -> None:
-    if read(connection, kind) != values:
-        connection.execute(COPIES.delete().where(COPIES.c.kind == kind))
-        for name, value in values.items():
-            connection.execute(COPIES.insert().values(kind=kind, name=name, value=value))
+    before = read(connection, kind)
+    for name in (name for name in before if name not in values or values[name] != before[name]):
+        connection.execute(COPIES.delete().where(COPIES.c.kind == kind, COPIES.c.name == name))
+    for name in (name for name in values if name not in before or values[name] != before[name]):
+        connection.execute(COPIES.insert().values(kind=kind, name=name, value=values[name]))

@@ -103,12 +103,11 @@ def _on_demand(site: BaseSite) -> Iterator[Mistake]:
         yield Mistake(
             "on_demand.minutes_while_others_wait", "It is longer than minutes.", "Change one of the two."
         )
-    in_courses = (
-        site.courses.students_group if site.courses and profiles & set(site.courses.profiles) else None
-    )
+    # A member of any group may be in a course.
+    in_courses = site.courses.profiles if site.courses else []
     for name, group in site.groups.items():
-        if (name == in_courses or profiles & set(group.profiles)) and settings.editor not in group.profiles:
-            problem = "Its members get a GPU on demand, but not the profile that JupyterLab then runs in."
+        if profiles & {*group.profiles, *in_courses} and settings.editor not in group.profiles:
+            problem = "Its members can get a GPU on demand, but not the profile that JupyterLab then runs in."
             yield Mistake(f"groups.{name}.profiles", problem, f'Add "{settings.editor}".')
 
 

@@ -416,7 +416,7 @@ class BaseSite(Section):
             alike = [p for p in profiles if p.gpu == model]
             cpus -= count * max((p.cpus * self.per_gpu(p) for p in alike), default=0)
             memory_gb -= count * max((p.memory_gb * self.per_gpu(p) for p in alike), default=0)
-        return cpus, memory_gb
+        return max(0, cpus), max(0, memory_gb)
 
     def room_without_gpus(self, partition: str) -> tuple[int, int]:
         """The CPUs and GB left over when every GPU has its own, or else enough for one notebook."""

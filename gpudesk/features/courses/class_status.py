@@ -66,7 +66,9 @@ def jobs_in(site: BaseSite, course: str, uid: int | None, snapshot: Snapshot | N
 
 
 def editor_of(job: Job, jobs: Iterable[Job]) -> Job | None:
-    return next((other for other in jobs if other.is_editor and other.on_demand == job.on_demand), None)
+    return next(
+        (other for other in [job, *jobs] if other.is_editor and other.on_demand == job.on_demand), None
+    )
 
 
 def hours_of(site: BaseSite, course: CourseRow, student: StudentRow) -> int:

@@ -54,6 +54,7 @@ def _awaited_server(user: Any) -> str | None:
     candidates = [
         (not isinstance(other.notebook.state, Running), other.orm_spawner.started, name)
         for name, other in user.spawners.items()
+        if not on_demand.is_gpu_server(name)
         if other.notebook and other.notebook.launch.resources and other.notebook.launch.resources.gpus
     ]
     return max(candidates)[-1] if candidates else None

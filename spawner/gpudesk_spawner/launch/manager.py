@@ -115,6 +115,10 @@ class NotebookManager(NeverCopied):
         with contextlib.suppress(Unavailable):
             await database.transact(self.engine, notebook_jobs.save, job_ids, on_demand)
 
+    def gpu_jobs(self) -> set[str]:
+        """The ids of the editors' GPU jobs."""
+        return {notebook.job_id for notebook in self.notebooks if notebook.launch.is_gpu_job(self.site)}
+
     def course_of(self, notebook: Notebook | None) -> Course | None:
         """The course that a notebook is charged to or, for an editor, its GPU jobs are."""
         launch = notebook and notebook.launch

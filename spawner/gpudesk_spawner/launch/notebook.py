@@ -43,17 +43,17 @@ class Launch:
         """Whose card it was started from. An editor is not charged to it."""
         return (self.profile or "").rpartition(":")[0]
 
-    def _profile_in(self, site: BaseSite) -> Profile | None:
+    def profile_in(self, site: BaseSite) -> Profile | None:
         return site.profiles.get((self.profile or "").rpartition(":")[2])
 
     def is_editor(self, site: BaseSite) -> bool:
         """Also once the site has changed its mind about that profile."""
-        profile = self._profile_in(site)
+        profile = self.profile_in(site)
         return bool(profile and profile.gpu and self.resources and not self.resources.gpus)
 
     def is_gpu_job(self, site: BaseSite) -> bool:
         """Of an editor."""
-        profile = self._profile_in(site)
+        profile = self.profile_in(site)
         return bool(profile and profile.on_demand and self.resources and self.resources.gpus)
 
 

@@ -11,6 +11,7 @@ from gpudesk.policy.offers import Offer
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.manager import NotebookManager
+from gpudesk_spawner.launch.notebook import Notebook
 from gpudesk_spawner.launch.states import Running
 
 PREFIX = "on-demand-gpu-"
@@ -25,6 +26,10 @@ def gpu_server_of(editor: str) -> str:
 
 def is_gpu_server(name: str) -> bool:
     return name.startswith(PREFIX)
+
+
+def editor_of(user: Any, server: str) -> Notebook | None:
+    return next((one.notebook for name, one in user.spawners.items() if gpu_server_of(name) == server), None)
 
 
 def choose_for(

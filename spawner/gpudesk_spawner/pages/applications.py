@@ -11,6 +11,7 @@ from gpudesk.core.errors import Refusal
 from gpudesk.core.shared_folder import read_shared
 from gpudesk.features.images.catalogue import applications
 from gpudesk.policy.choice import gpu_minutes_left
+from gpudesk.policy.offers import Offer
 from gpudesk.policy.runs import plan_run
 from gpudesk.runtime.homes import ensure_home
 from gpudesk_spawner.error_page import as_error_page
@@ -73,6 +74,10 @@ class ApplicationsPage(FormPage):
         await ensure_home(manager.site, manager.adapters.accounts, person.name)
         await manager.launcher.start_run(person.name, *request)
 
+    def _suits_a_run(self, offer: Offer) -> bool:
+        """A run holds its GPU throughout. A course may grant no other card."""
+        return offer.name != self.manager.site.editor and bool(offer.course or not offer.profile.on_demand)
+
     async def _draw(self, **more: Any) -> None:
         manager = self.manager
         (person, _), catalogue = await asyncio.gather(
@@ -87,7 +92,10 @@ class ApplicationsPage(FormPage):
             applications=await read_shared(applications, manager.site),
             images=catalogue.images,
             data_sets=usable(catalogue.data_sets, person.name, person.groups),
-            offers=sorted(manager.offers_for(person).values(), key=lambda offer: not offer.profile.gpu),
+            offers=sorted(
+                filter(self._suits_a_run, manager.offers_for(person).values()),
+                key=lambda offer: not offer.profile.gpu,
+            ),
             runs=runs,
             problem=problem,
             **{"typed": {}, **more},

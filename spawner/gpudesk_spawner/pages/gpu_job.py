@@ -77,6 +77,7 @@ class GpuJobApi(HubPage, APIHandler):
                 return
         status = self._status()
         if self._notebook and isinstance(run := self._notebook.state, Running):
+            status["remark"] = self._remark_on_time(self._notebook)
             status["access"] = GpuJobAccess(
                 url=f"https://{run.node}:{run.port}{self._spawner.server.base_url}",
                 certified_name=launch_name(self._notebook.launch.tag),
@@ -128,18 +129,34 @@ class GpuJobApi(HubPage, APIHandler):
                 likely = f"{'about' if wait == waits[0] else 'up to'} {in_words(max(60, wait))}"
                 status["text"], status["wait"] = f"{queue['message']} Likely wait: {likely}.", likely
         elif isinstance(notebook.state, Running):
-            # In a lab, the GPUs go round within the class.
-            is_sure = settings.park_always or bool(notebook.launch.resources.reservation)
+            is_sure = settings.park_always or self._is_in_lab(notebook, job)
             seconds = 60 * settings.longest_wait_minutes
             status["may_park"] = is_sure or self._turns_of(snapshot, job).is_back_soon(seconds)
             status["others_wait"] = snapshot.others_wait_for(job)
         return status
 
+    def _is_in_lab(self, notebook: Any, job: Job) -> bool:
+        """There the GPUs go round within the class. Slurm also draws in jobs that do not name the lab."""
+        course, now = self.manager.course_of(notebook), self.manager.clock.time()
+        return any(
+            job.node in lab.nodes and lab.start <= now < lab.end for lab in (course.labs if course else ())
+        )
+
+    def _remark_on_time(self, notebook: Any) -> str:
+        options, job = self._spawner.orm_spawner.user_options or {}, notebook.job
+        asked = 60 * float(
+            options.get("hours") or notebook.launch.profile_in(self.manager.site).default_hours
+        )
+        minutes = (job and job.minutes) or notebook.launch.resources.minutes
+        why = "as your GPU hours, a lab or a reservation allow no more"
+        return f"This GPU job has {in_words(60 * minutes)}, {why}." if minutes < round(asked) else ""
+
     def _turns_of(self, snapshot: Snapshot, job: Job) -> Turns:
         site = self.manager.site
-        alike = {one.job_id for one in self.manager.notebooks if one.launch.is_gpu_job(site)}
         models = (gpu for model, gpu in site.gpus.items() if site.gres_type(model) == job.gpu_model)
-        return Turns(snapshot, job, alike, max((gpu.shares or 1 for gpu in models), default=1))
+        return Turns(
+            snapshot, job, self.manager.gpu_jobs(), max((gpu.shares or 1 for gpu in models), default=1)
+        )
 
     def _answer(self, status: GpuJobStatus) -> None:
         self.finish(json.dumps(status))

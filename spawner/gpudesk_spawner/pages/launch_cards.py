@@ -100,8 +100,9 @@ def card_for(
 
 def _on_demand(card: Card, editor: Card) -> Card:
     """What is started is the editor, which opens without GPU hours too."""
-    obstacle = editor.now.obstacle or card.closed
-    now = Availability(card.now.free, card.now.total, None, None if editor.now.obstacle else 0, obstacle)
+    waits, for_gpu = ("" if one.now.minutes_that_start_now else one.now.obstacle for one in (editor, card))
+    obstacle = waits or card.closed or (for_gpu and f"Cells will have to wait. {for_gpu}")
+    now = Availability(card.now.free, card.now.total, None, None if waits else 0, obstacle)
     hours = card.hours or [card.offer.profile.default_hours]
     lab = card.lab.replace(LAB_ENDS_IT, "").strip()
     return replace(card, now=now, hours=hours, closed="", lab=lab, clouds=())

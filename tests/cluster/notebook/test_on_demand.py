@@ -165,6 +165,35 @@ def test_a_kernel_that_comes_back_does_not_overtake_a_job_that_waits(trial, hub)
     until(lambda: gpu_jobs(trial, "student4") == ["PENDING"])
     trial.run("scancel", first)
     until(lambda: trial.states(humble) == ["RUNNING"])
+    until(lambda: trial.run("squeue", "--noheader", "--user=student4", "--states=PD", "--format=%y") == "0")
+
+
+@pytest.mark.long
+def test_before_a_reservation_both_jobs_are_shortened_and_the_cell_says_so(trial, hub):
+    with trial.reservation("c1,c2", minutes_ahead=50):
+        trial.restart("hub")
+        start(hub, "student4")
+        assert re.match(r"This GPU job has 4\d min", notebooks_kernel(hub, "student4").run("pass"))
+        hub.empty_cluster()
+    # It would take a minute to notice.
+    trial.restart("hub")
+
+
+@pytest.mark.long
+def test_a_save_that_fails_keeps_the_gpu_and_the_kernel_and_a_loss_is_told(trial, hub):
+    start(hub, "student5")
+    kernel = notebooks_kernel(hub, "student5")
+    job_id = kernel.run(f"kept = 1; {JOB}")
+    with trial.file("/home/student5/.gpudesk/variables", "in the way of the folder"):
+        assert "are not kept" in park(hub, "student5").text
+        (session,) = hub.request("GET", "/user/student5/api/sessions").json()
+        switch = {"kernel": {"name": "python3-cpu"}}
+        refused = hub.request("PATCH", f"/user/student5/api/sessions/{session['id']}", json=switch)
+        assert refused.status_code == 409 and "cannot go along" in refused.text
+        assert kernel.run("print(kept)") == "1"
+        trial.run("scancel", job_id)
+        until(lambda: gpu_jobs(trial, "student5") == [] and len(hub.servers()) == 1)
+        assert "The variables of work.ipynb are not kept" in kernel.run("pass")
 
 
 def test_only_an_editor_asks_for_a_gpu_job_and_only_its_token_opens_that(trial, hub):

@@ -57,10 +57,11 @@ def test_the_gpu_job_and_its_token_end_with_the_editor(cluster, hub, editor):
 def test_gpu_hours_shorten_or_refuse_the_gpu_job_and_spare_the_editor(cluster, editor, used, minutes):
     cluster.slurm.add_past_job("student1", "gpudesk-students", cluster.clock.time() - 41 * 3600, used * 3600)
     cluster.clock.advance(minutes=2)
-    status = editor(hours=8)("POST")
+    status = (ask := editor(hours=8))("POST")
     if minutes:
         cluster.until(lambda: len(cluster.jobs()) == 2)
         assert cluster.slurm.controller.jobs[cluster.jobs()[1]["id"]].minutes == minutes
+        assert cluster.until(lambda: ask("POST").get("remark")).startswith("This GPU job has 1 h,")
     else:
         assert status["state"] == "ended" and "GPU hours for this week are used up" in status["text"]
 
@@ -86,6 +87,7 @@ def test_the_gpu_job_is_not_among_the_users_named_servers(cluster, hub, editor):
     for name in "abc":
         hub.start("faculty1", name, profile="cpu")
     assert hub.ask("faculty1", "d", profile="cpu").status_code == 400
+    assert "Choose another" in hub.ask("faculty1", "on-demand-gpu-1", profile="cpu").text
 
 
 def test_a_kernel_that_comes_back_does_not_overtake_a_job_that_waits(cluster, editor):
@@ -100,6 +102,7 @@ def test_a_kernel_that_comes_back_does_not_overtake_a_job_that_waits(cluster, ed
     assert ask("GET")["position"] == 2
     cluster.run("scancel", cluster.job_of("faculty1")["id"])
     assert cluster.states(humble) == ["RUNNING"]
+    cluster.until(lambda: cluster.jobs("student1")[1]["nice"] == 0)
 
 
 def test_a_waiting_cell_is_told_of_turns_and_not_of_time_limits(cluster, editor):
@@ -142,3 +145,19 @@ def test_usage_and_cluster_tell_held_from_busy_time_by_kind(cluster, hub, editor
     page = hub.page("student3", "cluster").text
     assert re.search(r'data-kind="on demand">(?s:.*?)<td>(\d+)%', page)[1] == "50"
     assert "<td>editor</td>" in page
+
+
+def test_a_gpu_job_that_waits_is_kept_short_enough_to_start_before_a_lab(cluster, hub, editor):
+    start = int(cluster.clock.time()) + 3600
+    times = (f"StartTime=uts{start}", f"EndTime=uts{start + 3600}")
+    cluster.run(
+        "scontrol", "create", "reservation", "ReservationName=lab", "Nodes=c1", "Accounts=root", *times
+    )
+    blocker = cluster.sbatch("faculty2", "--gres=gpu:8", "--time=30")
+    cluster.clock.advance(minutes=2)
+    (ask := editor())("POST")
+    for _ in range(3):
+        cluster.clock.advance(minutes=5)
+    cluster.until(lambda: cluster.jobs("student1")[1]["minutes"] < 40)
+    cluster.run("scancel", blocker)
+    running(cluster, ask)

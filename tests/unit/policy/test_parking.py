@@ -40,6 +40,10 @@ def back_soon(others, **settings):
         pytest.param([running("7"), waiting("2"), waiting("3")], True, id="only on-demand jobs wait"),
         pytest.param([running("7"), waiting("8")], False, id="a batch job would take the last one"),
         pytest.param([running("2"), waiting("8")], True, id="another on-demand job has one"),
+        pytest.param([running("2", age=3600), waiting("8")], False, id="the other is in a long cell"),
+        pytest.param(
+            [waiting("8", "QOSMaxJobsPerUserLimit")._replace(uid=1)], False, id="one's own run waits"
+        ),
         pytest.param([running("7", seconds=60), waiting("8")], True, id="a job is about to end"),
         pytest.param([running("2"), waiting("8"), waiting("9")], False, id="batch jobs would take both"),
         pytest.param([running("7"), waiting("8", "JobHeldUser")], True, id="a held job takes nothing"),
@@ -54,8 +58,8 @@ def test_it_is_kept_where_the_queue_is_hidden():
     assert not back_soon([], hidden={"jobs"})
 
 
-@pytest.mark.parametrize(("starts_in", "expected"), [(1800, False), (DAY, True)])
-def test_it_is_kept_if_the_next_job_would_not_end_before_a_reservation(starts_in, expected):
+@pytest.mark.parametrize(("starts_in", "expected"), [(1200, False), (1800, True)])
+def test_it_is_kept_if_not_even_the_shortest_job_would_fit_before_a_reservation(starts_in, expected):
     reservation = Reservation(frozenset({"c1"}), NOW + starts_in, NOW + 2 * DAY)
     assert back_soon([], reservations=[reservation]) is expected
 

@@ -8,6 +8,7 @@ from gpudesk.core.periodic import Duty
 from gpudesk.features.cloud import store as cloud
 from gpudesk_spawner.backends.backend import BUSY_SECONDS, Backend
 from gpudesk_spawner.backends.slurm.orphans import Orphans
+from gpudesk_spawner.backends.slurm.turns import TurnTaking
 from gpudesk_spawner.launch.manager import NotebookManager
 
 
@@ -17,8 +18,7 @@ class SlurmBackend(Backend):
         self.orphans = Orphans(manager)
         self.cloud_reasons: dict[str, str] = {}
         """By job: why it was sent to the cloud, or was not."""
-        self.priorities: dict[str, int] = {}
-        """By user: what Slurm gave their editor's last GPU job, before that lowered it."""
+        self.turns = TurnTaking(manager)
 
     def duties(self) -> list[Duty]:
         duties = [*super().duties(), Duty("cancel orphaned jobs", self.orphans.cancel_due, BUSY_SECONDS)]

@@ -9,7 +9,6 @@ from gpudesk.adapters.slurm.job_request import JobRequest, Startup
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.launcher_client import Inspection
 from gpudesk.core.errors import Refusal
-from gpudesk.policy.parking import nice_to_queue_last
 from gpudesk_spawner.backends.slurm.backend import SlurmBackend
 from gpudesk_spawner.backends.slurm.endings import ending_of_job
 from gpudesk_spawner.launch import endings
@@ -32,7 +31,6 @@ class SlurmNotebook(Notebook):
         self._watcher, self._launcher = backend.manager.watcher, backend.manager.launcher
         self._checking = asyncio.Lock()
         self._asked_owner_at = 0.0
-        self._nice = 0
 
     @property
     def is_suspended(self) -> bool:
@@ -64,13 +62,7 @@ class SlurmNotebook(Notebook):
         launch, site = self.launch, self.backend.manager.site
         assert launch.resources
         request = JobRequest(launch.tag, launch.resources, startup, launch.data, site.storage.shared)
-        if launch.is_editor(site):
-            self.backend.priorities.pop(launch.user, None)
-        elif launch.is_gpu_job(site):
-            priority = self.backend.priorities.get(launch.user, 0)
-            self._nice = nice_to_queue_last(self._watcher.snapshot.value, launch.resources, priority)
-            request = request._replace(is_on_demand=True, nice=self._nice)
-        submitted = await self._launcher.submit(launch.user, request)
+        submitted = await self._launcher.submit(launch.user, self.backend.turns.adjusted(launch, request))
         self.launch = replace(self.launch, home_is_full=submitted.home_is_full)
         if isinstance(self.state, Submitting):
             self.move_to(Queued(submitted.job_id))
@@ -141,8 +133,6 @@ class SlurmNotebook(Notebook):
 
     async def _observe(self, job: Job) -> None:
         self.job = job
-        if job.priority and self.launch.is_gpu_job(self.backend.manager.site):
-            self.backend.priorities[self.launch.user] = job.priority + self._nice
         if isinstance(self.state, Submitting):
             self.move_to(Queued(job.id))
         if job.has_ended:
@@ -159,6 +149,7 @@ class SlurmNotebook(Notebook):
         ):
             cause = f"Your job ran on {job.node} for {SILENT_START_MINUTES} minutes, but Jupyter never reached the hub."
             await self.end(endings.failed_to_start(cause, await self._read_log()))
+        await self.backend.turns.follow(self.launch, job)
 
     async def _follow_requeue(self, job: Job) -> None:
         """A preempted notebook keeps its turn. One whose node failed would restart unattended, maybe days later."""

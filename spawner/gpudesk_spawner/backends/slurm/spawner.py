@@ -35,7 +35,9 @@ class GpudeskSpawner(HubDefaultsMixin, NotebookSpawnerMixin, SlurmSpawner):
     ) -> tuple[Choice, Image | None]:
         manager, left = self.manager, gpu_minutes_left(limits, person.name)
         choice = on_demand.choose_for(manager, self.name, manager.offers_for(person), self.user_options, left)
-        return choice, installed_image(images, choice.image)
+        # The variables were saved in the version that the editor has, whatever has been built since.
+        editor = on_demand.editor_of(self.user, self.name)
+        return choice, editor.launch.image if editor else installed_image(images, choice.image)
 
     def _new_notebook(self, launch: Launch, state: State) -> SlurmNotebook:
         return SlurmNotebook(self.backend, launch, state, self._on_change)
