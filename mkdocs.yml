@@ -22,6 +22,7 @@ nav:
       - use/stop-or-extend.md
       - use/keep-your-variables.md
       - use/close-the-tab.md
+      - use/have-a-gpu-on-demand.md
       - use/work-in-a-course.md
       - use/install-a-package.md
       - use/use-an-environment.md
@@ -60,6 +61,7 @@ nav:
       - administer/uninstall.md
       - administer/storage.md
       - administer/courses.md
+      - administer/on-demand.md
       - administer/data-sets.md
       - administer/images.md
       - administer/applications.md
