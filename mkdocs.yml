@@ -28,11 +28,13 @@ nav:
       - use/use-an-environment.md
       - use/use-a-data-set.md
       - use/plot-your-training.md
+      - use/open-a-web-app.md
       - use/start-a-run.md
       - use/resume-a-run.md
       - use/train-a-unet.md
       - use/start-an-application.md
       - use/work-in-a-project.md
+      - use/work-together.md
       - use/ask-for-more-gpus.md
       - use/use-the-cloud.md
       - use/borrow-gpus.md

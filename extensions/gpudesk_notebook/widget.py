@@ -14,7 +14,7 @@ REFRESH_SECONDS = 2
 COLUMNS: list[tuple[Section, ...]] = [
     ("gpu", "kernels"),
     ("node", "quota"),
-    ("remarks", "time", "queue", "runs"),
+    ("remarks", "time", "queue", "runs", "apps"),
 ]
 STYLE = Path(__file__).parent / "lab/gpudesk/static/panel.css"
 NO_SERVER: Sections = {

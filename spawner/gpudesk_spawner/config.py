@@ -1,6 +1,7 @@
 """JupyterHub's settings for a site."""
 
 import importlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from gpudesk_spawner.backends.slurm.enrolment import JobEnrolment
 from gpudesk_spawner.backends.slurm.spawner import GpudeskSpawner
 from gpudesk_spawner.launch.certificates import internal_tls
 from gpudesk_spawner.launch.enrolment import EnrolmentHandler
+from gpudesk_spawner.launch.invitations import colleagues_of
 from gpudesk_spawner.launch.manager import NotebookManager
 from gpudesk_spawner.launch.on_demand import is_gpu_server
 from gpudesk_spawner.launch.saved_state import saved_ending
@@ -120,6 +122,7 @@ def _configure_pages(hub: Any, manager: NotebookManager) -> None:
         "form_id": lambda user: new_form_id(),
         "in_words": lambda user: in_words,
         "course_of": lambda user: manager.course_of,
+        "colleagues_of": lambda user: partial(colleagues_of, manager),
         "is_gpu_server": lambda user: is_gpu_server,
         "saved_ending": lambda user: saved_ending,
         "unread_messages": lambda user: manager.unread_messages,

@@ -39,7 +39,7 @@ def extend_hub(
             access.duty(manager),
             *([on_demand.duty(app, manager)] if site.on_demand else []),
             Duty("check the proxy's routes", partial(hub_internals.check_routes, app), CHECK_ROUTES_SECONDS),
-            *([invitations.duty(app, manager)] if site.courses else []),
+            *([invitations.duty(app, manager)] if site.courses or site.projects else []),
         ]
         for duty in duties:
             manager.tasks.start(repeat(duty, manager.clock, manager.log))

@@ -33,7 +33,7 @@ from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
 from gpudesk_notebook.status.api_client import ApiClient
 from gpudesk_notebook.status.sampler import Sampler
-from gpudesk_notebook.tools import plots
+from gpudesk_notebook.tools import plots, web_apps
 
 LAB_EXTENSIONS = Path(__file__).parents[1] / "lab"
 TRUST_HUB_SECONDS = 60
@@ -136,7 +136,7 @@ class NotebookServer(JupyterHubSingleUser):
         route = ("/gpudesk/ending", EndingHandler, {**notice, "job_id": self.sampler.status.job_id})
         self.serverapp.web_app.add_handlers(".*$", [route])
         self.handlers.append(("/gpudesk/socket", LabSocket, {"extension": self}))
-        self.handlers.append(("/proxy/.*", plots.NoOtherPorts))
+        self.handlers.extend(web_apps.ROUTES)
         if config := self.job_config.get("editor"):
             editor = self.ending.editor = Editor(self.serverapp, self.sampler, config)
             KernelManager.gpu_job = editor.job

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gpudesk.core import names
 from gpudesk.core.status import Status
 from gpudesk_notebook.home.storage import Storage
+from gpudesk_notebook.job.ports import Port
 from gpudesk_notebook.status.gpus import Reading
 from gpudesk_notebook.status.kernel_usage import KernelMemory
 from gpudesk_notebook.status.memory import Memory
@@ -55,6 +56,7 @@ class NotebookStatus:
     """On the user's files that were ignored at the start."""
     left_out: dict[str, str] = field(default_factory=dict)
     missing_data: list[str] = field(default_factory=list)
+    ports: list[Port] = field(default_factory=list)
     saved_variables: list[State] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)
     """What became of each notebook's variables when they were last saved."""

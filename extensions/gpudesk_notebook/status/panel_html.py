@@ -44,6 +44,7 @@ def sections(status: NotebookStatus, now: float) -> Sections:
         ),
         "queue": _section("Queue", _queue(status, now)),
         "runs": _section("Runs", _runs(status, now)),
+        "apps": _section("Web apps", _web_apps(status)),
         "course": _section("Course", _course(status)),
         "variables": _section("Saved variables", _saved_variables(status)),
         "packages": _section(
@@ -70,6 +71,8 @@ def _on_demand(gpu: GpuOnDemand, status: NotebookStatus, now: float) -> Sections
     return {
         "gpu": _section("GPU", _line(text)),
         **{name: readings[name] for name in ("gpu", "kernels", "node") if name in readings},
+        "apps": _section("Web apps", _web_apps(status))
+        + readings.get("apps", "").replace("Web apps", "Web apps in the GPU job"),
         "time": readings.get("time", "").replace("This notebook", "GPU job")
         + _section("This notebook", times + (held if gpu.is_held else "")),
     }
@@ -121,6 +124,21 @@ def _node(status: NotebookStatus) -> str:
     return _meter("RAM", _share(used, limit), used, limit) + _meter(
         "CPUs", cpus, status.cpus_used, status.cpus, warn=False
     )
+
+
+def _web_apps(status: NotebookStatus) -> str:
+    rows, base = "", os.environ.get("JUPYTERHUB_SERVICE_PREFIX", "/")
+    for port in status.ports:
+        link = f'<a href="{escape(base)}proxy/{port.number}/" target="_blank" rel="noopener">Port {port.number}</a>'
+        reach = (
+            "Everyone on the cluster"
+            if not port.is_loopback
+            else ""
+            if status.is_pod
+            else "Others on this node"
+        )
+        rows += f"<p>{link}: {escape(port.program)}. {reach and f'{reach} can reach it without a login.'}</p>"
+    return rows
 
 
 def _course(status: NotebookStatus) -> str:

@@ -68,6 +68,9 @@ class Processes:
         is_work = any(rate >= least for rate, least in zip(rates, WORK, strict=True))
         return Activity(frozenset(process.pid for process in own), rates.cpu, memory, is_work)
 
+    def names(self) -> dict[int, str]:
+        return {process.pid: family[process.pid] for process, family in self._families().items()}
+
     def apart_from(self, kernels: Set[int], shells: Set[int]) -> list[str]:
         """The programs that these shells have started, or that nohup or tmux has cut loose from them or a kernel."""
         found = []

@@ -14,7 +14,7 @@ from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.core.job_config import JobConfig
 from gpudesk.core.periodic import Duty
 from gpudesk_notebook.home import storage
-from gpudesk_notebook.job import data_sets, pod
+from gpudesk_notebook.job import data_sets, pod, ports
 from gpudesk_notebook.kernels import default_python
 from gpudesk_notebook.kernels.manager import KernelManager
 from gpudesk_notebook.status import kernel_usage, memory, panel_html, status_file
@@ -66,6 +66,7 @@ class Sampler:
             self._paced("ask the portal", self.ask_portal, watched_seconds=5, unwatched_seconds=30),
             self._paced("measure the home", self._measure_storage, watched_seconds=10, unwatched_seconds=600),
             self._paced("list the saved variables", self.list_saved_variables, 10, unwatched_seconds=600),
+            self._paced("list the open ports", self._list_ports, watched_seconds=4, unwatched_seconds=600),
             Duty("sample the job", self._sample, SAMPLE_SECONDS),
         ]
 
@@ -131,6 +132,9 @@ class Sampler:
     async def measure_home(self) -> None:
         here = await asyncio.to_thread(storage.measure, Path.home())
         self.status.storage = await storage.with_quota(here, self.api.home_quota, self.status.storage)
+
+    async def _list_ports(self) -> None:
+        self.status.ports = await asyncio.to_thread(ports.of_processes, Processes().names)
 
     async def list_saved_variables(self) -> None:
         self.status.saved_variables = await asyncio.to_thread(store.everything)

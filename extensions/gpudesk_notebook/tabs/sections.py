@@ -3,7 +3,18 @@
 from typing import Literal
 
 Section = Literal[
-    "remarks", "gpu", "kernels", "node", "quota", "time", "queue", "runs", "course", "variables", "packages"
+    "remarks",
+    "gpu",
+    "kernels",
+    "node",
+    "quota",
+    "time",
+    "queue",
+    "runs",
+    "apps",
+    "course",
+    "variables",
+    "packages",
 ]
 Sections = dict[Section, str]
 """Each one's HTML. A server that has run since before an upgrade may lack some."""

@@ -14,9 +14,6 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from jupyter_server.base.handlers import JupyterHandler
-from tornado import web
-
 from gpudesk.features.environments import kernels
 from gpudesk_notebook import plot_server
 from gpudesk_notebook.job import python_path
@@ -37,16 +34,6 @@ def proxy_entries() -> dict[str, dict[str, Any]]:
         }
         for name, title in TITLES.items()
     }
-
-
-class NoOtherPorts(JupyterHandler):
-    """Hides /proxy/PORT. Anyone on the node may hold a port, and their page would run as this user's Jupyter."""
-
-    async def prepare(self, **_: Any) -> None:
-        await super().prepare()
-        raise web.HTTPError(
-            403, "This server does not forward to ports, since others on the node can use them."
-        )
 
 
 class PlotServer:

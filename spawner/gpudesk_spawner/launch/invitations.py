@@ -1,12 +1,15 @@
-"""A student's invitation to a course's staff, which is a share of the running server."""
+"""An invitation to a course's staff or to a member of a common project, which is a share of the running server."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from jupyterhub import orm
 
 from gpudesk.adapters.freeipa.connection import Unreachable
+from gpudesk.adapters.freeipa.people import Person
+from gpudesk.core.database import directory_cache, transact
+from gpudesk.core.errors import Unavailable
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.records import Course
 from gpudesk_spawner.launch.manager import GROUPS_SECONDS, NotebookManager
@@ -33,20 +36,58 @@ async def present_staff(manager: NotebookManager, course: Course) -> set[str]:
     return present
 
 
+async def colleagues_of(manager: NotebookManager, user: str) -> list[str]:
+    """By the worker's copy, which will do for a list to choose from."""
+    if manager.site.projects and manager.records.projects:
+        with contextlib.suppress(Unavailable):
+            members = await transact(manager.engine, directory_cache.read, "members")
+            teams = (members.get(project.name, ()) for project in manager.records.projects if project.is_open)
+            return sorted({name for team in teams if user in team for name in team} - {user})
+    return []
+
+
+def share_a_project(manager: NotebookManager, owner: Person | None, guest: Person | None) -> bool:
+    common = owner.groups & guest.groups if owner and guest and guest.is_active else frozenset()
+    return bool(manager.site.projects and manager.records.projects_of(common))
+
+
+async def _present_colleagues(manager: NotebookManager, owner: str, guests: Collection[str]) -> set[str]:
+    """Only a definite answer rules anyone out."""
+    with contextlib.suppress(Unreachable):
+        await manager.people.get_many([owner, *guests], max_age=GROUPS_SECONDS)
+    knows_owner, host = manager.people.last_known(owner)
+    known = {name: manager.people.last_known(name) for name in guests}
+    return {
+        name
+        for name, (is_known, guest) in known.items()
+        if not (knows_owner and is_known) or share_a_project(manager, host, guest)
+    }
+
+
 async def _end_lapsed(app: Any, manager: NotebookManager) -> None:
-    """An invitation is to the staff, so it ends for whoever is no longer one of them."""
+    """An invitation ends for whoever is neither among the course's staff nor in a project with the owner."""
     shared = {(share.owner.name, share.spawner.name) for share in app.db.query(orm.Share)}
     if shared:
         await manager.read_records()
     for owner, server in shared:
-        spawner = app.users[owner].spawners.get(server)
-        if spawner and (course := manager.course_of(spawner.notebook)):
-            staff = await present_staff(manager, course)
-            _withdraw(spawner, (s for s in spawner.orm_spawner.shares if s.user and s.user.name not in staff))
+        if not (spawner := app.users[owner].spawners.get(server)):
+            continue
+        course, guests = manager.course_of(spawner.notebook), guests_of(spawner.orm_spawner)
+        staff = await present_staff(manager, course) if course else set()
+        if manager.site.projects:
+            guests -= await _present_colleagues(manager, owner, guests - staff)
+        if course or manager.site.projects:
+            end_invitations(spawner, guests - staff)
 
 
-def end_invitations(spawner: Any) -> None:
-    _withdraw(spawner, spawner.orm_spawner.shares)
+def guests_of(row: Any) -> set[str]:
+    return {share.user.name for share in row.shares if share.user}
+
+
+def end_invitations(spawner: Any, guests: Collection[str] | None = None) -> None:
+    """Without names, all."""
+    shares = spawner.orm_spawner.shares
+    _withdraw(spawner, (one for one in shares if guests is None or (one.user and one.user.name in guests)))
 
 
 def _withdraw(spawner: Any, shares: Iterable[Any]) -> None:

@@ -46,6 +46,6 @@ class Invitation(HubPage):
                 raise web.HTTPError(400, "The course has ended, so its staff can no longer be invited.")
             for name in staff - {self.current_user.name}:
                 orm.Share.grant(self.db, spawner.orm_spawner, self.user_from_username(name).orm_user)
-        elif spawner:
-            end_invitations(spawner)
+        elif spawner and (course := self.manager.course_of(spawner.notebook)):
+            end_invitations(spawner, course.staff)
         self.redirect(f"{self.hub.base_url}home")

@@ -3,6 +3,7 @@
 from gpudesk_spawner.pages.applications import ApplicationsPage
 from gpudesk_spawner.pages.courses import CourseLink, Invitation
 from gpudesk_spawner.pages.gpu_job import GpuJobApi
+from gpudesk_spawner.pages.guests import GuestsPage
 from gpudesk_spawner.pages.help import HelpPage
 from gpudesk_spawner.pages.launch import LaunchPage
 from gpudesk_spawner.pages.login import ChangePasswordPage, LoginPage
@@ -15,6 +16,7 @@ ROUTES: list[tuple[str, type]] = [
     ("/help(?:/(.*))?", HelpPage),
     ("/course/([a-z0-9-]+)", CourseLink),
     ("/invite", Invitation),
+    ("/guests", GuestsPage),
     ("/applications", ApplicationsPage),
     ("/api/gpudesk/gpu-job", GpuJobApi),
     ("/spawn", LaunchPage),

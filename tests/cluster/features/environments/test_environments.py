@@ -88,14 +88,6 @@ def test_a_venv_is_a_kernel_with_the_panel_and_its_plots_are_live(trial, hub, vi
     student.screenshot("tensorboard")
 
 
-def test_the_proxy_leads_to_no_other_port(hub):
-    kernel = hub.kernel("student2")
-    port = kernel.run(
-        "import socket; held = socket.create_server(('127.0.0.1', 0)); print(held.getsockname()[1])"
-    )
-    assert hub.request("GET", f"/user/student2/proxy/{port}/", timeout=30).status_code == 403
-
-
 def test_plots_and_kernels_are_private_and_end_with_the_notebook(trial, hub):
     kernel, node, neighbour = hub.kernel("student2"), trial.job_of("student2")["node"], hub.token("student1")
     for name in ("tensorboard", "visdom"):
