@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cloudpickle
 
-from gpudesk_notebook.kernels.sessions import CLOUDPICKLE
+from gpudesk_notebook.job.job_folder import CLOUDPICKLE
 from gpudesk_notebook.variables import notebook_file, store
 from support.paths import CHECKOUT
 
@@ -26,7 +26,7 @@ class Notebook:
         self._program, self.home, self.path = program, home, home / "work.ipynb"
         self._numbers = itertools.count()
         self.path.write_text(json.dumps({"cells": [{"id": "first"}]}))
-        shutil.copy(cloudpickle.cloudpickle.__file__, home / CLOUDPICKLE)
+        shutil.copy(cloudpickle.cloudpickle.__file__, home / f"{CLOUDPICKLE}.py")
 
     def kernel(self, *steps, id=None, **environment):
         """What each cell has printed. None if the kernel has died."""

@@ -5,6 +5,9 @@ import shlex
 import sys
 from pathlib import Path
 
+CLOUDPICKLE = "gpudesk_cloudpickle"
+"""The server's copy of that module, in this folder. The user's Python may have another version of it, or none."""
+
 
 def path(name: str = "") -> Path:
     return Path(os.environ["GPUDESK_JOB_FOLDER"], name)

@@ -15,7 +15,6 @@ from gpudesk_notebook.kernels.default_python import WITHOUT_GPU
 from gpudesk_notebook.variables import store
 from gpudesk_notebook.variables.notebook_file import NotebookFile
 
-CLOUDPICKLE = "gpudesk_cloudpickle.py"
 SWITCH_ANYWAY = "To switch without them, restart the kernel first."
 
 
@@ -28,7 +27,9 @@ def offer_cloudpickle() -> None:
     package = find_spec("cloudpickle")
     assert package and package.origin
     with contextlib.suppress(OSError):
-        shutil.copyfile(Path(package.origin).with_name("cloudpickle.py"), job_folder.path(CLOUDPICKLE))
+        shutil.copyfile(
+            Path(package.origin).with_name("cloudpickle.py"), job_folder.path(f"{job_folder.CLOUDPICKLE}.py")
+        )
 
 
 def start_fresh(kernel_id: str) -> None:

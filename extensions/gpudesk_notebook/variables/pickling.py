@@ -14,11 +14,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.job.job_folder import CLOUDPICKLE
 from gpudesk_notebook.variables import arrays, functions, tensors
 from gpudesk_notebook.variables.memory import Memory
 
-CLOUDPICKLE = "gpudesk_cloudpickle"
-"""The server's copy, in the job's folder. The user's Python may have another version of it, or none."""
 Reducer = Callable[[Any, Memory], Any]
 # There is one of each in a process, and variables only point to it.
 SINGLETONS = (
