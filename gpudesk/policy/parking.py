@@ -34,10 +34,21 @@ class Turns:
     def is_back_soon(self, seconds: float) -> bool:
         """True if, once the other jobs that wait have got theirs, enough GPUs still change hands within that time."""
         snapshot, job, now = self._snapshot, self._job, self._snapshot.asked_at
-        next_end = now + seconds + 60 * SHORTEST_MINUTES
-        reserved = {
-            node for r in snapshot.reservations if r.start < next_end and r.end > now for node in r.nodes
-        }
+
+        def reserved_within(minutes: int) -> set[str]:
+            coming = (
+                r for r in snapshot.reservations if r.start < now + seconds + 60 * minutes and r.end > now
+            )
+            return {node for r in coming for node in r.nodes}
+
+        reserved = reserved_within(job.minutes or 0)
+        # The next job is shortened only if all its nodes close.
+        if all(
+            name in reserved
+            for name, node in self._nodes.items()
+            if node.in_service and node.gpus(job.gpu_model)
+        ):
+            reserved = reserved_within(SHORTEST_MINUTES)
         nodes = {name: node for name, node in self._nodes.items() if node.in_service and name not in reserved}
         in_turn: float = sum(node.free_gpus(job.gpu_model) for node in nodes.values())
         for other in (other for other in self._holders if other.node in nodes):
@@ -74,10 +85,10 @@ class Turns:
         return sum(map(self._gpus_of, ahead)) / (rate * staying / held)
 
 
-def nice_to_queue_last(snapshot: Snapshot, wanted: Resources, priority: int, on_demand: Set[str]) -> int:
-    """Kernels that keep coming back with a higher priority would never let the other jobs that wait have a turn."""
+def jobs_overtaken(snapshot: Snapshot, wanted: Resources, priority: int, on_demand: Set[str]) -> list[Job]:
+    """Kernels that keep coming back with a higher priority would never let these have a turn."""
     line = snapshot.line(wanted.partition, wanted.gpu_model)
-    return max([0, *(priority - job.priority for job in line if job.id not in on_demand)])
+    return [job for job in line if job.priority < priority and job.id not in on_demand]
 
 
 def minutes_before_reservation(snapshot: Snapshot, wanted: Resources) -> int | None:

@@ -15,7 +15,7 @@ from gpudesk_notebook.kernels.default_python import WITHOUT_GPU
 from gpudesk_notebook.variables import store
 from gpudesk_notebook.variables.notebook_file import NotebookFile
 
-SWITCH_ANYWAY = "To switch without them, restart the kernel first."
+SWITCH_ANYWAY = "Mend that, or restart the kernel to switch without them."
 
 
 def file_of(kernel_id: str) -> NotebookFile:

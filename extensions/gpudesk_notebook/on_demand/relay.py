@@ -165,8 +165,9 @@ class Relay:
             writing.cancel()
             self._outgoing = None
             await socket.close()
-        self._earlier = link if link.farewell or not self.is_busy else None
         sent, self._sent = list(self._sent.values()), {}
+        is_told = not link.farewell and any(request.kind == "execute_request" for request in sent)
+        self._earlier = None if is_told else link
         self._fail(sent, "GpuJobEnded", f"The GPU job has ended. {link.farewell}" if link.farewell else LOST)
 
     def _receive(self, channel: str, parts: list[bytes]) -> None:

@@ -59,7 +59,8 @@ class Variables:
         else:
             async with self._one_at_a_time:
                 answer = await _save(kernel, await self._room(), MOST_SECONDS)
-        if not (problem := str(answer.get("problem") or "")):
+        lost = ", ".join(answer.get("lost", ()))
+        if not (problem := str(answer.get("problem") or (lost and f"{lost} cannot be saved"))):
             # So that its end does not give them up.
             sessions.file_of(kernel_id).set("notebook", "")
         return problem

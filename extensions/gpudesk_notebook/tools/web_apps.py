@@ -16,6 +16,9 @@ class OwnPort(LocalProxyHandler):
 
     async def prepare(self, *arguments: Any, **options: Any) -> None:
         await super().prepare(*arguments, **options)
+        # In the place of the XSRF token, which an app's own forms lack.
+        if not self.check_origin():
+            raise web.HTTPError(403, "Another site's page may not use your app.")
         port = int(self.path_args[0])
         listeners = await asyncio.to_thread(list, ports.own_listeners())
         if not (listener := next((one for one in listeners if one.port == port), None)):

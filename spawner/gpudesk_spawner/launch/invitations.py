@@ -11,7 +11,7 @@ from gpudesk.adapters.freeipa.people import Person
 from gpudesk.core.database import directory_cache, transact
 from gpudesk.core.errors import Unavailable
 from gpudesk.core.periodic import Duty
-from gpudesk.policy.records import Course
+from gpudesk.policy.records import NO_RECORDS, Course
 from gpudesk_spawner.launch.manager import GROUPS_SECONDS, NotebookManager
 
 CHECK_SECONDS = 3
@@ -69,7 +69,8 @@ async def _end_lapsed(app: Any, manager: NotebookManager) -> None:
     shared = {(share.owner.name, share.spawner.name) for share in app.db.query(orm.Share)}
     if shared:
         await manager.read_records()
-    for owner, server in shared:
+    # Until the database has answered once, nobody would count as staff or colleague.
+    for owner, server in () if manager.records is NO_RECORDS else shared:
         if not (spawner := app.users[owner].spawners.get(server)):
             continue
         course, guests = manager.course_of(spawner.notebook), guests_of(spawner.orm_spawner)

@@ -55,7 +55,17 @@ class GpuJobApi(HubPage, APIHandler):
         if (notebook := self._notebook) and notebook.state.name == self.get_argument("after", ""):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(notebook.changed.wait(), NEWS_SECONDS)
-        self._answer(self._status())
+        async with self._lock:
+            if self._is_needlessly_short():
+                await self._end()
+                await self._start()
+            else:
+                self._answer(self._status())
+
+    def _is_needlessly_short(self) -> bool:
+        notebook = self._notebook
+        is_waiting = notebook and isinstance(notebook.state, Queued)
+        return bool(is_waiting and notebook.backend.turns.is_needlessly_short(notebook.launch))
 
     async def post(self) -> None:
         """Starts the job unless there is one. For one that runs, the answer has the way in."""
@@ -87,9 +97,12 @@ class GpuJobApi(HubPage, APIHandler):
 
     async def delete(self) -> None:
         async with self._lock:
-            if notebook := self._notebook:
-                await asyncio.shield(self.manager.tasks.start(notebook.end(endings.STOPPED)))
+            await self._end()
         self._answer(self._status())
+
+    async def _end(self) -> None:
+        if notebook := self._notebook:
+            await asyncio.shield(self.manager.tasks.start(notebook.end(endings.STOPPED)))
 
     async def _until_gone(self) -> None:
         """The hub takes a moment to clean up after the last job."""

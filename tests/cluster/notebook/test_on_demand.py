@@ -194,6 +194,9 @@ def test_a_save_that_fails_keeps_the_gpu_and_the_kernel_and_a_loss_is_told(trial
         trial.run("scancel", job_id)
         until(lambda: gpu_jobs(trial, "student5") == [] and len(hub.servers()) == 1)
         assert "The variables of work.ipynb are not kept" in kernel.run("pass")
+    kernel.run("numbers = (n for n in range(3))")
+    refused = hub.request("PATCH", f"/user/student5/api/sessions/{session['id']}", json=switch)
+    assert "numbers cannot be saved" in refused.text
 
 
 def test_only_an_editor_asks_for_a_gpu_job_and_only_its_token_opens_that(trial, hub):

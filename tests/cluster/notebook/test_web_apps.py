@@ -53,6 +53,9 @@ def test_only_the_users_own_ports_are_forwarded_and_listed(trial, hub, visit):
     person = visit("student1")
     person.open_notebook(hub, "student1")
     person.page.locator(".gpudesk-summary").click()
+    for origin, status in [(trial.url, 200), ("http://neighbour.hub.test", 403)]:
+        address = f"{trial.url}/user/student1/proxy/8101/page.txt"
+        assert person.page.request.get(address, headers={"Origin": origin}).status == status
     listed = person.page.locator("#gpudesk-details").get_by_role("group", name="Web apps").locator("p")
     expect(listed).to_contain_text(
         ["Others on this node can reach it", "Everyone on the cluster can reach it"]

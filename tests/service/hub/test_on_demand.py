@@ -147,7 +147,7 @@ def test_usage_and_cluster_tell_held_from_busy_time_by_kind(cluster, hub, editor
     assert "<td>editor</td>" in page
 
 
-def test_a_gpu_job_that_waits_is_kept_short_enough_to_start_before_a_lab(cluster, hub, editor):
+def test_a_gpu_job_that_waits_is_kept_short_enough_to_start_before_a_lab_and_no_shorter(cluster, hub, editor):
     start = int(cluster.clock.time()) + 3600
     times = (f"StartTime=uts{start}", f"EndTime=uts{start + 3600}")
     cluster.run(
@@ -159,5 +159,8 @@ def test_a_gpu_job_that_waits_is_kept_short_enough_to_start_before_a_lab(cluster
     for _ in range(3):
         cluster.clock.advance(minutes=5)
     cluster.until(lambda: cluster.jobs("student1")[1]["minutes"] < 40)
+    cluster.run("scontrol", "delete", "ReservationName=lab")
+    cluster.clock.advance(minutes=2)
+    cluster.until(lambda: ask("GET") and [job["minutes"] for job in cluster.jobs("student1")] == [480, 120])
     cluster.run("scancel", blocker)
     running(cluster, ask)
