@@ -41,8 +41,19 @@
     - role: munge
     - role: software
     - role: user_namespaces
-    - role: apptainer
+    - role: conda_program
+      vars:
+        conda_program_name: apptainer
+        conda_program_version: 1.4.*
+        # It finds its helpers by the PATH.
+        conda_program_command: PATH=$PATH:/opt/apptainer/bin exec /opt/apptainer/bin/apptainer
       tags: [apptainer, packages]
+    - role: conda_program
+      vars:
+        conda_program_name: code-server
+        conda_program_version: 4.114.*
+        conda_program_command: exec /opt/code-server/bin/node /opt/code-server/share/code-server/out/node/entry.js
+      tags: [code-server, packages]
 
 - name: Serve the home and data folders
   hosts: file_server

@@ -45,7 +45,15 @@ from gpudesk_trial.progress import console, stage
 SETTINGS = RUNNING / "settings.json"
 MARKER = STATE / "gpudesk-trial"
 UNCONFINED = "A job failed in this host's cgroups, so jobs will not be confined:"
-USERS_DATA = ("/home", "/data", "/var/lib/gpudesk", "/var/spool/slurm", services.DATABASE, "/var/log/units")
+USERS_DATA = (
+    "/home",
+    "/data",
+    configuration.SCRATCH,
+    "/var/lib/gpudesk",
+    "/var/spool/slurm",
+    services.DATABASE,
+    "/var/log/units",
+)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from gpudesk_trial.machines import INTERFACE, IPA, hosts_file, node_machines
 PROXY_PORT = 8000
 MAIL_PORT = 2525
 MAX_NODES = 32
+SCRATCH = "/scratch"
 WELCOME = "/etc/gpudesk/Welcome.ipynb"
 # Where the trial differs from the configuration that Ansible installs.
 SLURM = {
@@ -74,7 +75,7 @@ def site_for_trial(name: str, real_gpus: HostGpus | None, url: str, has_quotas: 
         settings["burst"] = cloud.site_section(settings["burst"])
     settings["pool"] = pool.site_section(name, settings)
     settings["data"] = example_data.site_section(settings)
-    settings["storage"] = {"quotas": "btrfs"} if has_quotas else {}
+    settings["storage"] = {"scratch": SCRATCH} | ({"quotas": "btrfs"} if has_quotas else {})
     # Nothing leaves the trial. `gpudesk trial logs mail` shows what was sent.
     settings["mail"] = {"server": "localhost", "port": MAIL_PORT, "sender": f"gpudesk@{DOMAIN}"}
     settings["notebook"] |= {"python": f"{VENV}/bin/python", **({} if real_gpus else {"welcome": WELCOME})}
@@ -146,7 +147,7 @@ def write_configuration(site: Site, confinement: Confinement | None) -> None:
         chown slurm /etc/slurm/slurmdbd.conf
         mkdir -p {nodes}
         install -d -o slurm /var/spool/slurm/controller
-        install -d -m 1777 /data""",
+        install -d -m 1777 /data {SCRATCH}""",
     )
     if CloudSite.of(site).burst:
         cloud.write_configuration()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpudesk.core.errors import Refusal
-from gpudesk_trial import freeipa, plots, progress, sources
+from gpudesk_trial import freeipa, plots, progress, sources, vs_code
 from gpudesk_trial.layout import GUEST, ROOT, SCRIPTS, SNAPSHOTS, STAGES, VENV, inside, write
 from gpudesk_trial.machines import DIES_WITH_US, IPA, hosts_file, run_once
 
@@ -60,6 +60,7 @@ def pending_stages() -> list[Stage]:
         Stage(
             "plots", "Installing TensorBoard and visdom", plots.install, plots.MADE_FROM + python.made_from
         ),
+        Stage("vs-code", "Installing VS Code", vs_code.install, vs_code.PACKAGE + vs_code.COMMAND),
         Stage("proxy", "Installing the proxy", _proxy, PROXY_PACKAGE),
         Stage("oidc", "Installing an OpenID provider", _oidc, OIDC_PACKAGE),
         Stage("nvml", "Building the simulated GPU driver", _nvml, (GUEST / "nvml.c").read_text()),

@@ -1,5 +1,6 @@
 """The job's program: enrols with the hub, then runs Jupyter. Arguments: URL, fingerprint, launch id."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -10,8 +11,10 @@ from gpudesk.adapters.slurm.tag import ON_DEMAND_NAME
 from gpudesk.core import site_copy
 from gpudesk.core.notebook_image import NotebookImage
 from gpudesk_notebook import live_panel
-from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod
+from gpudesk_notebook.home import scratch
+from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod, temporary
 from gpudesk_notebook.kernels import default_python
+from gpudesk_notebook.on_demand.temporary_files import TemporaryFiles
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
 from gpudesk_notebook.server.quick_imports import (
     import_jsonschema,
@@ -20,7 +23,7 @@ from gpudesk_notebook.server.quick_imports import (
 )
 
 
-def main(url: str, fingerprint: str, launch: str) -> None:
+def serve(cleanup: contextlib.ExitStack, url: str, fingerprint: str, launch: str) -> None:
     job_log.tolerate_full_disk()
     # The shell ignores these for a command in the background, and terminals would inherit that.
     for interrupt in (signal.SIGINT, signal.SIGQUIT):
@@ -56,6 +59,13 @@ def main(url: str, fingerprint: str, launch: str) -> None:
         from gpudesk_notebook.home.personal_files import PersonalFiles
         from gpudesk_notebook.server.extension import NotebookServer
     os.environ["PATH"] += f":{Path(sys.executable).parent}"
+    cleanup.enter_context(temporary.private_folder(config["session"] if "has_editor" in config else ""))
+    if "has_editor" in config:
+        TemporaryFiles(config["session"]).bring_back()
+    elif "editor" in config:
+        TemporaryFiles(config["session"]).forget()
+        cleanup.callback(TemporaryFiles(config["session"]).forget)
+    remark = scratch.use(config["scratch"]) if config["scratch"] else ""
     if config["share"]:
         os.environ.update(gpu_share.defaults(**config["share"]))
     # Kubernetes has mounted a pod's data sets already.
@@ -68,7 +78,8 @@ def main(url: str, fingerprint: str, launch: str) -> None:
     if "has_editor" in config:
         # In the place of all that are installed. JupyterLab runs in the editor.
         NotebookServer.serverapp_config = {"jpserver_extensions": {"jupyter_server_terminals": True}}
-    NotebookServer.personal = PersonalFiles()
+    NotebookServer.personal = PersonalFiles(config["modules"])
+    NotebookServer.personal.remarks += [remark] if remark else []
     with NotebookServer.personal.hidden():
         server = NotebookServer.initialize_server(["--port=0", *config["arguments"]])
     server.start()
@@ -76,4 +87,5 @@ def main(url: str, fingerprint: str, launch: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with contextlib.ExitStack() as stack:
+        serve(stack, *sys.argv[1:])

@@ -1,6 +1,6 @@
 """What the hub answers a notebook's job that has enrolled."""
 
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 NOTEBOOKS_AUTHORITY = "tls-notebooks.crt"
 """The file by which an editor and its GPU job know each other's certificates."""
@@ -64,6 +64,14 @@ class JobConfig(TypedDict):
     data: dict[str, str]
     """The data sets' folders, by name."""
     share: ShareConfig | None
+    smaller: dict[str, Any] | None
+    """The share of the same GPU that its owner may have, for the report."""
+    modules: list[str]
+    scratch: str | None
+    folders: dict[str, str] | None
+    """The user's shared folders, by their links' paths. None while the hub does not know them."""
+    run_options: list[str] | None
+    """Those of `gpudesk run` for a run like this notebook. None for a pod."""
     course_folder: str | None
     idle: IdleConfig | None
     waits_for: str | None
@@ -74,3 +82,5 @@ class JobConfig(TypedDict):
     """In a notebook with a GPU on demand."""
     has_editor: NotRequired[bool]
     """In its GPU job."""
+    session: NotRequired[str]
+    """In both: eight letters that stay the same from one GPU job to the next."""

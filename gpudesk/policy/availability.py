@@ -7,13 +7,16 @@ from typing import TypedDict
 
 from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.node_details import NodeDetails
 from gpudesk.adapters.slurm.nodes import Node
 from gpudesk.adapters.slurm.reservations import Reservation
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core.durations import in_words
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.core.wording import count
 from gpudesk.policy.existing_accounts import held_under
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
+from gpudesk.policy.sizes import Size, places_without_gpus, usual
 
 # A run that is offered must still fit after its user has read the page and Slurm has looked at it.
 MARGIN_SECONDS = 180
@@ -79,6 +82,27 @@ def availability(
     )
 
 
+def for_size(
+    now: Availability, offer: Offer, gpus: int, size: Size, nodes: Iterable[NodeDetails]
+) -> Availability:
+    """Free GPUs are of no use while other jobs have the CPUs or the RAM beside them."""
+    model, per_gpu = offer.gpu_model, offer.per_gpu
+    free = [
+        Size(one.cpus - one.cpus_taken, (one.memory_mb - one.memory_mb_taken) // 1024)
+        for one in nodes
+        if one.node.in_service
+        if (one.node.free_shares(model, per_gpu) if offer.profile.share else one.node.free_gpus(model))
+        >= gpus
+    ]
+    if not free or now.obstacle or any(room.holds(size) for room in free):
+        return now
+    cpus, memory_gb = max(free, key=min)
+    obstacle = (
+        f"Only {count(cpus, 'CPU')} and {memory_gb} GB of RAM are free, so it waits for another job's end."
+    )
+    return replace(now, wait_seconds=None, obstacle=obstacle, minutes_that_start_now=None)
+
+
 def _out_of_service(nodes: Iterable[Node], nodes_lent: Collection[str]) -> str:
     if lent := ", ".join(node.name for node in nodes if node.name in nodes_lent):
         return f"The GPU pool keeps {lent} out of service for a loan. It starts once the lent GPUs are back."
@@ -88,12 +112,12 @@ def _out_of_service(nodes: Iterable[Node], nodes_lent: Collection[str]) -> str:
 def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: int) -> list[Job]:
     holding = [job for job in snapshot.jobs_of(uid) if not (job.is_waiting or job.has_ended)]
     if allowed := offer.job_limits:
-        gpus, count = allowed.gpus_at_once, allowed.jobs_at_once
+        gpus, jobs_cap = allowed.gpus_at_once, allowed.jobs_at_once
         with_gpus = [job for job in held_under(gpus, holding) if job.gpus]
-        counted = held_under(count, holding)
+        counted = held_under(jobs_cap, holding)
         if gpus and not offer.profile.share and sum(job.gpus for job in with_gpus) >= gpus.most:
             return with_gpus
-        return counted if count and len(counted) >= count.most else []
+        return counted if jobs_cap and len(counted) >= jobs_cap.most else []
     alike = [job for job in holding if job.qos == offer.qos]
     in_partition = [job for job in holding if offer.profile.partition in job.partitions and job.gpus]
     limits = [
@@ -108,7 +132,7 @@ def _own_jobs_in_the_way(site: BaseSite, offer: Offer, snapshot: Snapshot, uid: 
 
 
 def _without_gpu(site: BaseSite, offer: Offer, snapshot: Snapshot) -> Availability:
-    places = site.places_without_gpus(offer.profile)
+    places = places_without_gpus(site, offer.profile)
     if not offer.job_limits and snapshot.running_under[offer.qos] >= places:
         return Availability(obstacle=f"All {places} places for notebooks without a GPU are taken.")
     # The node that stays open longest counts.
@@ -156,11 +180,13 @@ def sooner_choices(
     gpu_minutes_left: Mapping[str, int | None],
     image: str = "",
     data: Iterable[str] = (),
+    modules: Iterable[str] = (),
 ) -> list[SoonerChoice]:
     """For someone who waits: from each GPU profile, the closest thing to their request that starts now."""
     choices: list[SoonerChoice] = []
     waited_for = (asked.partition, asked.gpu_model, asked.gpus, asked.minutes)
-    kept = {name: value for name, value in {"image": image, "data": list(data)}.items() if value}
+    chosen = {"image": image, "data": list(data), "modules": list(modules)}
+    kept = {name: value for name, value in chosen.items() if value}
     for offer in (offer for offer in offers if not image or image in offer.images):
         is_alike = offer.profile.gpu and not (offer.profile.share or offer.profile.on_demand)
         if not (is_alike and asked.gpus) or offer.account != asked.account:
@@ -174,7 +200,13 @@ def sooner_choices(
             minutes = min(minutes, int(60 * offer.most_hours(gpus, gpu_minutes_left.get(offer.account))))
             if minutes and (offer.profile.partition, offer.gpu_model, gpus, minutes) != waited_for:
                 label = f"{gpus} \N{MULTIPLICATION SIGN} {offer.profile.title} for {in_words(minutes * 60)}"
+                if not (size := usual(offer.profile, gpus)).holds(_asked_for(asked, gpus)):
+                    label += f", with {count(size.cpus, 'CPU')} and {size.memory_gb} GB of RAM"
                 options = {"profile": offer.name, "gpus": gpus, "hours": round(minutes / 60, 4)}
                 choices.append({"label": label, "options": options | kept})
             break
     return choices
+
+
+def _asked_for(asked: Resources, gpus: int) -> Size:
+    return Size(asked.cpus * gpus // asked.gpus, asked.memory_gb * gpus // asked.gpus)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpudesk.adapters.slurm.cloud_consent import consent_with
 from gpudesk.adapters.slurm.job_request import Resources
@@ -11,11 +11,14 @@ from gpudesk.adapters.storage.images import Image
 from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.site import BaseSite, CloudNodes, Profile
-from gpudesk.policy import node_limits
+from gpudesk.core.settings.values import MODULE_PATTERN
+from gpudesk.core.wording import count
+from gpudesk.policy import node_limits, sizes
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
 from gpudesk.policy.records import Lab
 
-OPTIONS = ("profile", "gpus", "hours", "project", "image", "data", "cloud")
+OPTIONS = ("profile", "gpus", "cpus", "memory_gb", "hours", "project", "image", "modules", "data", "cloud")
+MOST_MODULES = 20
 RENEWED = {
     "day": "at midnight",
     "week": "on Sunday at 00:00",
@@ -34,6 +37,9 @@ class Choice:
     minutes: int
     account: str
     image: str
+    size: sizes.Size
+    exclude: tuple[str, ...]
+    modules: tuple[str, ...]
     reservation: str = ""
     consent: str = ""
     on_behalf_of: str = ""
@@ -41,20 +47,20 @@ class Choice:
 
     @property
     def resources(self) -> Resources:
-        profile, units = self.offer.profile, max(1, self.gpus)
+        profile = self.offer.profile
         return Resources(
             partition=profile.partition,
             account=self.account,
             qos=self.offer.qos,
             gpu_model=self.offer.gpu_model,
             gpus=self.gpus,
-            cpus=profile.cpus * units,
-            memory_gb=profile.memory_gb * units,
+            cpus=self.size.cpus,
+            memory_gb=self.size.memory_gb,
             minutes=self.minutes,
             share=profile.share,
             reservation=self.reservation,
             consent=self.consent,
-            exclude=",".join(profile.exclude),
+            exclude=",".join(self.exclude),
         )
 
 
@@ -135,12 +141,64 @@ def choose(
             f"Choose from: {listed}." if listed else "Leave the image out.",
         )
     minutes, now = round(hours * 60), clock.time()
+    size, exclude = choose_size(site, offer, gpus, options)
+    choice = Choice(offer, gpus, minutes, account, str(image), size, exclude, _modules(offer, options, image))
     if lab := lab_now(offer, now):
         # Slurm would end it with the lab anyway, but without the warnings of a time limit.
         fitting = int(lab.end - max(now, lab.start)) // 60 - 1
         reservation = site.names.reservation_of(lab.course, lab.start)
-        return Choice(offer, gpus, min(minutes, fitting), account, str(image), reservation)
-    return Choice(offer, gpus, minutes, account, str(image), consent=_consent(site, offer, options))
+        return replace(choice, minutes=min(minutes, fitting), reservation=reservation)
+    return replace(choice, consent=_consent(site, offer, options))
+
+
+def choose_size(
+    site: BaseSite, offer: Offer, gpus: int, options: Mapping[str, object]
+) -> tuple[sizes.Size, tuple[str, ...]]:
+    """And the nodes to keep off. An empty field is the card's usual size."""
+    usual, asked = sizes.usual(offer.profile, gpus), {}
+    for name, noun in (("cpus", "CPU"), ("memory_gb", "GB")):
+        if str(options.get(name) if options.get(name) is not None else "").strip():
+            asked[name] = _amount(site, offer, gpus, name, noun, _number(options, name, 0))
+    size, exclude = usual._replace(**asked), tuple(offer.profile.exclude)
+    if usual.holds(size):
+        return size, exclude
+    nodes = sizes.by_node(site, offer.profile, gpus)
+    if len(too_small := [name for name, most in nodes.items() if not most.holds(size)]) == len(nodes):
+        raise NotAllowed("No node has both that many CPUs and that much RAM for you.", "Ask for less of one.")
+    return size, (*exclude, *too_small)
+
+
+def _amount(site: BaseSite, offer: Offer, gpus: int, name: str, noun: str, asked: float) -> int:
+    if not (most := getattr(sizes.largest(site, offer, gpus), name)):
+        raise Refusal(f'The profile "{offer.name}" gets whatever RAM is free.', "Leave the RAM out.")
+    if asked != int(asked) or asked < 1:
+        raise Refusal(f"{asked:g} will not do for {name}.", f"Give a whole number from 1 to {most}.")
+    if asked <= most:
+        return int(asked)
+    has_more = gpus < offer.gpus[-1] and getattr(sizes.largest(site, offer, gpus + 1), name) > most
+    is_rule = (rule := getattr(offer.rules, f"{name}_per_gpu")) and most >= rule * max(
+        1, gpus
+    ) // offer.per_gpu
+    why = "Your group's rules allow no more." if is_rule else "The rest is kept for other people's jobs."
+    what = count(int(asked), noun) + " of RAM" * (noun == "GB")
+    beside = f" and {count(gpus, 'GPU')}" if offer.gpus[-1] > 1 else ""
+    raise NotAllowed(
+        f'You cannot have {what} with the profile "{offer.name}"{beside}. {why}',
+        f"Choose at most {most}{', or more GPUs' * has_more}.",
+    )
+
+
+def _modules(offer: Offer, options: Mapping[str, object], image: object) -> tuple[str, ...]:
+    """The profile's, and then the user's. A form sends them as one line."""
+    given = options.get("modules") or []
+    names = " ".join(map(str, given if isinstance(given, list) else [given])).replace(",", " ").split()
+    if len(names) > MOST_MODULES:
+        raise Refusal(f"That is more than {MOST_MODULES} modules.", "Load the others in ~/.bash_profile.")
+    if odd := next((name for name in names if not re.fullmatch(MODULE_PATTERN, name)), None):
+        raise Refusal(f"{_quote(odd)} is not a module's name.", 'Give names like "cuda/12.4 fftw".')
+    if image and names:
+        raise Refusal("The cluster's modules do not reach into an image.", "Leave out the one or the other.")
+    return () if image else tuple(dict.fromkeys([*offer.profile.modules, *names]))
 
 
 def clouds_for(site: BaseSite, profile: Profile) -> list[CloudNodes]:
@@ -184,18 +242,18 @@ def _account(site: BaseSite, offer: Offer, project: object) -> str:
 
 
 def _gpus(site: BaseSite, offer: Offer, options: Mapping[str, object]) -> int:
-    count = _number(options, "gpus", offer.gpus[0])
-    if (gpus := int(count)) == count and gpus in offer.gpus:
+    asked = _number(options, "gpus", offer.gpus[0])
+    if (gpus := int(asked)) == asked and gpus in offer.gpus:
         return gpus
     next_step = f"Set gpus to {f'1 to {offer.gpus[-1]}' if len(offer.gpus) > 1 else offer.gpus[0]}."
-    too_many = count > offer.gpus[-1] > 0
+    too_many = asked > offer.gpus[-1] > 0
     partition = site.partitions.get(offer.profile.partition)
     if too_many and offer.gpus_rule.endswith("leave_one_gpu"):
         next_step += " Nobody may hold all GPUs of a node."
     elif too_many and partition and partition.approval and not offer.granted:
         next_step += ' For more, ask on the page "More GPUs".'
     raise NotAllowed(
-        f'You cannot have {count:g} GPUs with the profile "{offer.name}".',
+        f'You cannot have {asked:g} GPUs with the profile "{offer.name}".',
         next_step + _elsewhere(site, too_many),
     )
 

@@ -1,10 +1,13 @@
 """From a person's groups, courses and grants to what they are offered."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 from gpudesk.adapters.slurm.association_limits import JobLimits
+from gpudesk.adapters.slurm.job_request import Resources
 from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.core.job_reports import Share
 from gpudesk.core.settings.site import BaseSite, Group, Profile
 from gpudesk.policy import node_limits
 from gpudesk.policy.existing_accounts import job_limits_for
@@ -36,6 +39,8 @@ class Offer:
     """Slurm's type for the profile's GPU, if it has one."""
     job_limits: JobLimits | None = None
     """At a site with accounts of its own."""
+    can_grow: ClassVar[bool] = True
+    """Whether a job may have more CPUs and memory than the profile's."""
 
     @property
     def name(self) -> str:
@@ -173,3 +178,15 @@ def _offer(site: BaseSite, group: str, name: str, granted: int | None) -> Offer:
         is_best_effort=bool(partition.best_effort_hours),
         granted=granted if is_granted else 0,
     )
+
+
+def share_instead(offers: Iterable[Offer], job: Resources | None) -> dict[str, Any] | None:
+    """For a job's report: a share of the same GPU that its owner may have. A course's is for that course's work."""
+    if not (job and job.gpus) or job.share:
+        return None
+    for offer in offers:
+        profile = offer.profile
+        is_alike = (profile.partition, offer.gpu_model) == (job.partition, job.gpu_model)
+        if profile.share and is_alike and (not offer.course or offer.account == job.account):
+            return Share(profile.title, offer.per_gpu, profile.cpus, profile.memory_gb)._asdict()
+    return None

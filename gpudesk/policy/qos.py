@@ -5,7 +5,7 @@ from typing import NamedTuple
 from gpudesk.adapters.slurm.accounting import Settings
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.policy import node_limits
+from gpudesk.policy import node_limits, sizes
 
 # Above every group, or a notebook that needs no GPU would wait behind those that do.
 CPU_PRIORITY = 200
@@ -62,23 +62,12 @@ def wanted_qos(site: BaseSite) -> dict[str, Settings]:
             "Flags": "DenyOnLimit",
             "Priority": str(CPU_PRIORITY),
             "MaxTRES": gpus_and_shares(0),
-            "GrpTRES": _cpus_and_memory(*site.room_without_gpus(partition)),
-            "MaxTRESPU": _cpus_and_memory(*_room_for_one_person(site, partition)),
+            "GrpTRES": _cpus_and_memory(*sizes.room_without_gpus(site, partition)),
+            "MaxTRESPU": _cpus_and_memory(*sizes.room_for_one_person(site, partition)),
             "MaxSubmitJobsPU": str(CPU_JOBS_PER_USER),
             "GrpTRESMins": NEVER_REACHED,
         }
     return wanted | {qos: _for_partition(site, name) for name, qos in partition_qos(site).items()}
-
-
-def _room_for_one_person(site: BaseSite, partition: str) -> tuple[int, int]:
-    """Half, or one person could keep everyone else from their files. Of editors, one for each of their servers."""
-    cpus, memory_gb = (amount // 2 for amount in site.room_without_gpus(partition))
-    profiles = {name: p for name, p in site.profiles.items() if p.partition == partition and not p.gpu}
-    if list(profiles) == [site.editor]:
-        (editor,), servers = profiles.values(), 1 + site.hub.named_servers
-        cpus, memory_gb = min(cpus, servers * editor.cpus), min(memory_gb, servers * editor.memory_gb)
-    sizes = profiles.values()
-    return max(cpus, *(p.cpus for p in sizes)), max(memory_gb, *(p.memory_gb for p in sizes))
 
 
 def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str) -> Settings:
@@ -86,8 +75,9 @@ def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str) -> Settings:
     usable = [*rules.profiles, *(site.courses.profiles if site.courses else [])]
     if kind.max_gpus and (profiles := [site.profiles[name] for name in usable if site.profiles[name].gpu]):
         # Or jobs without a GPU could take the CPUs that all the GPUs need.
-        cpus = rules.cpus_per_gpu or max(p.cpus * site.per_gpu(p) for p in profiles)
-        memory_gb = rules.memory_gb_per_gpu or max(p.memory_gb * site.per_gpu(p) for p in profiles)
+        largest = [sizes.largest_for_a_gpu(site, profile) for profile in profiles]
+        cpus = rules.cpus_per_gpu or max(size.cpus for size in largest)
+        memory_gb = rules.memory_gb_per_gpu or max(size.memory_gb for size in largest)
         room = _cpus_and_memory(cpus * kind.max_gpus, memory_gb * kind.max_gpus)
         at_once = f"{gpus_and_shares(kind.max_gpus)},{room}"
     waiting = rules.max_waiting_jobs

@@ -3,6 +3,7 @@
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.qos import CPU_PRIORITY, partition_qos
+from gpudesk.policy.sizes import oversubscribed
 
 ENFORCE = ("associations", "limits", "qos", "safe")
 USAGE_RESET_PERIODS = {
@@ -85,4 +86,7 @@ def _partition(site: BaseSite, name: str) -> str:
         f'TRESBillingWeights="{weights}"',
         *([f"DenyAccounts={','.join(denied)}"] if denied else []),
     ]
+    if name in oversubscribed(site):
+        # Never two jobs of one partition on a CPU, and those of two only where no idle one is left.
+        settings.append("OverSubscribe=FORCE:1")
     return " ".join([*settings, *([f"QOS={qos}"] if (qos := partition_qos(site).get(name)) else [])])

@@ -20,7 +20,7 @@ PUBLIC: dict[str, Any] = {
     "rules": {"must_accept", "larger_centre"},
     "hub": {"host"},
     "freeipa": {"server"},
-    "storage": {"homes", "shared", "quotas"},
+    "storage": {"homes", "shared", "scratch", "quotas"},
     "burst": {"monthly_budget", "currency", "partitions"},
     "kubernetes": {"__all__": {"images", "profiles"}},
 }

@@ -185,10 +185,12 @@ def replace_token(spawner: Any) -> None:
     user.db.commit()
 
 
-def new_access_token(spawner: Any) -> str:
-    """It opens this server alone, and goes with the server's own."""
+def new_access_token(spawner: Any, note: str = "") -> str:
+    """It opens this server alone. Without a note, it goes with the server's own."""
     scope = f"access:servers!server={spawner.user.name}/{spawner.name}"
-    return str(spawner.user.new_api_token(note=f"Server at {spawner.server.base_url}", scopes=[scope]))
+    return str(
+        spawner.user.new_api_token(note=note or f"Server at {spawner.server.base_url}", scopes=[scope])
+    )
 
 
 def forget_stopped_server(user: Any, name: str) -> None:

@@ -8,7 +8,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +42,8 @@ class Login(NamedTuple):
     changes: Mapping[str, str | None] = {}
     is_sound: bool = True
     remark: str = ""
+    modules: Sequence[str] = ()
+    """Those that are loaded after the file. `changes` has theirs too."""
 
     @property
     def ipython_folder(self) -> Path:
@@ -74,6 +76,10 @@ def read() -> Login:
     login = _run(file) if file and HAS_BASH else Login()
     if login.remark:
         say(login.remark)
+    return save(login)
+
+
+def save(login: Login) -> Login:
     job_folder.path(SAVED).write_text(json.dumps(login))
     return login
 
@@ -88,30 +94,42 @@ def _run(file: Path) -> Login:
 
     if not (file.is_file() and os.access(file, os.R_OK)):
         return ignored("it is not a file that you can read")
-    report = job_folder.path("login-report.json")
-    reporting = shlex.join([sys.executable, "-I", "-S", "-c", REPORT, str(report)])
-    shell = subprocess.Popen(
-        ["/bin/bash", "-c", f"{SITE_PROFILE}\n. {shlex.quote(str(file))}\nexec {reporting}"],
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-    )
     try:
-        shell.wait(SECONDS)
-        found, umask, limits = json.loads(report.read_text())
+        changes, umask, limits = outcome_of(f". {shlex.quote(str(file))}", os.environ)
     except subprocess.TimeoutExpired:
-        os.killpg(shell.pid, signal.SIGKILL)
         return ignored(f"it took more than {SECONDS} seconds")
     except (OSError, ValueError):
         return ignored("it ends or replaces the shell, as `exit` and `exec` do")
     os.umask(umask & 0o077)
     _raise_limits(limits)
-    names = (found.keys() | os.environ.keys()) - set(OF_THE_SHELL)
-    changes = {name: found.get(name) for name in sorted(names) if found.get(name) != os.environ.get(name)}
     kept = [name for name in changes if _is_protected(name, os.environ)]
     remark = (
         kept and f"~/{file.name} sets {', '.join(kept[:2])}. That was ignored: the job has its own value."
     )
     return Login(str(file), changes, True, remark or "")
+
+
+def outcome_of(
+    lines: str, environment: Mapping[str, str]
+) -> tuple[dict[str, str | None], int, list[list[int]]]:
+    """How a shell's variables then differ from this process's, and its umask and limits."""
+    report = job_folder.path("login-report.json")
+    report.unlink(missing_ok=True)
+    reporting = shlex.join([sys.executable, "-I", "-S", "-c", REPORT, str(report)])
+    shell = subprocess.Popen(
+        ["/bin/bash", "-c", f"{SITE_PROFILE}\n{lines}\nexec {reporting}"],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        shell.wait(SECONDS)
+    except subprocess.TimeoutExpired:
+        os.killpg(shell.pid, signal.SIGKILL)
+        raise
+    found, umask, limits = json.loads(report.read_text())
+    names = (found.keys() | os.environ.keys()) - set(OF_THE_SHELL)
+    return {n: found.get(n) for n in sorted(names) if found.get(n) != os.environ.get(n)}, umask, limits
 
 
 def _raise_limits(limits: list[list[int]]) -> None:

@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jupyter_core import paths
 
-from gpudesk_notebook.home import jupyter_settings, login_file
+from gpudesk_notebook.home import jupyter_settings, login_file, modules, scratch
 from gpudesk_notebook.home.databases import Databases
 from gpudesk_notebook.job import job_folder
 
@@ -16,7 +16,7 @@ FOR_THE_SERVER = ("JUPYTER_PATH", "JUPYTER_DATA_DIR", "XDG_DATA_HOME", "JUPYTER_
 
 
 class PersonalFiles:
-    def __init__(self) -> None:
+    def __init__(self, module_names: Sequence[str] = ()) -> None:
         # Those that a user's pip has left there were built for another JupyterLab.
         self.lab_extensions = [
             folder
@@ -26,6 +26,9 @@ class PersonalFiles:
         login = login_file.read()
         own = login.environment(os.environ)
         os.environ.update({name: own[name] for name in FOR_THE_SERVER if name in own})
+        os.environ.update(scratch.caches(own))
+        with_modules, problem = modules.load(login, module_names)
+        login_file.save(with_modules)
         self._folder = Path(paths.jupyter_config_dir())
         data, ipython = Path(paths.jupyter_data_dir()), login.ipython_folder
         self._unusable = list(filter(jupyter_settings.is_unusable, [self._folder, data / "kernels", ipython]))
@@ -39,6 +42,7 @@ class PersonalFiles:
         self.remarks += [
             f"{jupyter_settings.shown(one)} was ignored: it cannot be opened." for one in self._unusable
         ]
+        self.remarks += [problem] if problem else []
         for remark in self.remarks:
             print(f"gpudesk: {remark}", flush=True)
         self.remarks += [login.remark] if login.remark else []

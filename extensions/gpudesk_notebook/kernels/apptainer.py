@@ -9,6 +9,7 @@ from typing import Any
 
 from gpudesk.features.environments import user_packages
 from gpudesk.features.images.kernel_command import in_image
+from gpudesk_notebook.home import scratch
 from gpudesk_notebook.job import data_sets, job_folder
 from gpudesk_notebook.job.python_path import PACKAGE
 
@@ -35,6 +36,7 @@ def command(file: str) -> list[str]:
     # Images are SHARED/images/NAME/VERSION.sif.
     shared = str(Path(file).parents[2])
     wanted = [shared, str(job_folder.path()), PIP_SETTINGS, *python_path]
+    wanted += [os.environ.get(name, "") for name in ("TMPDIR", scratch.FOLDER)]
     # Apptainer gives up at a folder that is missing.
     binds = [path for path in wanted if path.startswith("/") and os.access(path, os.R_OK)]
     binds += data_sets.binds(shared)

@@ -155,7 +155,8 @@ class KernelManager(ServerKernelManager):
     def _suspects(self, command: list[str], login: Login) -> dict[str, str]:
         found = {}
         if login.changes:
-            found["login"] = f"what ~/{Path(login.file).name} sets"
+            causes = [f"what ~/{Path(login.file).name} sets"] if login.file else []
+            found["login"] = " or ".join(causes + ["your modules"] * bool(login.modules))
         profile = login.ipython_folder / "profile_default"
         with contextlib.suppress(OSError):
             if "ipykernel_launcher" in command and any(any(profile.glob(files)) for files in IPYTHON_FILES):

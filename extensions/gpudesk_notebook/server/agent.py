@@ -11,7 +11,9 @@ from tornado import web
 
 from gpudesk.adapters.slurm import exit_codes
 from gpudesk.core.periodic import Duty
+from gpudesk_notebook.on_demand.temporary_files import TemporaryFiles
 from gpudesk_notebook.status.processes import Processes
+from gpudesk_notebook.tabs.messages import Kept
 
 ALONE_SECONDS = 45
 MOST_NAMED = 3
@@ -32,8 +34,8 @@ def duty(extension: Any) -> Duty:
 
 
 class AgentHandler(APIHandler):
-    def initialize(self, variables: Any, **_: Any) -> None:
-        self._variables = variables
+    def initialize(self, variables: Any, files: TemporaryFiles, **_: Any) -> None:
+        self._variables, self._files = variables, files
 
 
 class SaveHandler(AgentHandler):
@@ -42,12 +44,15 @@ class SaveHandler(AgentHandler):
         """Says why the job had better stay. With `force`, cells are interrupted and it saves what it can."""
         if self.get_json_body()["force"]:  # type: ignore[index]
             await self._variables.interrupt()
-            obstacles, kept = [], await self._variables.save()
+            obstacles, kept = [], await self._save()
         else:
             obstacles = [*await self._programs(), *await self._variables.background_work()]
-            kept = [] if obstacles else await self._variables.save()
+            kept = [] if obstacles else await self._save()
             obstacles += [each.sentence for each in kept if each.how != "whole"]
         await self.finish({"obstacles": obstacles, "kept": kept, "folders": self._folders()})
+
+    async def _save(self) -> list[Kept]:
+        return [*await self._variables.save(), *await asyncio.to_thread(self._files.keep)]
 
     def _folders(self) -> dict[str, str]:
         folders = {}

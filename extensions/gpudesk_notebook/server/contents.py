@@ -14,7 +14,7 @@ from typing import IO, Any
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 from tornado.web import HTTPError
 
-from gpudesk_notebook.home import storage
+from gpudesk_notebook.home import shared_folders, storage
 from gpudesk_notebook.job import job_folder
 
 CHANGED = 409
@@ -65,7 +65,32 @@ class ContentsManager(AsyncLargeFileManager):
             finally:
                 draft.unlink(missing_ok=True)
 
+    def _is_in_data_set(self, path: str) -> bool:
+        """Kernels see it read-only. Its owner could otherwise change it here by a slip."""
+        return shared_folders.is_in_data_set(Path.home(), Path(self.root_dir, path.strip("/")))
+
+    def _refuse_data_sets(self, *paths: str) -> None:
+        if any(map(self._is_in_data_set, paths)):
+            raise HTTPError(403, "A data set is read-only here. Copy the file to a folder of your own.")
+
+    def is_writable(self, path: str) -> bool:
+        return not self._is_in_data_set(path) and super().is_writable(path)  # type: ignore[no-untyped-call]
+
+    async def rename_file(self, old_path: str, new_path: str) -> None:
+        self._refuse_data_sets(old_path, new_path)
+        await super().rename_file(old_path, new_path)  # type: ignore[no-untyped-call]
+
+    async def delete_file(self, path: str) -> None:
+        """Jupyter's own fails on a link to a folder."""
+        self._refuse_data_sets(path)
+        file = self._get_os_path(path.strip("/"))  # type: ignore[no-untyped-call]
+        with self.perm_to_403(file):
+            was_link = await asyncio.to_thread(_unlink_if_link, Path(file))
+        if not was_link:
+            await super().delete_file(path)  # type: ignore[no-untyped-call]
+
     async def save(self, model: dict[str, Any], path: str = "") -> Any:
+        self._refuse_data_sets(path)
         if "replaces" in model:
             return await self._replace(model.pop("replaces"), model, path)
         self._saving.append(path.strip("/"))
@@ -107,7 +132,12 @@ class ContentsManager(AsyncLargeFileManager):
             raise
         return await self.get(path, content=False)  # type: ignore[no-untyped-call]
 
+    async def list_checkpoints(self, path: str) -> Any:
+        """Even this makes their folder, which an image loader would take for a class."""
+        return [] if self._is_in_data_set(path) else await super().list_checkpoints(path)  # type: ignore[no-untyped-call]
+
     async def create_checkpoint(self, path: str) -> Any:
+        self._refuse_data_sets(path)
         try:
             async with self._explaining(path):
                 return await super().create_checkpoint(path)  # type: ignore[no-untyped-call]
@@ -117,6 +147,8 @@ class ContentsManager(AsyncLargeFileManager):
                 raise
 
     async def copy(self, from_path: str, to_path: str | None = None) -> Any:
+        # The copy goes into that folder, or takes its name.
+        self._refuse_data_sets(f"{to_path}/copy" if to_path is not None else from_path)
         async with self._explaining(to_path or from_path):
             return await super().copy(from_path, to_path)  # type: ignore[no-untyped-call]
 
@@ -130,6 +162,12 @@ class ContentsManager(AsyncLargeFileManager):
                 raise
             text = await asyncio.to_thread(storage.why_full, Path(self.root_dir, path.strip("/")))
             raise HTTPError(FULL, text) from None
+
+
+def _unlink_if_link(file: Path) -> bool:
+    if is_link := file.is_symlink() and file.is_dir():
+        file.unlink()
+    return is_link
 
 
 def _version(file: Path) -> Version | None:

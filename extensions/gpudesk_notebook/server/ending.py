@@ -15,6 +15,7 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.core.errors import Refusal
 from gpudesk_notebook.home.databases import Databases
 from gpudesk_notebook.job import pod
+from gpudesk_notebook.on_demand.temporary_files import TemporaryFiles
 from gpudesk_notebook.server.editor import Editor
 from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
@@ -34,6 +35,7 @@ FROM_OUTSIDE = {
     "preempted": "It had to make way for a more important job.",
     "time-limit": "It reached its time limit.",
 }
+BY_SLURM = "Slurm is ending its job. The hub's home page says why."
 FAREWELLS = {
     exit_codes.IDLE: "It was idle for a long time, so its GPU was given back.",
     exit_codes.IDLE_WHILE_OTHERS_WAIT: "It was idle while others were waiting, so its GPU went to the next of them.",
@@ -47,6 +49,8 @@ class Ending:
     ) -> None:
         self.exit_code = 0
         self.editor: Editor | None = None
+        self.temporary_files: TemporaryFiles | None = None
+        """In an editor's GPU job."""
         self._server, self._sampler, self._databases = server, sampler, databases
         self._variables, self._outputs, self._has_kernels = variables, outputs, True
         self._saved_at = -float("inf")
@@ -57,6 +61,12 @@ class Ending:
         self._variables.answer_sigterm(is_saved)
         self._has_kernels = not is_saved
         self.end()
+
+    async def on_notice(self, farewell: str) -> None:
+        """From the hub."""
+        await self.tell_and_save(farewell)
+        if self._sampler.has_editor:
+            self._sampler.recorder.ending = "The GPU was given back."
 
     def end(self, reason: int | None = None) -> None:
         """`reason` is the exit code of a notebook that ends itself."""
@@ -85,7 +95,7 @@ class Ending:
         return "preempted" if status.preempted else "time-limit" if is_out_of_time else ""
 
     def _why_from_outside(self) -> str:
-        unknown = pod.FAREWELL if pod.name() else "Slurm is ending its job. The hub's home page says why."
+        unknown = pod.FAREWELL if pod.name() else BY_SLURM
         return FROM_OUTSIDE.get(self._why_slurm_ends_it(), unknown)
 
     async def _tell_if_away(self, why: str) -> bool:
@@ -107,6 +117,8 @@ class Ending:
 
     async def tell_and_save(self, farewell: str) -> None:
         self._server.log.warning("gpudesk: ending this notebook. %s", farewell)
+        # Slurm knows better why it ends a job.
+        self._sampler.recorder.ending = "" if farewell == BY_SLURM else farewell
         if self._has_kernels:
             await self._variables.interrupt()
         # Beside the tabs, which must not wait for a large state.
@@ -122,6 +134,7 @@ class Ending:
             status.kept = [*await on_gpu, *status.kept]
             await self._outputs.save()
         kept = [*self._outputs.remarks, *status.kept]
+        kept += await asyncio.to_thread(self.temporary_files.keep) if self.temporary_files else []
         self._sampler.tell_tabs(KeptMessage(kept=[each.sentence for each in kept]))
         if self._sampler.has_editor:
             self._sampler.tell_tabs({"losses": [each.sentence for each in kept if each.how != "whole"]})
@@ -146,4 +159,4 @@ class EndingHandler(web.RequestHandler):
         notice = json.loads(self.request.body)
         if notice["job_id"] != self._job_id:
             raise web.HTTPError(404, "That notebook has ended, and this one has its port.")
-        await self._ending.tell_and_save(notice["farewell"])
+        await self._ending.on_notice(notice["farewell"])

@@ -1,8 +1,10 @@
 """JupyterHub's single-user server, with what gpudesk adds to it."""
 
 import asyncio
+import contextlib
 import os
 import shlex
+import shutil
 import signal
 import threading
 import time
@@ -17,12 +19,14 @@ from gpudesk.core import oauth_state
 from gpudesk.core.clock import SYSTEM_CLOCK
 from gpudesk.core.job_config import NOTEBOOKS_AUTHORITY, JobConfig
 from gpudesk.core.periodic import Duty, repeat
-from gpudesk_notebook.home import welcome
+from gpudesk.core.threads import in_own_thread
+from gpudesk_notebook.home import scratch, shared_folders, welcome
 from gpudesk_notebook.home.personal_files import PersonalFiles
 from gpudesk_notebook.job import job_folder
 from gpudesk_notebook.kernels import sessions
 from gpudesk_notebook.kernels.manager import KernelManager
 from gpudesk_notebook.on_demand.plots import ToEditor
+from gpudesk_notebook.on_demand.temporary_files import TemporaryFiles
 from gpudesk_notebook.server import agent
 from gpudesk_notebook.server.editor import Editor, ParkHandler, TerminalHandler
 from gpudesk_notebook.server.ending import Ending, EndingHandler
@@ -33,7 +37,8 @@ from gpudesk_notebook.server.outputs import Outputs
 from gpudesk_notebook.server.variables import Variables
 from gpudesk_notebook.status.api_client import ApiClient
 from gpudesk_notebook.status.sampler import Sampler
-from gpudesk_notebook.tools import plots, web_apps
+from gpudesk_notebook.tools import plots, vs_code, web_apps
+from gpudesk_notebook.tools.background_run import RunHandler
 
 LAB_EXTENSIONS = Path(__file__).parents[1] / "lab"
 TRUST_HUB_SECONDS = 60
@@ -44,6 +49,8 @@ PARK_SECONDS = 1
 DATABASE_SECONDS = 60
 LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
+GIT_PLUGINS = ["@jupyterlab/git", "nbdime-jupyterlab"]
+REPORT_SECONDS = 3
 # The site's Jupyter configuration files can set each of these otherwise.
 DEFAULTS = {
     ("ServerApp", "kernel_spec_manager_class"): "gpudesk_notebook.kernels.manager.KernelSpecManager",
@@ -82,7 +89,7 @@ class NotebookServer(JupyterHubSingleUser):
         )
         # Someone who has lost their access is turned away this soon after the hub knows.
         self.config.HubAuth.cache_max_age = TRUST_HUB_SECONDS
-        self.serverapp.config.ServerProxy.servers.update(plots.proxy_entries())
+        self.serverapp.config.ServerProxy.servers.update(plots.proxy_entries() | vs_code.proxy_entries())
         defaults = {**DEFAULTS, ("LabApp", "labextensions_path"): self.personal.lab_extensions}
         for (section, key), value in defaults.items():
             if key not in self.serverapp.config[section]:
@@ -137,6 +144,9 @@ class NotebookServer(JupyterHubSingleUser):
         self.serverapp.web_app.add_handlers(".*$", [route])
         self.handlers.append(("/gpudesk/socket", LabSocket, {"extension": self}))
         self.handlers.extend(web_apps.ROUTES)
+        self.vs_code = vs_code.VsCode(self.sampler.note_use, is_editor="editor" in self.job_config)
+        self.handlers.extend(self.vs_code.routes())
+        self.handlers.append(("/gpudesk/run", RunHandler, {"options": self.job_config["run_options"]}))
         if config := self.job_config.get("editor"):
             editor = self.ending.editor = Editor(self.serverapp, self.sampler, config)
             KernelManager.gpu_job = editor.job
@@ -144,10 +154,10 @@ class NotebookServer(JupyterHubSingleUser):
             self.handlers.append(("/gpudesk/park", ParkHandler, {"editor": editor}))
             self.handlers.append(("/gpudesk/terminal", TerminalHandler))
         elif self.sampler.has_editor:
-            self.handlers.append(("/gpudesk/save", agent.SaveHandler, {"variables": self.variables}))
-            self.handlers.append(
-                ("/gpudesk/hand-over/(.+)", agent.HandOverHandler, {"variables": self.variables})
-            )
+            files = self.ending.temporary_files = TemporaryFiles(self.job_config["session"])
+            parts = {"variables": self.variables, "files": files}
+            self.handlers.append(("/gpudesk/save", agent.SaveHandler, parts))
+            self.handlers.append(("/gpudesk/hand-over/(.+)", agent.HandOverHandler, parts))
         self.plots = [] if self.sampler.has_editor else [plots.PlotServer(name) for name in plots.TITLES]
         self.plots_to_editor = ToEditor(self.sampler.tell_tabs)
 
@@ -155,13 +165,15 @@ class NotebookServer(JupyterHubSingleUser):
         super().initialize(args)
         oauth_state.keep_tabs_apart(self.serverapp.identity_provider.hub_auth)
         settings = self.serverapp.web_app.settings
-        hubs_hook = settings["page_config_hook"]
+        hubs_hook, has_git = settings["page_config_hook"], shutil.which("git")
 
         def add_to_page(handler: Any, page: dict[str, Any]) -> dict[str, Any]:
             page = {**hubs_hook(handler, page), "gpudeskWelcome": self.welcome or ""}
             page["gpudeskOnDemand"] = bool(self.ending.editor)
-            if self.serverapp.config.LabApp.get("news_url") is None:
-                page["disabledExtensions"] = [*page.get("disabledExtensions", []), NEWS_PLUGIN]
+            page["gpudeskRuns"] = self.job_config["run_options"] is not None
+            unwanted = [NEWS_PLUGIN] if self.serverapp.config.LabApp.get("news_url") is None else []
+            unwanted += [] if has_git else GIT_PLUGINS
+            page["disabledExtensions"] = [*page.get("disabledExtensions", []), *unwanted]
             return page
 
         settings["page_config_hook"] = add_to_page
@@ -169,6 +181,9 @@ class NotebookServer(JupyterHubSingleUser):
     async def _start_jupyter_server_extension(self, serverapp: Any) -> None:
         loop = asyncio.get_running_loop()
         self.sampler.publish()
+        if (folders := self.job_config["folders"]) is not None and not self.sampler.has_editor:
+            folders |= {"scratch": os.environ.get(scratch.FOLDER, "")}
+            in_own_thread(lambda: shared_folders.link(Path.home(), folders))
         for program in self.plots:
             program.wait_for_visitor()
         if self.ending.editor:
@@ -184,6 +199,9 @@ class NotebookServer(JupyterHubSingleUser):
         KernelManager.is_job_ending = True
         for program in self.plots:
             program.stop()
+        self.vs_code.stop()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.sampler.save_report(), REPORT_SECONDS)
         await self.outputs.close()
         await self._save_databases()
         await super().stop_extension()
@@ -205,13 +223,12 @@ class NotebookServer(JupyterHubSingleUser):
             *self.sampler.duties(),
             Duty("save the variables in time", self.variables.save_if_time_is_short, TIME_LEFT_SECONDS),
             Duty("save the outputs", self.outputs.save_what_is_due, OUTPUT_SECONDS),
-            Duty("check the guests' access", self._guests.check, GUEST_SECONDS),
             Duty("save the history and the trusted notebooks", self._save_databases, DATABASE_SECONDS),
         ]
         if editor := self.ending.editor:
             duties.append(Duty("give an idle GPU back", editor.park_if_idle, PARK_SECONDS))
-        elif self.sampler.has_editor:
-            duties.append(agent.duty(self))
+        guests = Duty("check the guests' access", self._guests.check, GUEST_SECONDS)
+        duties.append(agent.duty(self) if self.sampler.has_editor else guests)
         await asyncio.gather(*(repeat(duty, SYSTEM_CLOCK, self.log) for duty in duties))
 
     async def _save_databases(self) -> None:

@@ -1,4 +1,4 @@
-"""Turns a guest out whose invitation has been withdrawn. Jupyter checks a WebSocket only when it opens."""
+"""Turns out a guest or an editor whose access has been withdrawn. Jupyter checks a WebSocket only when it opens."""
 
 import contextlib
 import os
@@ -20,7 +20,9 @@ class GuestAccess:
 
         async def get_user(handler: Any) -> Any:
             user = await identify(handler)
-            if user and user.username != os.environ["JUPYTERHUB_USER"]:
+            # A browser cannot give a WebSocket this header.
+            is_editor = isinstance(handler, WebSocketHandler) and "Authorization" in handler.request.headers
+            if user and (user.username != os.environ["JUPYTERHUB_USER"] or is_editor):
                 self._seen.add(token := self._hub_auth.get_token(handler))
                 if isinstance(handler, WebSocketHandler):
                     self._tokens[handler] = token

@@ -46,6 +46,8 @@ class NotebookStatus:
     history: dict[str, deque[Reading]] = field(default_factory=dict)
     kernels: list[KernelMemory] = field(default_factory=list)
     storage: Storage | None = None
+    largest: list[tuple[str, int]] = field(default_factory=list)
+    """What takes the room in a home that is nearly full."""
     memory: Memory | None = None
     killed_at: float | None = None
     """When Linux last killed one of the job's processes for lack of RAM."""

@@ -30,7 +30,7 @@ def lasting(status: NotebookStatus, now: float) -> dict[str, str]:
         percent = min(100, 100 * stored.used // stored.limit)
         found[f"storage-{percent >= 99}"] = (
             f"Your home folder is {percent}% full: {storage.in_words(stored.used, stored.limit)}"
-            f"{' of its quota' * stored.is_quota}. Delete what you do not need, or saving will fail."
+            f"{' of its quota' * stored.is_quota}. Delete some files, or saving will fail. The panel lists the largest."
         )
     for path in status.unsaved_outputs:
         found[f"unsaved-{path}"] = (

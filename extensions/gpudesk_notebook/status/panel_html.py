@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import cast
+from urllib.parse import quote
 
 from gpudesk.core.durations import in_words
 from gpudesk.core.quota_text import NOT_AVAILABLE, quota_labels, quota_text
@@ -36,6 +37,7 @@ def sections(status: NotebookStatus, now: float) -> Sections:
         "kernels": _section("GPU memory by kernel", _kernels(status)),
         "node": _section("RAM and CPU", _node(status)),
         "quota": _section("Quota on Kubernetes" if status.is_pod else "Quota", _quota(status)),
+        "largest": _section("What takes the room", _largest(status)),
         "time": _section(
             "This notebook",
             _line(BEST_EFFORT if status.is_best_effort else "")
@@ -45,6 +47,7 @@ def sections(status: NotebookStatus, now: float) -> Sections:
         "queue": _section("Queue", _queue(status, now)),
         "runs": _section("Runs", _runs(status, now)),
         "apps": _section("Web apps", _web_apps(status)),
+        "editor": _section("Your own editor", _connect_link()),
         "course": _section("Course", _course(status)),
         "variables": _section("Saved variables", _saved_variables(status)),
         "packages": _section(
@@ -129,7 +132,7 @@ def _node(status: NotebookStatus) -> str:
 def _web_apps(status: NotebookStatus) -> str:
     rows, base = "", os.environ.get("JUPYTERHUB_SERVICE_PREFIX", "/")
     for port in status.ports:
-        link = f'<a href="{escape(base)}proxy/{port.number}/" target="_blank" rel="noopener">Port {port.number}</a>'
+        link = _link(f"{base}proxy/{port.number}/", f"Port {port.number}")
         reach = (
             "Everyone on the cluster"
             if not port.is_loopback
@@ -139,6 +142,28 @@ def _web_apps(status: NotebookStatus) -> str:
         )
         rows += f"<p>{link}: {escape(port.program)}. {reach and f'{reach} can reach it without a login.'}</p>"
     return rows
+
+
+def _largest(status: NotebookStatus) -> str:
+    rows = "".join(_row(f"~/{path}", store.size_in_words(size)) for path, size in status.largest)
+    is_hidden = any(path.startswith(".") for path, _ in status.largest)
+    return rows + _line(
+        "A name with a dot first is hidden. Delete such a folder in a terminal, with rm -r." * is_hidden
+    )
+
+
+def _link(address: str, text: str) -> str:
+    return f'<a href="{escape(address)}" target="_blank" rel="noopener">{escape(text)}</a>'
+
+
+def _hub_link(page: str, text: str) -> str:
+    host = os.environ.get("JUPYTERHUB_HOST", "")
+    return f"<p>{_link(f'{host}/hub/{page}', text)}</p>"
+
+
+def _connect_link() -> str:
+    server = quote(os.environ.get("JUPYTERHUB_SERVER_NAME", ""), safe="")
+    return _hub_link(f"connect?server={server}", "Connect from my editor")
 
 
 def _course(status: NotebookStatus) -> str:
@@ -242,7 +267,7 @@ def _runs(status: NotebookStatus, now: float) -> str:
         left = job["ends_at"] and in_words(timestamp_of(job["ends_at"]) - now)
         state = "waiting" if job["reason"] else job["state"].lower()
         rows += _row(f"Run {job['id']}", f"{state}, up to {left} more" if left else state)
-    return rows and rows + _line("In a terminal: gpudesk jobs, gpudesk logs -f NUMBER, gpudesk cancel NUMBER")
+    return rows and rows + _hub_link("runs", "Their output and reports")
 
 
 def _waiting_job(job: JobStatus, now: float) -> str:

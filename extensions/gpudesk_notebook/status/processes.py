@@ -19,6 +19,8 @@ MONITORS = frozenset(
 )
 # These pass on what others print.
 RELAYS = ("tmux", "screen")
+FOR_PAGES = frozenset({"git", "du", "rg"})
+VS_CODE, NODE = "code-server", ("node", "MainThread")
 
 
 class Rates(NamedTuple):
@@ -38,23 +40,26 @@ class Activity(NamedTuple):
     cpus: float = 0
     memory: int = 0
     is_work: bool = False
+    cpu_seconds: float = 0
+    """So far. A process that has ended counts with its parent."""
 
 
 class Processes:
     """Its calls block."""
 
-    def __init__(self) -> None:
-        self._folder = os.environ["GPUDESK_JOB_FOLDER"]
+    def __init__(self, mark: str = "GPUDESK_JOB_FOLDER") -> None:
+        """`mark` is a variable that the job's processes inherit."""
+        self._mark = mark, os.environ[mark]
         self._is_marked: dict[psutil.Process, bool] = {}
         self._totals: dict[psutil.Process, Rates] = {}
         self._steps: deque[tuple[float, Rates]] = deque()
 
     def sample(self, now: float) -> Activity:
-        own, totals, memory = self._own(), {}, 0
+        own, totals, memory, cpu_seconds = self._own(), {}, 0, 0.0
         for process, counts in own.items():
             with contextlib.suppress(psutil.Error), process.oneshot():
                 cpu, io, size = process.cpu_times(), process.io_counters(), process.memory_info().rss
-                memory += size
+                memory, cpu_seconds = memory + size, cpu_seconds + sum(cpu[:4])
                 if counts:
                     # Children that have ended are in these, so a loop of short commands counts.
                     totals[process] = Rates(sum(cpu[:4]), io.write_chars, io.read_chars, size)
@@ -66,7 +71,7 @@ class Processes:
         (began, _), *later = self._steps
         rates = Rates(*(amount / max(now - began, 1) for amount in _sum([step for _, step in later])))
         is_work = any(rate >= least for rate, least in zip(rates, WORK, strict=True))
-        return Activity(frozenset(process.pid for process in own), rates.cpu, memory, is_work)
+        return Activity(frozenset(process.pid for process in own), rates.cpu, memory, is_work, cpu_seconds)
 
     def names(self) -> dict[int, str]:
         return {process.pid: family[process.pid] for process, family in self._families().items()}
@@ -87,6 +92,7 @@ class Processes:
         return {
             process: MONITORS.isdisjoint(family.values())
             and not (family[process.pid].startswith(RELAYS) or process.pid == os.getpid())
+            and not _is_for_a_page(family)
             for process, family in self._families().items()
         }
 
@@ -113,13 +119,24 @@ class Processes:
 
     def _has_mark(self, process: psutil.Process) -> bool:
         with contextlib.suppress(psutil.AccessDenied):
-            return process.environ().get("GPUDESK_JOB_FOLDER") == self._folder
+            return self._mark in process.environ().items()
         return False
+
+
+def _is_for_a_page(family: dict[int, str]) -> bool:
+    """An open page makes the server and VS Code work by themselves. What runs in VS Code's terminals counts."""
+    pids, names = list(family), list(family.values())
+    below_server = names[: pids.index(os.getpid())] if os.getpid() in family else []
+    return bool(below_server) and (
+        below_server[-1] in FOR_PAGES or FOR_PAGES.union([VS_CODE]).issuperset(below_server)
+    )
 
 
 def _program_of(process: psutil.Process) -> str:
     """For Python, its script or module."""
     name = process.name()
+    if name in NODE and any(VS_CODE in word for word in process.cmdline()[:4]):
+        return VS_CODE
     words = [word for word in process.cmdline()[1:3] if word != "-m"] if name.startswith("python") else []
     return Path(words[0]).name if words else name
 

@@ -13,7 +13,8 @@ from gpudesk.adapters.slurm import control, exit_codes
 from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.core.job_config import JobConfig
 from gpudesk.core.periodic import Duty
-from gpudesk_notebook.home import storage
+from gpudesk.core.threads import in_own_thread
+from gpudesk_notebook.home import largest, storage
 from gpudesk_notebook.job import data_sets, pod, ports
 from gpudesk_notebook.kernels import default_python
 from gpudesk_notebook.kernels.manager import KernelManager
@@ -25,6 +26,7 @@ from gpudesk_notebook.status.notebook_status import NotebookStatus
 from gpudesk_notebook.status.notices import notices
 from gpudesk_notebook.status.panel_html import HISTORY_POINTS, SAMPLE_SECONDS
 from gpudesk_notebook.status.processes import Activity, Processes
+from gpudesk_notebook.status.recorder import SAVE_SECONDS, Recorder
 from gpudesk_notebook.tabs.messages import StatusMessage, Tab
 from gpudesk_notebook.variables import store
 
@@ -54,6 +56,9 @@ class Sampler:
             IdleClock(time.time(), **config["idle"]) if config["idle"] and self._gpus.visible else None
         )
         self._processes = Processes()
+        kind = "on demand" if self.has_editor else "notebook"
+        self.recorder = Recorder(self.status.job_id, kind, "", self.status.share_gb, config["smaller"])
+        self._listed_at_bytes = 0
         self._work_so_far = (0.0, 0)
         self._samples = self._busy_samples = 0
         self._reported_at = -float("inf")
@@ -67,7 +72,9 @@ class Sampler:
             self._paced("measure the home", self._measure_storage, watched_seconds=10, unwatched_seconds=600),
             self._paced("list the saved variables", self.list_saved_variables, 10, unwatched_seconds=600),
             self._paced("list the open ports", self._list_ports, watched_seconds=4, unwatched_seconds=600),
+            self._paced("find what fills the home", self._list_largest, 2, unwatched_seconds=3600),
             Duty("sample the job", self._sample, SAMPLE_SECONDS),
+            Duty("save the report", self.save_report, SAVE_SECONDS),
         ]
 
     def _paced(
@@ -133,6 +140,23 @@ class Sampler:
         here = await asyncio.to_thread(storage.measure, Path.home())
         self.status.storage = await storage.with_quota(here, self.api.home_quota, self.status.storage)
 
+    async def _list_largest(self) -> None:
+        """It reads the whole home, so only near the quota, and again only after a real change."""
+        stored = self.status.storage
+        if not (stored and stored.is_nearly_full) or self.has_editor:
+            self.status.largest, self._listed_at_bytes = [], 0
+            return
+        # Without a quota, other people's files change the figure too.
+        has_changed = stored.is_quota and abs(stored.used - self._listed_at_bytes) > stored.limit / 100
+        if has_changed or not self._listed_at_bytes:
+            self._listed_at_bytes = stored.used
+            self.status.largest = await asyncio.wrap_future(
+                in_own_thread(lambda: largest.largest_in(Path.home()))
+            )
+
+    async def save_report(self) -> None:
+        await asyncio.wrap_future(in_own_thread(self.recorder.save))
+
     async def _list_ports(self) -> None:
         self.status.ports = await asyncio.to_thread(ports.of_processes, Processes().names)
 
@@ -159,6 +183,7 @@ class Sampler:
         status.cpus_used, status.memory = activity.cpus, memory.measure(activity.memory)
         if status.memory.kills > kills:
             status.killed_at = time.time()
+        self.recorder.add(time.monotonic(), status.gpus, activity, status.memory)
         return activity
 
     def _check_idle(self, activity: Activity) -> None:

@@ -12,6 +12,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from gpudesk.core.files import replacing
 from gpudesk_notebook.job import job_folder
+from gpudesk_notebook.kernels import default_python
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 START_SECONDS = 300
@@ -26,10 +27,11 @@ class Client(NotebookClient):
         return super().output(outs, msg, display_id, cell_index)
 
 
-def execute(source: Path, job_id: str) -> int:
-    copy = source.with_suffix(f".{job_id}.ipynb")
+def execute(source: Path, submitted: Path, number: str) -> int:
+    """`submitted` is the source as it was then."""
+    copy = source.with_suffix(f".{number}.ipynb")
     try:
-        notebook = nbformat.read(source, as_version=4)  # type: ignore[no-untyped-call]
+        notebook = nbformat.read(submitted if submitted.exists() else source, as_version=4)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
         sys.exit(f"gpudesk: {source} cannot be read as a notebook: {error}")
 
@@ -43,12 +45,14 @@ def execute(source: Path, job_id: str) -> int:
                 f"gpudesk: Cannot write {copy}: {error.strerror}. Copy the notebook to a folder of yours."
             )
 
+    kernel = notebook.metadata.get("kernelspec", {}).get("name", "")
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     save()
     client = Client(
         notebook,
+        kernel_name="python3" if kernel == default_python.WITHOUT_GPU else "",
         timeout=None,
         startup_timeout=START_SECONDS,
         on_cell_executed=save,

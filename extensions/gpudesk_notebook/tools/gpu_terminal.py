@@ -1,5 +1,6 @@
 """The program of a terminal on the GPU, in the editor. It passes keys to the server, and shows what comes back."""
 
+import atexit
 import codecs
 import json
 import os
@@ -7,6 +8,7 @@ import select
 import signal
 import socket
 import sys
+import termios
 import tty
 from pathlib import Path
 
@@ -27,6 +29,7 @@ def main() -> None:
     resized, on_signal = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(on_signal)
     signal.signal(signal.SIGWINCH, lambda *_: None)
+    atexit.register(termios.tcsetattr, sys.stdin, termios.TCSAFLUSH, termios.tcgetattr(sys.stdin))
     tty.setraw(sys.stdin)
     send("set_size", *reversed(os.get_terminal_size()))
     send("folder", str(Path.cwd()))

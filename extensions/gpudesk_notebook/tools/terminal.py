@@ -14,7 +14,7 @@ from pathlib import Path
 from gpudesk.core import notebook_image
 from gpudesk.core.files import replacing
 from gpudesk.features.environments import user_packages
-from gpudesk_notebook.home import login_file
+from gpudesk_notebook.home import login_file, modules
 from gpudesk_notebook.job import job_folder
 from gpudesk_notebook.kernels import default_python
 
@@ -60,7 +60,11 @@ def _start_file(name: str, *lines: str) -> list[str]:
     restore_now = f'eval "$({shlex.join(["/usr/bin/env", *restoring])})"'
     # tmux and screen start login shells, in which /etc/profile resets the PATH.
     once = f"if shopt -q login_shell && [ ! -v gpudesk_restored ]; then gpudesk_restored=; {restore_now}; fi"
-    end = [restore_now, f'export PROMPT_COMMAND={shlex.quote(once)}"${{PROMPT_COMMAND:+; $PROMPT_COMMAND}}"']
+    end = [
+        *modules.shell_lines(login_file.saved()),
+        restore_now,
+        f'export PROMPT_COMMAND={shlex.quote(once)}"${{PROMPT_COMMAND:+; $PROMPT_COMMAND}}"',
+    ]
     if notebook_image.current():
         # The image's other programs, and those of the user's packages.
         end.append(f'command_not_found_handle() {{ {shlex.join(default_python.command())} "$@"; }}')

@@ -1,4 +1,4 @@
-"""The menu's link to the applications. Only the hub can submit a job as a user, so the page is the hub's."""
+"""The menu's links to runs and applications. Only the hub can act as a user, so the pages are the hub's."""
 
 from typing import Any
 
@@ -9,4 +9,4 @@ from gpudesk.app.site import Site
 
 
 def routes(site: Site) -> list[Any]:
-    return [(f"{PORTAL}applications", web.RedirectHandler, {"url": "/hub/applications", "permanent": False})]
+    return [(f"{PORTAL}(runs|applications)", web.RedirectHandler, {"url": "/hub/{0}", "permanent": False})]

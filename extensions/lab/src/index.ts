@@ -5,6 +5,7 @@ import { INotebookTracker } from "@jupyterlab/notebook";
 import { IStatusBar } from "@jupyterlab/statusbar";
 
 import { Actions } from "./actions";
+import { offerBackgroundRuns } from "./background-run";
 import { element } from "./browser";
 import { Connection } from "./connection";
 import { Documents } from "./documents";
@@ -67,4 +68,12 @@ const gpuTerminal: JupyterFrontEndPlugin<void> = {
   activate: offerGpuTerminal,
 };
 
-export default [status, welcome, gpuTerminal];
+const backgroundRuns: JupyterFrontEndPlugin<void> = {
+  id: "gpudesk:background-runs",
+  description: "Adds a button that submits a notebook as a run.",
+  autoStart: true,
+  requires: [INotebookTracker],
+  activate: offerBackgroundRuns,
+};
+
+export default [status, welcome, gpuTerminal, backgroundRuns];

@@ -80,30 +80,31 @@ def log_tail(home: Path, job_id: str) -> str:
 
 
 def tail(file: Path) -> str:
-    return "\n".join(_read(file, TAIL_BYTES, from_end=True).splitlines()[-TAIL_LINES:])
+    return "\n".join(_text(file, None, TAIL_BYTES).splitlines()[-TAIL_LINES:])
 
 
 def head(file: Path, limit: int) -> str:
-    return _read(file, limit, from_end=False)
+    return _text(file, 0, limit)
 
 
-def _read(file: Path, limit: int, *, from_end: bool) -> str:
-    """At most `limit` bytes of a regular file. Anything else, such as a FIFO or a device, reads as empty."""
-
-    def read() -> str:
-        if mounts.is_missing(file):  # NFS may remember a look from before the node made it.
-            return ""
-        with open(file, "rb", opener=_open_without_waiting) as stream:
-            status = os.fstat(stream.fileno())
-            if not stat.S_ISREG(status.st_mode):
-                return ""
-            stream.seek(max(0, status.st_size - limit) if from_end else 0)
-            return (stream.read(limit) or b"").decode(errors="replace")
-
+def _text(file: Path, start: int | None, limit: int) -> str:
     try:
-        return in_own_thread(read).result(READ_SECONDS)
+        return (
+            in_own_thread(lambda: piece(file, start, limit)).result(READ_SECONDS)[1].decode(errors="replace")
+        )
     except (OSError, ValueError):  # Also for a time-out, and for a NUL in the path.
         return ""
+
+
+def piece(file: Path, start: int | None, limit: int) -> tuple[int, bytes]:
+    """Where it starts, and at most `limit` bytes: without a start, the last. A FIFO or a device reads as empty."""
+    # NFS may remember a look from before the node made it.
+    if not mounts.is_missing(file):
+        with open(file, "rb", opener=_open_without_waiting) as stream:
+            if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+                position = stream.seek(max(0, status.st_size - limit) if start is None else start)
+                return position, stream.read(limit) or b""
+    return start or 0, b""
 
 
 def _open_without_waiting(path: str, flags: int) -> int:

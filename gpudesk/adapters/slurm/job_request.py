@@ -67,7 +67,7 @@ class JobRequest(NamedTuple):
 
 
 def sbatch_options(
-    name: str, tag: Tag, wanted: Resources, folder: str, log: str, nodes: int = 1
+    name: str, tag: Tag | str, wanted: Resources, folder: str, log: str, nodes: int = 1
 ) -> list[str]:
     """`wanted` counts for each node."""
     gres = ["shard" if wanted.share else "gpu", wanted.gpu_model, str(wanted.gpus)]
@@ -123,7 +123,8 @@ def job_script(request: JobRequest) -> str:
         "#!/bin/bash",
         "GPUDESK_JOB_FOLDER=$(mktemp -d -p /tmp gpudesk.XXXXXXXX) || exit",
         "export GPUDESK_JOB_FOLDER",
-        "trap 'rm -rf \"$GPUDESK_JOB_FOLDER\"' EXIT",
+        # The server removes its TMPDIR itself, unless it is killed.
+        'trap \'rm -rf "$GPUDESK_JOB_FOLDER" "${TMPDIR:-/tmp}/gpudesk-${SLURM_JOB_ID:-}"-*\' EXIT',
         "trap : USR1",
         *_deadline_for_start(),
         STEPS_ON_A_SHARE,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpudesk.adapters.slurm.cloud_consent import read_consent
 from gpudesk.adapters.slurm.gres import read_gres, total
-from gpudesk.adapters.slurm.tag import Tag, read_tag
+from gpudesk.adapters.slurm.tag import Tag, read_mail, read_tag
 from gpudesk.core.names import is_best_effort
 
 # Any other state, even one that gpudesk has never seen, means that the job still exists.
@@ -60,6 +60,7 @@ class Job(NamedTuple):
     consent: str = ""
     on_demand: str = ""
     """The profile of an editor or its GPU job. It is the hub's word, which only `CheckedReader` adds."""
+    mail: str = ""
 
     @property
     def is_editor(self) -> bool:
@@ -129,6 +130,7 @@ def _read_job(record: str, terminator: str) -> Job:
         gpu_model=gpu_model,
         tag=read_tag(comment),
         consent=read_consent(comment),
+        mail=read_mail(comment),
     )
 
 

@@ -1,26 +1,29 @@
 """The one program that the hub may run as a user, through sudo.
 
 It takes a JSON request on standard input, and can only submit, inspect, adjust or cancel that user's gpudesk
-notebooks and runs, and check their folders.
+notebooks and runs, and check their folders and read their runs' logs and reports.
 It starts on every launch, so it imports little.
 """
 
+import base64
 import contextlib
 import json
 import os
 import pwd
 import sys
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpudesk.adapters.slurm import home_files, runs, user_commands
+from gpudesk.adapters.slurm import home_files, run_states, runs, user_commands
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup, job_script, sbatch_command
 from gpudesk.adapters.slurm.launcher_deadline import run_within
 from gpudesk.adapters.slurm.run_request import Run
+from gpudesk.adapters.slurm.sweeps import Sweep
 from gpudesk.adapters.slurm.tag import JOB_NAME, Tag, read_tag
 from gpudesk.adapters.slurm.user_commands import HISTORY_TIMEOUT, Unanswered, own_jobs, sbatch
-from gpudesk.core import service_environment
+from gpudesk.core import job_reports, service_environment
 from gpudesk.core.data_sets import require_readable
 from gpudesk.core.errors import Refusal
 from gpudesk.core.user_ids import FIRST_PERSONAL_UID, RESERVED_UIDS
@@ -28,7 +31,9 @@ from gpudesk.core.user_ids import FIRST_PERSONAL_UID, RESERVED_UIDS
 # The second is batchspawner's.
 NOTEBOOK_NAMES = (JOB_NAME, "spawner-jupyterhub")
 MAX_REQUEST_BYTES = 200_000
-LISTED_RUNS = 10
+LISTED_RUNS, LISTED_NOTEBOOKS = 50, 30
+REPORTS = 10
+LOG_BYTES = 2_000_000
 SECONDS = 60
 # A page waits for the list, and so does its user's next start.
 LIST_SECONDS = 10
@@ -79,16 +84,49 @@ def check_folders(request: Reply, folder: Path) -> Reply:
 
 
 def start_run(request: Reply, folder: Path) -> Reply:
+    """With `like`, in the environment of that earlier run."""
     run = Run(*request["run"])
     _require_data(run.data, run.shared)
-    run = run._replace(folder=str(folder / run.folder))
-    return {
-        "job_id": runs.submit(_tag(request), _typed(Resources, request["resources"]), run, folder, {}).job_id
-    }
+    earlier = run_states.find(request["like"], folder).request() if request["like"] else None
+    resources, environment = _typed(Resources, request["resources"]), earlier.environment if earlier else {}
+    files = runs.submit(
+        _tag(request), resources, run._replace(folder=str(folder / run.folder)), folder, environment
+    )
+    return {"job_id": files.job_id}
 
 
 def list_runs(request: Reply, folder: Path) -> Reply:
-    return {"runs": runs.summaries(folder, LISTED_RUNS)}
+    notebooks = [one._replace(points=()) for one in islice(job_reports.read(folder, ""), LISTED_NOTEBOOKS)]
+    return {"runs": run_states.summaries(folder, LISTED_RUNS), "reports": run_states.with_endings(notebooks)}
+
+
+def show_job(request: Reply, folder: Path) -> Reply:
+    """A run, or the report of a notebook's job. Of a sweep, the report of one task."""
+    job_id, task = str(request["job_id"]), request["task"]
+    if request["is_notebook"]:
+        return {
+            "reports": run_states.with_endings(list(islice(job_reports.read(folder, "", job_id), REPORTS)))
+        }
+    files = run_states.find(job_id, folder)
+    run = saved.run if (saved := files.request()) else None
+    tasks = run_states.tasks_of(files, run) if run else []
+    job_id = next((one.job_id for one in tasks if one.number == task), "") if tasks else files.job_id
+    own = (one for one in job_reports.read(folder, files.launch, job_id) if one.task == task)
+    reports = list(islice(own, REPORTS)) if job_id else []
+    return {
+        "runs": [run_states.summary_of(files)],
+        "run": run,
+        "tasks": tasks,
+        "reports": run_states.with_endings(reports),
+    }
+
+
+def read_log(request: Reply, folder: Path) -> Reply:
+    files, start = run_states.find(str(request["job_id"]), folder), request["start"]
+    saved = None if request["task"] is None else files.request()
+    log = Sweep.of(files, saved.run).log(int(request["task"])) if saved else files.log
+    start, content = home_files.piece(log, start, LOG_BYTES)
+    return {"start": start, "content": base64.b64encode(content).decode()}
 
 
 def cancel_run(request: Reply, folder: Path) -> Reply:
@@ -128,9 +166,10 @@ def adjust(request: Reply, folder: Path) -> Reply:
     return {}
 
 
+FOR_PAGES = (list_runs, show_job, read_log)
 ACTIONS = {
     action.__name__: action
-    for action in (submit, inspect, cancel, adjust, check_folders, start_run, list_runs, cancel_run)
+    for action in (submit, inspect, cancel, adjust, check_folders, start_run, cancel_run, *FOR_PAGES)
 }
 
 
@@ -159,10 +198,10 @@ def handle(text: bytes) -> Reply:
         action = ACTIONS[request["action"]]
     except (KeyError, TypeError, ValueError):
         return UNREADABLE
-    seconds = LIST_SECONDS if action is list_runs else SECONDS
+    seconds = LIST_SECONDS if action in FOR_PAGES else SECONDS
     if reply := run_within(seconds, lambda: json.dumps(reply_of(action, request, _own_home)).encode()):
         return dict(json.loads(reply))
-    if action is list_runs:
+    if action in FOR_PAGES:
         cause = f"Your runs cannot be listed: Slurm or your home folder gave no answer in {seconds} s."
         return {"refused": [cause, "They go on all the same. Try again in a few minutes."]}
     return {"unanswered": f"the launcher did not finish in {seconds} s"}

@@ -4,10 +4,11 @@ import asyncio
 import json
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 
 from gpudesk.adapters import sudo
 from gpudesk.adapters.slurm import command, launcher
@@ -15,9 +16,10 @@ from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.run_request import Run
-from gpudesk.adapters.slurm.runs import Summary
+from gpudesk.adapters.slurm.run_states import Summary, Task
 from gpudesk.adapters.slurm.tag import Tag
 from gpudesk.core.errors import Refusal
+from gpudesk.core.job_reports import Report
 
 LAUNCHER = str(Path(sys.executable).with_name("gpudesk-launcher"))
 # The launcher ends itself before this.
@@ -46,12 +48,21 @@ class Inspection(NamedTuple):
     """The job's, where the history was asked for."""
 
 
+class Shown(NamedTuple):
+    runs: list[Summary]
+    reports: list[Report]
+    run: Run | None = None
+    tasks: Sequence[Task] = ()
+
+
 def sudo_rule(hub_account: str) -> str:
     return sudo.rule(hub_account, "ALL, !root", LAUNCHER)
 
 
 class _Reply(BaseModel):
     """Whatever any action answers. The launcher is its user's process, so nothing in it is taken on trust."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
 
     refused: tuple[Words, Words] | None = None
     unanswered: str | None = None
@@ -62,6 +73,11 @@ class _Reply(BaseModel):
     log: Words = ""
     name: Words = ""
     runs: list[Summary] = []
+    run: Run | None = None
+    tasks: list[Task] = []
+    reports: list[Report] = []
+    start: int = 0
+    content: Base64Bytes = b""
 
 
 class LauncherClient:
@@ -83,16 +99,33 @@ class LauncherClient:
         """Whether the home folder is full."""
         return (await self._call(user, action="check_folders", data=data, shared=shared)).home_is_full
 
-    async def start_run(self, user: str, tag: Tag, resources: Resources, run: Run) -> None:
-        """Its folder counts from the user's home."""
-        await self._call(user, action="start_run", tag=str(tag), resources=resources, run=run)
+    async def start_run(self, user: str, tag: Tag, resources: Resources, run: Run, like: str = "") -> str:
+        """Its folder counts from the user's home. It gets the environment of the run `like`."""
+        request = {"tag": str(tag), "resources": resources, "run": run, "like": like}
+        return (await self._call(user, action="start_run", **request)).job_id
 
-    async def runs(self, user: str) -> list[Summary]:
+    async def runs(self, user: str) -> Shown:
+        """With the notebooks' reports."""
+        reply = await self._shared(user, action="list_runs")
+        return Shown(reply.runs, reply.reports)
+
+    async def show_job(self, user: str, job_id: str, task: int | None, is_notebook: bool) -> Shown:
+        reply = await self._shared(user, action="show_job", job_id=job_id, task=task, is_notebook=is_notebook)
+        return Shown(reply.runs, reply.reports, reply.run, reply.tasks)
+
+    async def read_log(
+        self, user: str, job_id: str, task: int | None, start: int | None
+    ) -> tuple[int, bytes]:
+        """Where the piece starts, and the piece. Without a start, the last."""
+        reply = await self._shared(user, action="read_log", job_id=job_id, task=task, start=start)
+        return reply.start, reply.content
+
+    async def _shared(self, user: str, **request: object) -> _Reply:
         """Pages that load at the same time share one launcher."""
-        if user not in self._listings:
-            self._listings[user] = asyncio.create_task(self._call(user, action="list_runs"))
-            self._listings[user].add_done_callback(lambda _: self._listings.pop(user))
-        return (await asyncio.shield(self._listings[user])).runs
+        if (key := json.dumps([user, request])) not in self._listings:
+            self._listings[key] = asyncio.create_task(self._call(user, **request))
+            self._listings[key].add_done_callback(lambda _: self._listings.pop(key))
+        return await asyncio.shield(self._listings[key])
 
     async def cancel_run(self, user: str, job_id: str) -> None:
         await self._call(user, action="cancel_run", job_id=job_id)

@@ -12,7 +12,7 @@ from gpudesk.adapters.slurm.cloud_consent import read_consent
 from gpudesk.adapters.slurm.jobs import FINAL_STATES, WAITING_STATES, Job, count_gpus, split_partitions
 from gpudesk.adapters.slurm.nodes import Node, read_node
 from gpudesk.adapters.slurm.pyslurm_helper import Record
-from gpudesk.adapters.slurm.tag import read_tag
+from gpudesk.adapters.slurm.tag import read_mail, read_tag
 from gpudesk.core.errors import Refusal
 
 T = TypeVar("T")
@@ -98,6 +98,7 @@ def _jobs(record: Record) -> Iterator[Job]:
         gpu_model=gpu_model,
         tag=read_tag(record["comment"] or ""),
         consent=read_consent(record["comment"] or ""),
+        mail=read_mail(record["comment"] or ""),
     )
     return (job._replace(id=job_id) for job_id in _ids(record))
 

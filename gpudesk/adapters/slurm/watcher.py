@@ -11,6 +11,7 @@ from gpudesk.adapters.slurm.command import NoAnswer, Slurm
 from gpudesk.adapters.slurm.control import configuration
 from gpudesk.adapters.slurm.existing_accounts import read_existing_limits
 from gpudesk.adapters.slurm.limits import SHOW_QOS, SSHARE, Limits, read_gpu_time, read_qos
+from gpudesk.adapters.slurm.node_details import node_details
 from gpudesk.adapters.slurm.nodes import Node
 from gpudesk.adapters.slurm.private_data import hidden_from_me
 from gpudesk.adapters.slurm.reader import Reader, reader_for
@@ -96,6 +97,7 @@ class Watcher:
         self._nodes_seconds = nodes_seconds
         self.snapshot = CachedQuery("jobs and nodes", self._take_snapshot, log, clock)
         self.limits = CachedQuery("limits", self._read_limits, log, clock)
+        self.node_details = CachedQuery("nodes' CPUs and memory", partial(node_details, slurm), log, clock)
         self._reader = reader
         self._nodes: Sequence[Node] = ()
         self._reservations: Sequence[Reservation] = ()

@@ -20,6 +20,7 @@ from gpudesk.core.wording import count
 from gpudesk.policy import gres_conf as gres
 from gpudesk.policy import slurm_conf as generate
 from gpudesk.policy.job_submit import job_submit_lua
+from gpudesk.policy.sizes import places_without_gpus
 
 app = typer.Typer(help="Check a site file, and see what follows from it.", no_args_is_help=True)
 # An app of their own, so that the help lists them after the features' commands.
@@ -37,7 +38,7 @@ def check(site: SiteArgument = None) -> None:
         print(f"  {name}: {', '.join(checked.profiles_of(name))}; up to {rules.max_hours} hours")
     if checked.editor:
         editor = checked.profiles[checked.editor]
-        editors = count(checked.places_without_gpus(editor), "editor")
+        editors = count(places_without_gpus(checked, editor), "editor")
         print(f"With a notebook on every GPU, the partition {editor.partition} has room for {editors}.")
 
 

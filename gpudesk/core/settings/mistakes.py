@@ -61,7 +61,12 @@ def _unknown_names(site: BaseSite) -> Iterator[Mistake]:
 
 def _profiles_that_cannot_run(site: BaseSite) -> Iterator[Mistake]:
     for name, profile in site.profiles.items():
-        if profile.gpu and not any(profile.gpu in node.gpus for node in site.nodes_of(profile.partition)):
+        if profile.gpu and site.partitions[profile.partition].shares_cpus:
+            problem = f'The profile "{name}" has a GPU, and needs CPUs of its own.'
+            yield Mistake(
+                f"partitions.{profile.partition}.shares_cpus", problem, "Give it another partition."
+            )
+        elif profile.gpu and not any(profile.gpu in node.gpus for node in site.nodes_of(profile.partition)):
             problem = f'No node of the partition "{profile.partition}" has the GPU "{profile.gpu}".'
             yield Mistake(f"profiles.{name}.gpu", problem, "Name another GPU or another partition.")
         elif not site.most_that_fit(profile):

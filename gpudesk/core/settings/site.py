@@ -24,6 +24,7 @@ from gpudesk.core.settings.values import (
     HostName,
     Hours,
     Mistake,
+    ModuleName,
     Name,
     SecretFile,
     Section,
@@ -115,6 +116,9 @@ class Storage(Section):
     """Holds the home folders. Root must own it, and nobody else may write to it."""
     shared: AbsolutePath = "/data"
     """Holds projects, courses, images and data sets. It needs POSIX ACLs."""
+    scratch: AbsolutePath | None = None
+    """A file system that all nodes share, with [a folder for each user](../administer/storage.md#scratch) in it.
+    Download caches then go there, and not into the homes."""
     quotas: Literal["zfs", "btrfs", "setquota"] | None = None
     """With this, the worker makes everyone's home in advance, and sets or lifts its quota."""
     homes_server: ServerFolder | None = None
@@ -173,6 +177,9 @@ class Partition(Section):
     """Lets people ask for more than the partition's `max_gpus`."""
     best_effort_hours: Hours | None = None
     """Makes its jobs best effort, with this longest run. Its nodes may be other partitions' too."""
+    shares_cpus: bool = False
+    """Once a node has no CPU left, its jobs share those of other partitions' jobs, as editors can. That leaves
+    [more for large jobs](rules.md#cpus-and-ram). Only where none of its profiles has a GPU."""
 
 
 class Profile(Section):
@@ -194,6 +201,8 @@ class Profile(Section):
     """RAM, counted like `cpus`. With 0 its jobs ask for none, as a node without `RealMemory` needs."""
     exclude: list[SlurmName] = []
     """Nodes that its jobs keep off, as with sbatch's `--exclude`."""
+    modules: list[ModuleName] = []
+    """The [modules](../use/load-modules.md) that its notebooks and runs load, unless they are in an image."""
     default_hours: Count = 2
     """The time limit that the card suggests."""
     account: AccountName | None = None
@@ -406,30 +415,6 @@ class BaseSite(Section):
     def in_gpus(self, gpus: int, shares: int, model: str) -> float:
         per_gpu = (gpu := self.gpus.get(model)) and gpu.shares
         return gpus + shares / (per_gpu or 1) if shares else gpus
-
-    def _beside_gpus(self, name: str) -> tuple[int, int]:
-        """A node's CPUs and GB that are left when each of its GPUs has its own, through whichever partition."""
-        node = self.nodes[name]
-        cpus, memory_gb = node.cpus, node.memory_gb
-        profiles = [p for p in self.profiles.values() if name in self.partitions[p.partition].nodes]
-        for model, count in node.gpus.items():
-            alike = [p for p in profiles if p.gpu == model]
-            cpus -= count * max((p.cpus * self.per_gpu(p) for p in alike), default=0)
-            memory_gb -= count * max((p.memory_gb * self.per_gpu(p) for p in alike), default=0)
-        return max(0, cpus), max(0, memory_gb)
-
-    def room_without_gpus(self, partition: str) -> tuple[int, int]:
-        """The CPUs and GB left over when every GPU has its own, or else enough for one notebook."""
-        cpus, memory_gb = map(
-            sum, zip(*map(self._beside_gpus, self.partitions[partition].nodes), strict=True)
-        )
-        without = [p for p in self.profiles.values() if p.partition == partition and not p.gpu]
-        return max([cpus, *(p.cpus for p in without)]), max([memory_gb, *(p.memory_gb for p in without)])
-
-    def places_without_gpus(self, profile: Profile) -> int:
-        """How many notebooks of a profile without a GPU fit into that room."""
-        cpus, memory_gb = self.room_without_gpus(profile.partition)
-        return min(cpus // profile.cpus, memory_gb // profile.memory_gb if profile.memory_gb else cpus)
 
     @property
     def editor(self) -> str | None:

@@ -30,6 +30,8 @@ AccountName = Annotated[
         description='letters, digits and "_.+@:/-", as Slurm spells it',
     ),
 ]
+MODULE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.+@:/-]{0,127}$"
+ModuleName = Annotated[str, Field(pattern=MODULE_PATTERN, description='a module\'s name, like "cuda/12.4"')]
 HostName = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$", description="a host name, with no https:// and no port"),

@@ -18,6 +18,7 @@ class PodOffer(Offer):
     """Its profile's `partition` is the cluster's name."""
 
     pod_images: tuple[str, ...] = ()
+    can_grow = False
 
     @property
     def images(self) -> list[str]:

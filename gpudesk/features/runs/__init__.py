@@ -4,6 +4,7 @@ from gpudesk.core.feature import Feature
 
 FEATURE = Feature(
     __name__,
+    duties=".duties:duties",
     links=".links:links",
     routes="gpudesk_portal.features.runs:routes",
     commands={"": ".cli:app"},

@@ -14,7 +14,19 @@ SCRIPTS = (*INTERPRETER_FOR, ".ipynb", ".R", ".jl")
 INTERPRETERS = re.compile(r"python[\d.]*|ipython|(ba)?sh|Rscript|julia|torchrun")
 RESOURCES = ("--gpus", "--hours", "--nodes", "--cloud", "--wait")
 # Many scripts have options of these names too.
-COMMON = ("--profile", "--image", "--data", "--project")
+COMMON = (
+    "--profile",
+    "--image",
+    "--data",
+    "--project",
+    "--cpus",
+    "--memory-gb",
+    "--module",
+    "--array",
+    "--after",
+    "--continue",
+    "--mail",
+)
 
 
 def runnable(command: list[str], shared: str) -> list[str]:

@@ -7,4 +7,4 @@ from gpudesk.policy.records import Records
 
 
 def links(site: BaseSite, user: str, groups: Collection[str], records: Records) -> dict[str, str]:
-    return {"applications": "Applications"} if site.group_of(groups) else {}
+    return {"runs": "Runs", "applications": "Applications"} if site.group_of(groups) else {}

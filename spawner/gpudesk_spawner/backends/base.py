@@ -18,7 +18,7 @@ from gpudesk.core.errors import Refusal
 from gpudesk.policy.choice import Choice
 from gpudesk.runtime.homes import ensure_home
 from gpudesk_spawner import hub_internals
-from gpudesk_spawner.launch import endings
+from gpudesk_spawner.launch import editor_tokens, endings
 from gpudesk_spawner.launch.certificates import fingerprint
 from gpudesk_spawner.launch.endings import SpawnRefused
 from gpudesk_spawner.launch.invitations import end_invitations
@@ -82,6 +82,7 @@ class HubDefaultsMixin(SpawnerMixin):
     def run_post_stop_hook(self) -> Any:
         for token in hub_internals.server_tokens(self):
             self.user.db.delete(token)
+        editor_tokens.revoke(self)
         end_invitations(self)
         return super().run_post_stop_hook()
 
@@ -144,7 +145,9 @@ class NotebookSpawnerMixin(SpawnerMixin):
             raise SpawnRefused(endings.refused(refusal), refusal.status) from None
         tag = new_tag(manager.site.id)
         profile = choice.on_behalf_of or choice.offer.name
-        launch = Launch(tag, user, person.uid, profile, choice.resources, image=image, data=data)
+        launch = Launch(
+            tag, user, person.uid, profile, choice.resources, image=image, data=data, modules=choice.modules
+        )
         self.notebook = self._new_notebook(launch, Submitting())
         # Saved before it is submitted, so that a hub killed meanwhile finds the job again by its tag.
         self._save()

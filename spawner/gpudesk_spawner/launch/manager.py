@@ -74,7 +74,7 @@ class NotebookManager(NeverCopied):
         """Sent when a back end has been asked again, whether or not it answered."""
         self.tasks = BackgroundTasks()
         self.on_close = contextlib.AsyncExitStack()
-        self._catalogue = StorageCatalogue({}, ())
+        self.last_catalogue = StorageCatalogue({}, (), is_stale=True)
         self._change_events: list[asyncio.Event] = []
 
     def duties(self) -> list[Duty]:
@@ -137,10 +137,10 @@ class NotebookManager(NeverCopied):
     async def storage_catalogue(self, seconds: float = 2) -> StorageCatalogue:
         """As last seen, if the file server is slow."""
         try:
-            self._catalogue = await read_shared(_read_catalogue, self.site, seconds)
+            self.last_catalogue = await read_shared(_read_catalogue, self.site, seconds)
         except Unavailable:
-            return self._catalogue._replace(is_stale=True)
-        return self._catalogue
+            return self.last_catalogue._replace(is_stale=True)
+        return self.last_catalogue
 
     async def admit(self, user: str) -> tuple[Person, Limits | None]:
         """Before any job is submitted for someone."""

@@ -37,6 +37,7 @@ class Launch:
     home_is_full: bool = False
     image: Image | None = None
     data: dict[str, str] = field(default_factory=dict)
+    modules: tuple[str, ...] = ()
 
     @property
     def course(self) -> str:

@@ -41,11 +41,13 @@ class SavedNotebook(BaseModel):
     home_is_full: bool
     image: Annotated[Image, AS_OBJECT] | None
     data: dict[str, str] = {}
+    modules: tuple[str, ...] = ()
     life: Annotated[State, READ_STATE, WRITE_STATE]
 
     @classmethod
     def of(cls, notebook: Notebook) -> Self:
-        fields = {name: value for name, value in vars(notebook.launch).items() if value or name != "data"}
+        launch = vars(notebook.launch).items()
+        fields = {name: value for name, value in launch if value or name not in ("data", "modules")}
         return cls(**fields, life=notebook.state)
 
     def launch_of(self, user: str) -> Launch:

@@ -31,18 +31,15 @@ class ApplicationsPage(FormPage):
     async def post(self) -> None:
         fields = {name: self.get_body_argument(name) for name in self.request.body_arguments}
         try:
-            if "cancel" in fields:
-                await self.manager.launcher.cancel_run(self.current_user.name, fields["cancel"])
-            else:
-                await self._start(fields)
+            job_id = await self._start(fields)
         except Refusal as refusal:
             self.set_status(refusal.status)
             with as_error_page():
                 await self._draw(error=str(refusal), typed=fields)
         else:
-            self.redirect(f"{self.request.path}#runs", status=303)
+            self.redirect(f"{self.hub.base_url}runs/{job_id}", status=303)
 
-    async def _start(self, fields: dict[str, str]) -> None:
+    async def _start(self, fields: dict[str, str]) -> str:
         manager, name, data_set = self.manager, fields.get("application", ""), fields.get("data", "")
         (person, limits), catalogue = await asyncio.gather(
             manager.admit(self.current_user.name), manager.storage_catalogue()
@@ -72,7 +69,7 @@ class ApplicationsPage(FormPage):
             clock=manager.clock,
         )
         await ensure_home(manager.site, manager.adapters.accounts, person.name)
-        await manager.launcher.start_run(person.name, *request)
+        return await manager.launcher.start_run(person.name, *request)
 
     def _suits_a_run(self, offer: Offer) -> bool:
         """A run holds its GPU throughout. A course may grant no other card."""
@@ -83,10 +80,6 @@ class ApplicationsPage(FormPage):
         (person, _), catalogue = await asyncio.gather(
             manager.admit(self.current_user.name), manager.storage_catalogue()
         )
-        try:
-            runs, problem = await manager.launcher.runs(person.name), ""
-        except Refusal as refusal:
-            runs, problem = [], str(refusal)
         page = await self.render_template(
             "applications.html",
             applications=await read_shared(applications, manager.site),
@@ -96,8 +89,6 @@ class ApplicationsPage(FormPage):
                 filter(self._suits_a_run, manager.offers_for(person).values()),
                 key=lambda offer: not offer.profile.gpu,
             ),
-            runs=runs,
-            problem=problem,
             **{"typed": {}, **more},
         )
         self.finish(page)

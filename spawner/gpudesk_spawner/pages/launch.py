@@ -1,4 +1,4 @@
-"""The launch page's address. launch_cards.py makes what it shows."""
+"""The launch page's addresses. launch_cards.py makes what it shows."""
 
 import asyncio
 from typing import ClassVar
@@ -9,6 +9,7 @@ from tornado import web
 
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.pages.base import HubPage
+from gpudesk_spawner.pages.launch_cards import launch_form
 
 
 class LaunchPage(HubPage, SpawnHandler):
@@ -31,3 +32,13 @@ class LaunchPage(HubPage, SpawnHandler):
                 self.redirect(hub_internals.queue_page_url(self, user, server_name))
             else:
                 await super().post(user_name, server_name, display_name)
+
+
+class ChosenCard(HubPage):
+    """The page with another choice on one card, from which launch.js takes that card's wait."""
+
+    @web.authenticated
+    async def get(self) -> None:
+        user, choice = self.current_user, {name: self.get_argument(name) for name in self.request.arguments}
+        form = await launch_form(self.manager, user.name, choice)
+        self.finish(await self.render_template("cards.html", spawner_options_form=form, only_last=True))

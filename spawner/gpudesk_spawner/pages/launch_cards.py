@@ -13,12 +13,13 @@ from gpudesk.app.site import Site
 from gpudesk.core.data_sets import DataSet, usable
 from gpudesk.core.database import transact
 from gpudesk.core.durations import local
-from gpudesk.core.errors import Unavailable
+from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.settings.site import GpuModel
 from gpudesk.features.pool import store as pool
 from gpudesk.features.pool.settings import PoolSite
-from gpudesk.policy.availability import Availability, availability
-from gpudesk.policy.choice import clouds_for, gpu_minutes_left, hours_used_up, lab_now
+from gpudesk.policy import sizes
+from gpudesk.policy.availability import Availability, availability, for_size
+from gpudesk.policy.choice import choose_size, clouds_for, gpu_minutes_left, hours_used_up, lab_now
 from gpudesk.policy.offers import Offer
 from gpudesk_spawner.launch.manager import GROUPS_SECONDS, LIMITS_SECONDS, SNAPSHOT_SECONDS, NotebookManager
 
@@ -42,6 +43,11 @@ class Card:
     was_last: bool
     closed: str
     lab: str
+    usual: sizes.Size
+    largest: sizes.Size
+    """Both for the chosen GPUs."""
+    problem: str
+    """With the chosen size."""
     clouds: Sequence[str] = ()
     pod_images: Mapping[str, str] | None = None
     """Their titles by name, on a card for Kubernetes."""
@@ -71,7 +77,7 @@ def card_for(
     most = int(most) if most == int(most) else most  # The page shows 8, and not 8.0.
     hours = sorted({h for h in (*range(1, 13), *LONGER_HOURS, profile.default_hours, most) if 0 < h <= most})
     was_last = last.get("profile") == offer.name
-    remembered = {name: str(value) for name, value in last.items()} if was_last else {}
+    remembered = {name: _as_typed(value) for name, value in last.items()} if was_last else {}
     chosen_gpus = next((n for n in offer.gpus if str(n) == remembered.get("gpus")), offer.gpus[0])
     chosen_hours = next(
         (h for h in hours if str(h) == remembered.get("hours")), min(profile.default_hours, most)
@@ -82,6 +88,11 @@ def card_for(
         now = Availability(now.free, now.total, wait_seconds=0 if now.free else None)
     elif (now.minutes_that_start_now or 0) >= most * 60:
         now = replace(now, minutes_that_start_now=None)
+    try:
+        now = _with_size(manager, offer, chosen_gpus, remembered, now)
+        problem = ""
+    except Refusal as refusal:
+        problem = str(refusal)
     closed = "" if most else str(hours_used_up(site, minutes_left.get(offer.account)))
     return Card(
         offer,
@@ -94,8 +105,28 @@ def card_for(
         was_last,
         closed,
         _lab_note(site, offer, time_now),
+        sizes.usual(profile, chosen_gpus),
+        sizes.largest(site, offer, chosen_gpus),
+        problem,
         [cloud.title for cloud in clouds_for(site, profile)],
     )
+
+
+def _as_typed(value: object) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+
+
+def _with_size(
+    manager: NotebookManager, offer: Offer, gpus: int, chosen: Mapping[str, str], now: Availability
+) -> Availability:
+    size, exclude = choose_size(manager.site, offer, gpus, chosen)
+    partition, known = manager.site.partitions.get(offer.profile.partition), manager.watcher.node_details
+    if not (offer.can_grow and partition and known.value) or known.problem:
+        return now
+    nodes = (known.value[name] for name in partition.nodes if name in known.value and name not in exclude)
+    # Slurm does not say whose the CPUs are, and those of another partition's jobs are no obstacle.
+    is_shared = offer.profile.partition in sizes.oversubscribed(manager.site)
+    return for_size(now, offer, gpus, size._replace(cpus=0) if is_shared else size, nodes)
 
 
 def _on_demand(card: Card, editor: Card) -> Card:
@@ -136,6 +167,8 @@ async def launch_form(manager: NotebookManager, user: str, last: Mapping[str, ob
         )
     except Unreachable as failure:
         return LaunchForm([], [str(failure)], {})
+    if snapshot and snapshot.nodes:
+        await watcher.node_details.recent(SNAPSHOT_SECONDS, patience=1)
     left = gpu_minutes_left(limits, user)
     offers = manager.offers_for(person)
     cards = [

@@ -1,13 +1,15 @@
 """The pages' addresses, below /hub."""
 
 from gpudesk_spawner.pages.applications import ApplicationsPage
+from gpudesk_spawner.pages.connect import ConnectPage
 from gpudesk_spawner.pages.courses import CourseLink, Invitation
 from gpudesk_spawner.pages.gpu_job import GpuJobApi
 from gpudesk_spawner.pages.guests import GuestsPage
 from gpudesk_spawner.pages.help import HelpPage
-from gpudesk_spawner.pages.launch import LaunchPage
+from gpudesk_spawner.pages.launch import ChosenCard, LaunchPage
 from gpudesk_spawner.pages.login import ChangePasswordPage, LoginPage
 from gpudesk_spawner.pages.rules import RulesPage
+from gpudesk_spawner.pages.runs import JobPage, Log, LogDownload, RunsPage
 
 ROUTES: list[tuple[str, type]] = [
     ("/login", LoginPage),
@@ -18,7 +20,13 @@ ROUTES: list[tuple[str, type]] = [
     ("/invite", Invitation),
     ("/guests", GuestsPage),
     ("/applications", ApplicationsPage),
+    ("/connect", ConnectPage),
+    ("/runs", RunsPage),
+    ("/(runs|notebooks)/([a-z0-9.-]{1,80})", JobPage),
+    ("/runs/([0-9]{1,9})/log", Log),
+    ("/runs/([0-9]{1,9})/download", LogDownload),
     ("/api/gpudesk/gpu-job", GpuJobApi),
+    ("/chosen-card", ChosenCard),
     ("/spawn", LaunchPage),
     ("/spawn/([^/]+)", LaunchPage),
     ("/spawn/([^/]+)/([^/]+)", LaunchPage),

@@ -74,7 +74,9 @@ def real_apps(trial):
             f"--python-version={version}",
             f"--target={inside(APPS)}",
         ]
-        subprocess.run([sys.executable, "-m", "pip", "install", *options, "gradio", "streamlit"], check=True)
+        # pip judges Gradio's condition for audioop-lts by its own Python.
+        packages = ["gradio", "streamlit", "audioop-lts"]
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, *packages], check=True)
         inside(f"{APPS}/done").touch()
 
 

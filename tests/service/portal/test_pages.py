@@ -36,7 +36,7 @@ def test_the_menu_lists_the_pages_that_open_and_the_others_are_refused(site):
             statuses = {page: hub.page(user, page).status_code for page in PAGES}
             assert statuses == {page: 200 if page in OF_ALL | own else 403 for page in PAGES}, user
             menu = set(re.findall(r'href="/services/gpudesk/(\w+)"', hub.page(user, "messages").text))
-            assert menu - {"applications"} == OF_ALL | own, user
+            assert menu - {"applications", "runs"} == OF_ALL | own, user
         assert {hub.request("GET", f"/services/gpudesk/{page}").status_code for page in PAGES} == {403}
         assert not cluster.logs.crashes()
 

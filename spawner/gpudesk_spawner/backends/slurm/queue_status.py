@@ -64,7 +64,9 @@ def _with_alternatives(status: QueueStatus, notebook: SlurmNotebook, manager: No
             )
         left = gpu_minutes_left(manager.watcher.limits.value, launch.user)
         image = launch.image.name if launch.image else ""
-        sooner = sooner_choices(offers.values(), snapshot, launch.resources, left, image, launch.data)
+        profile = launch.profile_in(manager.site)
+        added = [name for name in launch.modules if not (profile and name in profile.modules)]
+        sooner = sooner_choices(offers.values(), snapshot, launch.resources, left, image, launch.data, added)
     has_gpus = launch.resources and launch.resources.gpus
     offer = offers.get(manager.site.notebook.while_waiting or "") if has_gpus else None
     meanwhile = _waiting_notebook(manager.site, offer, snapshot) if offer else None

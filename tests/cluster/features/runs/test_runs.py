@@ -3,12 +3,12 @@
 import json
 import secrets
 import tomllib
-from contextlib import contextmanager
 
 import pytest
 import tomli_w
 from playwright.sync_api import expect
 
+from support.runs import changed, log_of, submitted
 from support.waiting import until
 
 TERMINAL = """
@@ -48,31 +48,6 @@ data_kind = "segmentation"
 command = ["sh", "-c", "ls /data/$0/images | head -n $1 | tee first.txt", "{data}", "{count}"]
 parameters.count = { title = "How many", default = 1, minimum = 1, maximum = 9 }
 """
-
-
-@pytest.fixture
-def shell(trial):
-    """Runs a line as a user, in a folder of the test's own."""
-    folder, users = f"test-{secrets.token_hex(3)}", set()
-
-    def shell(user, line, stdin=""):
-        users.add(user)
-        return trial.attempt("sh", "-c", f"mkdir -p {folder}; cd {folder}; {line}", user=user, stdin=stdin)
-
-    yield shell
-    trial.run("rm", "-rf", *(f"/home/{user}/{folder}" for user in users))
-
-
-def submitted(done):
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
-def log_of(trial, user, job_id):
-    """Read directly, which is quick enough to wait on."""
-    return trial.attempt(
-        "sh", "-c", f"cat $(ls -t /home/{user}/.gpudesk/runs/{job_id}-*.log | head -1)"
-    ).stdout
 
 
 @pytest.mark.long
@@ -209,30 +184,12 @@ def test_an_application_starts_from_its_page_on_a_chosen_data_set(trial, visit, 
             form.get_by_role("button", name="Start").click()
             if count == "99":
                 expect(student.page.get_by_role("alert")).to_contain_text("from 1 up to 9")
-        student.page.wait_for_url("**/applications#runs")
-        until(lambda: not trial.jobs("student3"))
-        student.page.get_by_role("link", name="Refresh").click()
-        run = student.page.locator("[data-run]").first
-        expect(run).to_contain_text("finished")
-        expect(run).to_contain_text("001.pgm")
-        assert student.accessibility_violations("main") == []
-        student.screenshot("applications")
-        folder = run.locator("code").last.inner_text()
-        job_id = submitted(shell("student3", "gpudesk run sleep 3600"))
-        student.page.get_by_role("link", name="Refresh").click()
-        student.page.get_by_label(f"Cancel run {job_id}").click()
-        until(lambda: not trial.jobs("student3"))
+        student.page.wait_for_url("**/hub/runs/*")
+        expect(student.page.locator("#output")).to_contain_text("001.pgm")
+        expect(student.page.locator("#state")).to_have_text("Finished")
+        folder = student.page.locator("main code").last.inner_text()
     assert folder.startswith("/home/student3/runs/peek-")
     assert trial.run("sh", "-c", f"cat {folder}/first.txt; rm -r {folder}") == "000.pgm\n001.pgm"
-
-
-@contextmanager
-def changed(trial, command, there, back):
-    trial.run(*command.split(), there)
-    try:
-        yield
-    finally:
-        trial.run(*command.split(), back)
 
 
 @pytest.mark.long

@@ -11,21 +11,23 @@ from pathlib import Path
 
 import pytest
 
-from gpudesk.adapters.slurm import runs
+from gpudesk.adapters.slurm import run_states
 from gpudesk.adapters.slurm.jobs import Job
-from gpudesk.adapters.slurm.run_request import Run, run_script
+from gpudesk.adapters.slurm.run_files import Files
+from gpudesk.adapters.slurm.run_request import OUT_OF_TIME, Run, run_script
 from gpudesk.app.site import load_site
 from gpudesk.core.errors import Refusal
 from gpudesk.features.runs import command_check
 from gpudesk.policy.offers import offers_for
-from gpudesk.policy.runs import plan_run
+from gpudesk.policy.runs import Schedule, plan_run, read_array
 
 HANDLING = "import signal, sys; signal.signal(10, lambda *_: sys.exit('saved')); print('up'); input()"
 
 
-def plan(group="faculty", site="salzburg", command=("true",), nodes=1, left=None, **options):
+def plan(group="faculty", site="salzburg", command=("true",), nodes=1, left=None, array=None, **options):
     site = load_site(site)
     more = {"images": {}, "data": {}, "command": command, "folder": "/", "nodes": nodes}
+    more |= {"schedule": Schedule(*read_array(array))} if array else {}
     return plan_run(site, offers_for(site, [group]), options, left or {}, **more)
 
 
@@ -35,6 +37,7 @@ def plan(group="faculty", site="salzburg", command=("true",), nodes=1, left=None
         ({}, ("", 0, 1)),
         ({"gpus": 2}, ("rtx2080ti", 2, 8)),
         ({"profile": "a6000"}, ("a6000", 1, 4)),
+        ({"gpus": 1, "cpus": "16"}, ("a6000", 1, 16)),
         ({"site": "stars", "group": "members", "gpus": 2}, ("gtx1080ti", 2, 8)),
     ],
 )
@@ -52,6 +55,11 @@ def test_the_profile_follows_from_the_gpus(asked, gets):
         ({"hours": "49"}, "48 hours"),
         ({"group": "students", "gpus": 1, "left": {"gpudesk-students": 0}}, "used up"),
         ({"group": "visitors", "gpus": 1}, "None of your groups"),
+        *(
+            ({"array": text}, "will not do for --array")
+            for text in ("5-1", "1-", "a", "1,,2", "1-9%0", "1-9:0")
+        ),
+        ({"array": "0-999999999"}, "1,000 tasks"),
         ({"command": ["a.ipynb", "-x"]}, "no arguments"),
         ({"command": ["x" * 10_001]}, "Put it in a script"),
     ],
@@ -59,6 +67,21 @@ def test_the_profile_follows_from_the_gpus(asked, gets):
 def test_a_request_is_refused(asked, said):
     with pytest.raises(Refusal, match=said):
         plan(**asked)
+
+
+@pytest.mark.parametrize(
+    ("asked", "tasks", "at_once"),
+    [
+        ({"group": "students", "gpus": 1, "array": "1-3%9"}, [1, 2, 3], 1),
+        ({"gpus": 1, "array": "0-20:10, 5,5"}, [0, 5, 10, 20], 4),
+        ({"gpus": 1, "array": "7%999"}, [7], 32),
+        ({"array": "7"}, [7], 3),
+        ({"array": "7%9"}, [7], 4),
+    ],
+)
+def test_a_sweep_runs_as_many_at_once_as_the_rules_allow_less_a_notebook(asked, tasks, at_once):
+    run = plan(**asked).run
+    assert (run.tasks, run.at_once) == (tasks, at_once)
 
 
 def start(tmp_path, *command, **changes):
@@ -100,9 +123,9 @@ def test_a_run_that_leaves_at_the_time_limits_warning_is_not_finished(
     job = start(tmp_path, sys.executable, "-c", HANDLING.replace("'saved'", "0"))
     assert job.stdout.readline() == "up\n"
     job.send_signal(signal.SIGUSR1)
-    assert job.wait() == 0
-    ended = runs._as_it_ended(runs.Files(tmp_path, "1", "ab"), Job("1", 0, "COMPLETED"))
-    assert (runs.in_words(ended), runs.exit_code(ended)) == (words, int(words != "finished"))
+    assert job.wait() == OUT_OF_TIME * (words != "finished")
+    ended = run_states.as_it_ended(Files(tmp_path, "1", "ab"), Job("1", 0, "COMPLETED"))
+    assert (run_states.in_words(ended), run_states.exit_code(ended)) == (words, int(words != "finished"))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 ---
-# By the inventory's groups. `git` is for nbgitpuller, and `mmdebstrap` for the recipes of images.
+# By the inventory's groups. `git` is for nbgitpuller and the Git panel, and `mmdebstrap` for the recipes of images.
 packages_of_group:
   all: [acl, ca-certificates, freeipa-client, libnss-sss, libpam-sss, nfs-common, openssh-server, sudo]
   slurm_machines: [fuse3, git, munge, python3-venv, slurm-client]

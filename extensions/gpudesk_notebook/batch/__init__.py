@@ -1,0 +1,1 @@
+"""What a run's job does around its command."""
