@@ -29,7 +29,14 @@ nav:
       - use/use-a-data-set.md
       - use/plot-your-training.md
       - use/open-a-web-app.md
+      - use/use-vs-code.md
+      - use/choose-cpus-and-ram.md
+      - use/load-modules.md
+      - use/find-shared-folders.md
+      - use/use-scratch.md
+      - use/see-how-a-job-ran.md
       - use/start-a-run.md
+      - use/run-a-sweep.md
       - use/resume-a-run.md
       - use/train-a-unet.md
       - use/start-an-application.md
@@ -68,6 +75,7 @@ nav:
       - administer/images.md
       - administer/applications.md
       - administer/plots.md
+      - administer/vs-code-and-modules.md
       - administer/single-sign-on.md
       - administer/mariadb.md
       - administer/cost.md
@@ -89,6 +97,7 @@ nav:
       - reference/on-demand.md
       - reference/own-settings.md
       - reference/runs.md
+      - reference/job-reports.md
       - reference/rosters.md
       - reference/storage.md
       - reference/images.md
