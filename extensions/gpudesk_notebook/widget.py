@@ -13,7 +13,7 @@ from gpudesk_notebook.tabs.sections import Section, Sections
 REFRESH_SECONDS = 2
 COLUMNS: list[tuple[Section, ...]] = [
     ("gpu", "kernels"),
-    ("node", "quota"),
+    ("node", "quota", "largest"),
     ("remarks", "time", "queue", "runs", "apps"),
 ]
 STYLE = Path(__file__).parent / "lab/gpudesk/static/panel.css"

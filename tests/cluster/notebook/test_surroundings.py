@@ -18,6 +18,9 @@ MODULES = {
 SEEN = "import os; print(os.environ.get('TOOL'), '/opt/tool' in os.environ['PATH'], os.environ['CUDA_VISIBLE_DEVICES'])"
 
 
+PANEL = "from gpudesk_notebook import panel; print(panel())"
+
+
 @pytest.fixture
 def lmod(trial):
     with ExitStack() as files:
