@@ -29,6 +29,8 @@ class Relay:
         self._sockets = KernelSockets(kernel, self._on_request)
         self._held: list[Request] = []
         self._sent: dict[str, Request] = {}
+        self._last_ended = ""
+        """A client may hear that a cell has ended, and act on it, before its reply is here."""
         self._cells: deque[str] = deque(maxlen=CELLS_FOR_COMPLETION)
         self._outgoing: asyncio.Queue[bytes] | None = None
         """While there is a kernel behind it."""
@@ -41,7 +43,8 @@ class Relay:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._held) or any(request.kind == "execute_request" for request in self._sent.values())
+        running = (request for request in self._sent.values() if request.id != self._last_ended)
+        return bool(self._held) or any(request.kind == "execute_request" for request in running)
 
     @property
     def link(self) -> Link | None:
@@ -178,6 +181,11 @@ class Relay:
                 self.is_alive = False
             else:
                 self._sockets.pass_on(channel, parts, [])
+            is_status = parent in self._sent and json.loads(parts[0])["msg_type"] == "status"
+            if is_status and json.loads(parts[3])["execution_state"] == "idle":
+                self._last_ended = parent
+                if self._sent[parent].kind == "execute_request":
+                    self.used_at = time.monotonic()
         elif request := self._sent.get(parent) if channel == "stdin" else self._sent.pop(parent, None):
             self._sockets.pass_on(channel, parts, request.sender)
             if request.kind == "execute_request":

@@ -145,15 +145,15 @@ def test_a_sweep_goes_on_with_a_full_queue_and_ends_at_cancel_or_scancel(trial, 
 @pytest.mark.timeout(420)
 def test_a_run_continues_after_its_time_limit_a_bounded_number_of_times(trial, shell):
     """The first start takes the warning and leaves, and the second has to be ended."""
-    # At a requeue, Slurm works a time limit out anew that the job did not ask for.
-    run = "gpudesk run --hours 1 --continue-times 2 resuming.py"
+    run = "gpudesk run --continue-times 2 resuming.py"
     finishing = submitted(shell("faculty1", f"cat >resuming.py; {run} 2", RESUMING))
     endless = submitted(shell("faculty1", f"{run} never"))
     after = [submitted(shell("faculty1", f"gpudesk run --after {one} true")) for one in (finishing, endless)]
     for job_id in (finishing, endless):
         until(lambda job_id=job_id: "start 0" in log_of(trial, "faculty1", job_id))
-        trial.run("scontrol", "update", f"JobId={job_id}", "TimeLimit=1")
-    until(lambda: not trial.jobs(), seconds=400)
+        # At a requeue, Slurm forgets a limit that an administrator has set.
+        trial.run("scontrol", "update", f"JobId={job_id}", "TimeLimit=1", user="faculty1")
+    until(lambda: not trial.jobs(), seconds=300)
     states = [state_of(shell, "faculty1", job_id) for job_id in (finishing, endless, *after)]
     assert [one["state"] for one in states] == ["finished", "out of time", "finished", "cancelled"]
     assert [len(one["earlier_reports"]) for one in states[:2]] == [2, 2]
