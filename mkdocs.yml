@@ -24,6 +24,7 @@ nav:
       - use/close-the-tab.md
       - use/have-a-gpu-on-demand.md
       - use/work-in-a-course.md
+      - use/hand-in-work.md
       - use/install-a-package.md
       - use/use-an-environment.md
       - use/use-a-data-set.md
@@ -50,6 +51,7 @@ nav:
       - teach/create-a-course.md
       - teach/add-students.md
       - teach/book-a-lab.md
+      - teach/set-an-assignment.md
       - teach/share-and-collect.md
       - teach/share-a-data-set.md
       - teach/help-a-student.md
@@ -99,6 +101,7 @@ nav:
       - reference/runs.md
       - reference/job-reports.md
       - reference/rosters.md
+      - reference/assignments.md
       - reference/storage.md
       - reference/images.md
       - reference/security.md

@@ -10,6 +10,7 @@ from pathlib import Path
 from gpudesk.adapters.slurm.tag import ON_DEMAND_NAME
 from gpudesk.core import site_copy
 from gpudesk.core.notebook_image import NotebookImage
+from gpudesk.features.courses.assignments.client import PORTAL_URL
 from gpudesk_notebook import live_panel
 from gpudesk_notebook.home import scratch
 from gpudesk_notebook.job import gpu_share, job_folder, job_log, pod, temporary
@@ -59,6 +60,7 @@ def serve(cleanup: contextlib.ExitStack, url: str, fingerprint: str, launch: str
         from gpudesk_notebook.home.personal_files import PersonalFiles
         from gpudesk_notebook.server.extension import NotebookServer
     os.environ["PATH"] += f":{Path(sys.executable).parent}"
+    os.environ[PORTAL_URL] = config["portal_url"]
     cleanup.enter_context(temporary.private_folder(config["session"] if "has_editor" in config else ""))
     if "has_editor" in config:
         TemporaryFiles(config["session"]).bring_back()

@@ -12,7 +12,7 @@ from gpudesk_notebook.tabs.sections import Section, Sections
 
 REFRESH_SECONDS = 2
 COLUMNS: list[tuple[Section, ...]] = [
-    ("gpu", "kernels"),
+    ("announcements", "assignments", "gpu", "kernels"),
     ("node", "quota", "largest"),
     ("remarks", "time", "queue", "runs", "apps"),
 ]

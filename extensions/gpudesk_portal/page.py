@@ -56,7 +56,7 @@ class Page(PortalHandler):
 
     async def prepare(self) -> None:
         await super().prepare()
-        self.set_header("Content-Security-Policy", "frame-ancestors 'none'")
+        self.set_header("Content-Security-Policy", "frame-ancestors 'none'; frame-src 'self'")
         if self.current_user:
             # Any code that runs in a notebook has its server's token, a student's hand-in too.
             is_full_token = {"tokens", f"tokens!user={self.name}"} & set(self.current_user["scopes"])

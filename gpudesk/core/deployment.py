@@ -35,6 +35,11 @@ def database_file(site: BaseSite) -> Path:
     return folder_of(site, "worker") / "gpudesk.sqlite"
 
 
+def kept_files(site: BaseSite) -> Path:
+    """Those that the database names by their checksums."""
+    return folder_of(site, "worker") / "files"
+
+
 def hub_database_file(site: BaseSite) -> Path:
     return folder_of(site, "hub") / "jupyterhub.sqlite"
 

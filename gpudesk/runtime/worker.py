@@ -37,6 +37,8 @@ class Actor(NamedTuple):
     name: str
     groups: frozenset[str]
     is_admin: bool
+    asked_at: float = 0
+    """When the request came, which may be well before its turn."""
 
 
 @dataclass(frozen=True)

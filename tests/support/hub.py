@@ -126,11 +126,11 @@ class Hub:
     def page(self, user, path):
         return self.request("GET", f"/services/gpudesk/{path}", self.token(user))
 
-    def act(self, user, path, action, **fields):
+    def act(self, user, path, action, uploads=None, **fields):
         """Send one of the portal's forms. Returns the status, and the alert that a refusal shows."""
-        data = {"action": action, **fields}
+        form = {"data": {"action": action, **fields}, "files": [("files", one) for one in uploads or ()]}
         reply = self.request(
-            "POST", f"/services/gpudesk/{path}", self.token(user), data=data, allow_redirects=False
+            "POST", f"/services/gpudesk/{path}", self.token(user), **form, allow_redirects=False
         )
         alert = re.search(r'role="alert">(.*?)</p>', reply.text, re.S)
         return reply.status_code, html.unescape(alert[1]) if alert else ""

@@ -98,6 +98,10 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
         outcomes: dict[str, Callable[[], Awaitable[Outcome]]] = {
             "extend": lambda: sampler.api.extend(sampler.status.job_id),
             "cancel": lambda: _cancel(target),
+            "fetch-assignment": lambda: sampler.status.assignments.fetch(
+                target, self.contents_manager.root_dir
+            ),
+            "hand-in": lambda: self._hand_in(target),
             "reset-packages": _reset_packages,
             "start-fresh": lambda: self._extension.variables.start_fresh(target),
             "load-variables": lambda: self._extension.variables.load(target),
@@ -112,6 +116,11 @@ class LabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
             await sampler.ask_portal()
         if action != "use":
             sampler.publish()
+
+    async def _hand_in(self, target: str) -> Outcome:
+        await self._extension.outputs.save()
+        outcome: Outcome = await self._sampler.status.assignments.hand_in(target)
+        return outcome
 
     async def _save_last(self, path: str, model: dict[str, Any], hash: str) -> LastSave:
         try:

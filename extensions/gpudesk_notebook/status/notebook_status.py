@@ -11,6 +11,7 @@ from gpudesk.core import names
 from gpudesk.core.status import Status
 from gpudesk_notebook.home.storage import Storage
 from gpudesk_notebook.job.ports import Port
+from gpudesk_notebook.status.assignments import Assignments
 from gpudesk_notebook.status.gpus import Reading
 from gpudesk_notebook.status.kernel_usage import KernelMemory
 from gpudesk_notebook.status.memory import Memory
@@ -58,6 +59,7 @@ class NotebookStatus:
     """On the user's files that were ignored at the start."""
     left_out: dict[str, str] = field(default_factory=dict)
     missing_data: list[str] = field(default_factory=list)
+    assignments: Assignments = field(default_factory=Assignments)
     ports: list[Port] = field(default_factory=list)
     saved_variables: list[State] = field(default_factory=list)
     kept: list[Kept] = field(default_factory=list)

@@ -1,9 +1,11 @@
 """The warnings that JupyterLab shows. It saves open files whenever one with `save` appears."""
 
+import textwrap
 from pathlib import PurePosixPath
 
 from gpudesk.core.durations import in_words
 from gpudesk_notebook.home import storage
+from gpudesk_notebook.status.assignments import NEWS_SECONDS
 from gpudesk_notebook.status.notebook_status import NotebookStatus
 from gpudesk_notebook.tabs.messages import Notice
 
@@ -70,6 +72,9 @@ def notices(status: NotebookStatus, now: float) -> list[Notice]:
     for key, text in lasting(status, now).items():
         button = ("reset-packages", "Reset my packages") if key == "without-packages" else ()
         found.append({**_notice(key, text, *button), "save": False})
+    for one in status.assignments.announcements(NEWS_SECONDS):
+        text = textwrap.shorten(f"{one['course']}: {one['text']}", 130, placeholder=" (more in the panel)")
+        found.append({**_notice(f"announcement-{one['id']}", text), "save": False})
     if status.on_demand and (of_gpu_job := status.on_demand().status):
         found += [_from_gpu_job(each) for each in of_gpu_job["notices"] if each["id"].startswith(OF_GPU_JOB)]
     if status.gpu_server_url:

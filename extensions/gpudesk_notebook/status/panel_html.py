@@ -13,9 +13,10 @@ from gpudesk.core.durations import in_words
 from gpudesk.core.quota_text import NOT_AVAILABLE, quota_labels, quota_text
 from gpudesk.core.status import JobStatus, Usage, unknown_quota
 from gpudesk_notebook.home import storage
-from gpudesk_notebook.status import notices
+from gpudesk_notebook.status import assignments_html, notices
 from gpudesk_notebook.status.api_client import PORTAL_IS_DOWN
 from gpudesk_notebook.status.gpus import Reading
+from gpudesk_notebook.status.html_parts import button, hub_link, line, link, meter, row, section
 from gpudesk_notebook.status.notebook_status import GpuOnDemand, NotebookStatus, timestamp_of
 from gpudesk_notebook.tabs.sections import Sections
 from gpudesk_notebook.variables import store
@@ -32,28 +33,30 @@ HISTORY_POINTS = HISTORY_SECONDS // SAMPLE_SECONDS
 def sections(status: NotebookStatus, now: float) -> Sections:
     gpus = "".join(_gpu(gpu, status.history.get(gpu.uuid, ())) for gpu in status.gpus)
     own: Sections = {
-        "remarks": _section("Please note", "".join(map(_line, notices.lasting(status, now).values()))),
-        "gpu": _section("GPU", (gpus and _own_share(status) + gpus) or _line(status.no_gpus)),
-        "kernels": _section("GPU memory by kernel", _kernels(status)),
-        "node": _section("RAM and CPU", _node(status)),
-        "quota": _section("Quota on Kubernetes" if status.is_pod else "Quota", _quota(status)),
-        "largest": _section("What takes the room", _largest(status)),
-        "time": _section(
+        "remarks": section("Please note", "".join(map(line, notices.lasting(status, now).values()))),
+        "announcements": section("Announcements", assignments_html.announcements(status.assignments)),
+        "assignments": section("Assignments", assignments_html.assignments(status.assignments)),
+        "gpu": section("GPU", (gpus and _own_share(status) + gpus) or line(status.no_gpus)),
+        "kernels": section("GPU memory by kernel", _kernels(status)),
+        "node": section("RAM and CPU", _node(status)),
+        "quota": section("Quota on Kubernetes" if status.is_pod else "Quota", _quota(status)),
+        "largest": section("What takes the room", _largest(status)),
+        "time": section(
             "This notebook",
-            _line(BEST_EFFORT if status.is_best_effort else "")
-            + _row("Time left", _time_left(status, now))
-            + (_line(NO_EXTENSION) if status.is_pod else _button("extend", "Extend by 1 hour")),
+            line(BEST_EFFORT if status.is_best_effort else "")
+            + row("Time left", _time_left(status, now))
+            + (line(NO_EXTENSION) if status.is_pod else button("extend", "Extend by 1 hour")),
         ),
-        "queue": _section("Queue", _queue(status, now)),
-        "runs": _section("Runs", _runs(status, now)),
-        "apps": _section("Web apps", _web_apps(status)),
-        "editor": _section("Your own editor", _connect_link()),
-        "course": _section("Course", _course(status)),
-        "variables": _section("Saved variables", _saved_variables(status)),
-        "packages": _section(
+        "queue": section("Queue", _queue(status, now)),
+        "runs": section("Runs", _runs(status, now)),
+        "apps": section("Web apps", _web_apps(status)),
+        "editor": section("Your own editor", _connect_link()),
+        "course": section("Course", _course(status)),
+        "variables": section("Saved variables", _saved_variables(status)),
+        "packages": section(
             "Your packages",
-            _line("What you install with pip stays for later notebooks.")
-            + _button("reset-packages", "Reset", about="your packages"),
+            line("What you install with pip stays for later notebooks.")
+            + button("reset-packages", "Reset", about="your packages"),
         ),
     }
     return own | _on_demand(status.on_demand(), status, now) if status.on_demand else own
@@ -63,21 +66,21 @@ def _on_demand(gpu: GpuOnDemand, status: NotebookStatus, now: float) -> Sections
     """The readings are the GPU job's. `time` has the buttons, which must not move with them."""
     readings = gpu.status["sections"] if gpu.status else {}
     text = gpu.waiting or "You hold no GPU. The next cell asks for one."
-    held = _line(WOULD_WAIT if gpu.would_wait else "") + _button("park", "Give the GPU back")
+    held = line(WOULD_WAIT if gpu.would_wait else "") + button("park", "Give the GPU back")
     if gpu.obstacles:
-        held = _line(" ".join(["The GPU is kept.", *gpu.obstacles])) + _button(
+        held = line(" ".join(["The GPU is kept.", *gpu.obstacles])) + button(
             "park-anyway", "Give it back anyway"
         )
-    times = _row("Time left", _time_left(status, now)) + _row(
+    times = row("Time left", _time_left(status, now)) + row(
         "GPU hours saved", f"{gpu.saved_seconds / 3600:.1f}"
     )
     return {
-        "gpu": _section("GPU", _line(text)),
+        "gpu": section("GPU", line(text)),
         **{name: readings[name] for name in ("gpu", "kernels", "node") if name in readings},
-        "apps": _section("Web apps", _web_apps(status))
+        "apps": section("Web apps", _web_apps(status))
         + readings.get("apps", "").replace("Web apps", "Web apps in the GPU job"),
         "time": readings.get("time", "").replace("This notebook", "GPU job")
-        + _section("This notebook", times + (held if gpu.is_held else "")),
+        + section("This notebook", times + (held if gpu.is_held else "")),
     }
 
 
@@ -116,7 +119,7 @@ def _time_left(status: NotebookStatus, now: float) -> str:
 def _own_share(status: NotebookStatus) -> str:
     if not (status.share_gb and (memory := status.own_memory)):
         return ""
-    return _meter("Your share", f"{memory[0]:.1f} of {memory[1]:.1f} GB", *memory)
+    return meter("Your share", f"{memory[0]:.1f} of {memory[1]:.1f} GB", *memory)
 
 
 def _node(status: NotebookStatus) -> str:
@@ -124,7 +127,7 @@ def _node(status: NotebookStatus) -> str:
     cpus = NOT_AVAILABLE if status.cpus_used is None else f"{status.cpus_used:.1f}"
     if status.cpus and status.cpus_used is not None:
         cpus += f" of {status.cpus}"
-    return _meter("RAM", _share(used, limit), used, limit) + _meter(
+    return meter("RAM", _share(used, limit), used, limit) + meter(
         "CPUs", cpus, status.cpus_used, status.cpus, warn=False
     )
 
@@ -132,7 +135,7 @@ def _node(status: NotebookStatus) -> str:
 def _web_apps(status: NotebookStatus) -> str:
     rows, base = "", os.environ.get("JUPYTERHUB_SERVICE_PREFIX", "/")
     for port in status.ports:
-        link = _link(f"{base}proxy/{port.number}/", f"Port {port.number}")
+        anchor = link(f"{base}proxy/{port.number}/", f"Port {port.number}")
         reach = (
             "Everyone on the cluster"
             if not port.is_loopback
@@ -140,38 +143,29 @@ def _web_apps(status: NotebookStatus) -> str:
             if status.is_pod
             else "Others on this node"
         )
-        rows += f"<p>{link}: {escape(port.program)}. {reach and f'{reach} can reach it without a login.'}</p>"
+        rows += (
+            f"<p>{anchor}: {escape(port.program)}. {reach and f'{reach} can reach it without a login.'}</p>"
+        )
     return rows
 
 
 def _largest(status: NotebookStatus) -> str:
-    rows = "".join(_row(f"~/{path}", store.size_in_words(size)) for path, size in status.largest)
+    rows = "".join(row(f"~/{path}", store.size_in_words(size)) for path, size in status.largest)
     is_hidden = any(path.startswith(".") for path, _ in status.largest)
-    return rows + _line(
+    return rows + line(
         "A name with a dot first is hidden. Delete such a folder in a terminal, with rm -r." * is_hidden
     )
 
 
-def _link(address: str, text: str) -> str:
-    return f'<a href="{escape(address)}" target="_blank" rel="noopener">{escape(text)}</a>'
-
-
-def _hub_link(page: str, text: str) -> str:
-    host = os.environ.get("JUPYTERHUB_HOST", "")
-    return f"<p>{_link(f'{host}/hub/{page}', text)}</p>"
-
-
 def _connect_link() -> str:
     server = quote(os.environ.get("JUPYTERHUB_SERVER_NAME", ""), safe="")
-    return _hub_link(f"connect?server={server}", "Connect from my editor")
+    return hub_link(f"hub/connect?server={server}", "Connect from my editor")
 
 
 def _course(status: NotebookStatus) -> str:
     folder, user = status.course_folder, os.environ.get("USER", "")
     return (
-        _line(f"Material: {folder}/material") + _line(f"Hand in to: {folder}/hand-in/{user}")
-        if folder
-        else ""
+        line(f"Material: {folder}/material") + line(f"Hand in to: {folder}/hand-in/{user}") if folder else ""
     )
 
 
@@ -179,22 +173,22 @@ def _saved_variables(status: NotebookStatus) -> str:
     rows = ""
     for state in status.saved_variables:
         name = state.summary.notebook.rpartition("/")[2] if state.summary else "A damaged file"
-        rows += _row(
-            name, store.size_in_words(state.size), _button("delete-variables", "Delete", state.id, name)
+        rows += row(
+            name, store.size_in_words(state.size), button("delete-variables", "Delete", state.id, name)
         )
         if state.summary:
             load = "" if state.file.suffix == store.SAVED else f" To load them: %gpudesk restore {state.id}"
-            rows += _line(f"From {store.time_in_words(state.summary.saved_at)}.{load}")
-    return rows and rows + _line(f"They are deleted after {store.KEEP_DAYS} days without use.")
+            rows += line(f"From {store.time_in_words(state.summary.saved_at)}.{load}")
+    return rows and rows + line(f"They are deleted after {store.KEEP_DAYS} days without use.")
 
 
 def _gpu(gpu: Reading, history: Sequence[Reading]) -> str:
     shared = "This GPU is shared: memory and load include other people's jobs." if gpu.is_shared else ""
     return (
         f'<p>{escape(gpu.name)} <small title="{escape(gpu.uuid)}">{escape(gpu.uuid[:12])}</small></p>'
-        + _line(shared)
-        + _meter("Memory", _share(gpu.memory_used, gpu.memory_total), gpu.memory_used, gpu.memory_total)
-        + _row("Load", NOT_AVAILABLE if gpu.load is None else f"{gpu.load}%")
+        + line(shared)
+        + meter("Memory", _share(gpu.memory_used, gpu.memory_total), gpu.memory_used, gpu.memory_total)
+        + row("Load", NOT_AVAILABLE if gpu.load is None else f"{gpu.load}%")
         + _chart(history)
     )
 
@@ -223,10 +217,10 @@ def _chart(history: Sequence[Reading]) -> str:
 
 def _kernels(status: NotebookStatus) -> str:
     return "".join(
-        _row(
+        row(
             kernel.title,
             NOT_AVAILABLE if kernel.memory is None else f"{kernel.memory / GIB:.1f} GB",
-            _button("shut-down", "Shut down", kernel.kernel_id, kernel.title) if kernel.kernel_id else "",
+            button("shut-down", "Shut down", kernel.kernel_id, kernel.title) if kernel.kernel_id else "",
         )
         for kernel in status.kernels
     )
@@ -237,28 +231,26 @@ def _quota(status: NotebookStatus) -> str:
     for key, label in quota_labels(status.me).items():
         entry = cast(Usage | None, quota.get(key))
         used, limit = (entry["used"], entry["limit"]) if entry else (None, None)
-        rows.append(_meter(label, quota_text(entry), used, limit, warn=key == "gpu_hours"))
+        rows.append(meter(label, quota_text(entry), used, limit, warn=key == "gpu_hours"))
     if stored := status.storage:
         label = "Storage" if stored.is_quota else "Home file system"
-        return "".join(rows) + _meter(label, _share(stored.used, stored.limit), stored.used, stored.limit)
-    return "".join(rows) + _row("Storage", NOT_AVAILABLE)
+        return "".join(rows) + meter(label, _share(stored.used, stored.limit), stored.used, stored.limit)
+    return "".join(rows) + row("Storage", NOT_AVAILABLE)
 
 
 def _queue(status: NotebookStatus, now: float) -> str:
     if status.gpu_server_url:
-        return _line("Your GPU notebook is ready.") + _button("move", "Save and move over")
+        return line("Your GPU notebook is ready.") + button("move", "Save and move over")
     if status.me is None:
-        return _line(PORTAL_IS_DOWN if status.has_asked else "Asking the portal\N{HORIZONTAL ELLIPSIS}")
+        return line(PORTAL_IS_DOWN if status.has_asked else "Asking the portal\N{HORIZONTAL ELLIPSIS}")
     waiting = [job for job in status.me["jobs"] if job["reason"]]
     rows = "".join(
-        _line(f"Another notebook of yours waits. {job['reason']}")
-        if status.is_pod
-        else _waiting_job(job, now)
+        line(f"Another notebook of yours waits. {job['reason']}") if status.is_pod else _waiting_job(job, now)
         for job in waiting
     )
     starting = status.is_waiting_room and status.gpu_notebook_has_started
     nothing = "Your GPU notebook is starting." if starting else "None of your jobs is waiting."
-    return rows + _line(status.me["notice"]) or _line(nothing)
+    return rows + line(status.me["notice"]) or line(nothing)
 
 
 def _runs(status: NotebookStatus, now: float) -> str:
@@ -266,47 +258,17 @@ def _runs(status: NotebookStatus, now: float) -> str:
     for job in (job for job in (status.me["jobs"] if status.me else ()) if job["run"]):
         left = job["ends_at"] and in_words(timestamp_of(job["ends_at"]) - now)
         state = "waiting" if job["reason"] else job["state"].lower()
-        rows += _row(f"Run {job['id']}", f"{state}, up to {left} more" if left else state)
-    return rows and rows + _hub_link("runs", "Their output and reports")
+        rows += row(f"Run {job['id']}", f"{state}, up to {left} more" if left else state)
+    return rows and rows + hub_link("hub/runs", "Their output and reports")
 
 
 def _waiting_job(job: JobStatus, now: float) -> str:
     start = job["estimated_start"]
     estimate = f"in {in_words(timestamp_of(start) - now)}" if start else "unknown"
-    cancel = _button("cancel", "Cancel", job["id"], f"job {job['id']}")
-    row = _row(f"Job {job['id']}", f"place {job['position']}" if job["position"] else "held", cancel)
-    return row + _line(f"{job['reason']} Estimated start: {estimate}.")
+    cancel = button("cancel", "Cancel", job["id"], f"job {job['id']}")
+    first = row(f"Job {job['id']}", f"place {job['position']}" if job["position"] else "held", cancel)
+    return first + line(f"{job['reason']} Estimated start: {estimate}.")
 
 
 def _share(used: int | None, total: int | None) -> str:
     return NOT_AVAILABLE if used is None or not total else storage.in_words(used, total)
-
-
-def _section(title: str, body: str) -> str:
-    return (
-        body
-        and f'<div class="gpudesk-section" role="group" aria-label="{title}"><strong>{title}</strong>{body}</div>'
-    )
-
-
-def _line(text: str | None) -> str:
-    return f"<p>{escape(text)}</p>" if text else ""
-
-
-def _row(label: str, text: str, button: str = "") -> str:
-    return f'<div class="gpudesk-row"><span>{escape(label)}</span> <b>{escape(text)}</b> {button}</div>'
-
-
-def _meter(
-    label: str, text: str, used: float | None = None, limit: float | None = None, warn: bool = True
-) -> str:
-    if used is None or not limit:
-        return _row(label, text)
-    percent = min(100, round(100 * used / limit))
-    high = ' class="gpudesk-high"' if warn and percent >= 90 else ""
-    return f'{_row(label, text)}<div class="gpudesk-bar"><div{high} style="width:{percent}%"></div></div>'
-
-
-def _button(action: str, label: str, target: str = "", about: str = "") -> str:
-    data = f'data-gpudesk-action="{action}" data-gpudesk-target="{escape(target)}"'
-    return f'<button type="button" {data} aria-label="{escape(f"{label} {about}".strip())}">{label}</button>'

@@ -67,12 +67,18 @@ class Sampler:
 
     def duties(self) -> list[Duty]:
         """Apart from each other, so that a slow portal or file server never stops the GPU readings."""
+        assignments = self.status.assignments
         return [
             self._paced("ask the portal", self.ask_portal, watched_seconds=5, unwatched_seconds=30),
             self._paced("measure the home", self._measure_storage, watched_seconds=10, unwatched_seconds=600),
             self._paced("list the saved variables", self.list_saved_variables, 10, unwatched_seconds=600),
             self._paced("list the open ports", self._list_ports, watched_seconds=4, unwatched_seconds=600),
             self._paced("find what fills the home", self._list_largest, 2, unwatched_seconds=3600),
+            *(
+                []
+                if self.has_editor
+                else [self._paced("list the assignments", assignments.refresh, 30, 3600)]
+            ),
             Duty("sample the job", self._sample, SAMPLE_SECONDS),
             Duty("save the report", self.save_report, SAVE_SECONDS),
         ]

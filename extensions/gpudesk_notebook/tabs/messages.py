@@ -43,6 +43,7 @@ class KeptMessage(TypedDict):
 class Outcome(TypedDict):
     worked: bool
     text: str
+    folder: NotRequired[str]
 
 
 class LastSave(TypedDict):

@@ -4,6 +4,8 @@ from typing import Literal
 
 Section = Literal[
     "remarks",
+    "announcements",
+    "assignments",
     "gpu",
     "kernels",
     "node",

@@ -1,7 +1,8 @@
+import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { Dialog, Notification, showDialog } from "@jupyterlab/apputils";
-import type { ServiceManager } from "@jupyterlab/services";
 
 import type { Connection } from "./connection";
+import type { Documents } from "./documents";
 import type { Ending } from "./ending";
 import type { Action, Outcome, VariablesAction } from "./messages";
 
@@ -10,6 +11,9 @@ const SUCCESS_MS = 8000;
 // JupyterLab cuts a longer one off.
 const LONGEST_NOTIFICATION = 140;
 const ANYWAY = "What still runs there ends, and variables that cannot be saved are lost.";
+const NOT_SAVED = "Nothing was handed in, as an open file could not be saved.";
+const NO_RECEIPT =
+  "The connection is lost, so there is no receipt. Hand in again: the same files never count twice.";
 const RESET = "All that you have installed into this Python with pip is removed. Your other files stay.";
 
 /** What the buttons do: those in notices, and those in the server's HTML, wherever it is shown. */
@@ -17,7 +21,12 @@ export class Actions {
   private readonly handlers: Record<Action, (target: string) => unknown>;
   private readonly underWay = new Set<string>();
 
-  constructor(connection: Connection, services: ServiceManager.IManager, ending: Ending) {
+  constructor(
+    connection: Connection,
+    { commands, serviceManager: services }: JupyterFrontEnd,
+    documents: Documents,
+    ending: Ending,
+  ) {
     const ifConfirmed =
       (action: VariablesAction, title: string, body: string, label: string) => async (target: string) => {
         if (await confirm(title, body, label)) await connection.ask({ action, target }, connection.outcome);
@@ -43,6 +52,19 @@ export class Actions {
       ),
       cancel: (target) => connection.send({ action: "cancel", target }),
       extend: () => connection.ask({ action: "extend" }, connection.outcome),
+      "fetch-assignment": async (target) => {
+        const outcome = await connection.ask({ action: "fetch-assignment", target }, connection.outcome);
+        if (outcome?.folder) await commands.execute("filebrowser:go-to-path", { path: outcome.folder });
+      },
+      "hand-in": async (target) => {
+        const own = documents.changed.filter(({ localPath }) =>
+          `/${localPath}`.includes(`/assignments/${target}/`),
+        );
+        if (!(await documents.saveAll(own))) showOutcome({ worked: false, text: NOT_SAVED });
+        else if (!(await connection.ask({ action: "hand-in", target }, connection.outcome))) {
+          showOutcome({ worked: false, text: NO_RECEIPT });
+        }
+      },
       keep: () => connection.send({ action: "keep" }),
       move: () => ending.moveToGpuNotebook(),
       park: () => connection.ask({ action: "park" }, connection.outcome),

@@ -38,7 +38,7 @@ const status: JupyterFrontEndPlugin<void> = {
     document.head.append(element("link", { rel: "stylesheet", href: `${__webpack_public_path__}panel.css` }));
     const connection = new Connection(app.serviceManager.serverSettings);
     const documents = new Documents(app.shell, manager);
-    const actions = new Actions(connection, app.serviceManager, new Ending(connection, documents));
+    const actions = new Actions(connection, app, documents, new Ending(connection, documents));
     const sidePanel = new SidePanel(connection, labShell);
     app.shell.add(sidePanel, "right", { rank: 50 });
     if (statusBar) addToStatusBar(statusBar, connection, () => app.shell.activateById(sidePanel.id));

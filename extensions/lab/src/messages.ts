@@ -13,7 +13,9 @@ export type Action =
   | "park-anyway"
   | "reset-packages"
   | "shut-down"
+  | AssignmentAction
   | VariablesAction;
+export type AssignmentAction = "fetch-assignment" | "hand-in";
 export type VariablesAction = "delete-variables" | "load-variables" | "start-fresh";
 
 export interface Notice {
@@ -54,6 +56,8 @@ export interface KeptMessage {
 }
 
 export interface Outcome {
+  /** To show in the file browser. */
+  folder?: string;
   worked: boolean;
   text: string;
 }
@@ -156,7 +160,7 @@ export type Request =
       action:
         "extend" | "keep" | "move" | "park" | "park-anyway" | "reset-packages" | "saved" | "saving" | "use";
     }
-  | { action: "cancel" | VariablesAction; target: string }
+  | { action: "cancel" | AssignmentAction | VariablesAction; target: string }
   | { action: "follow"; target: { tab: string; path: string; unfinished: string[] } }
   | { action: "cleared"; target: { id: string } }
   | { action: "unfollow"; target: { tab: string } }

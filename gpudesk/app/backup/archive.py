@@ -23,6 +23,7 @@ SITE_FILE = "site.toml"
 HUB_CONFIG = "jupyterhub_config.py"
 DATABASE = "gpudesk.sqlite"
 HUB = "hub"
+FILES = "files"
 SECRETS = "secrets"
 PROGRAMS = ("gpudesk", "jupyterhub")
 MAX_MANIFEST_BYTES = 10_000_000

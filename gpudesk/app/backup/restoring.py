@@ -120,8 +120,13 @@ def _settings_files(site: Site, folder: Path, site_file: Path) -> Iterator[Place
 def _state_folders(site: Site, folder: Path) -> Iterator[Placement]:
     """Whole folders, so that no journal of an old database meets the new one."""
     yield Placement(folder / archive.HUB, deployment.folder_of(site, "hub").resolve(), "hub")
-    if not site.database.url_file:
+    files = folder / archive.FILES
+    if site.database.url_file and files.exists():
+        yield Placement(files, deployment.kept_files(site).resolve(), "worker")
+    elif not site.database.url_file:
         (folder / "worker").mkdir()
+        if files.exists():
+            files.rename(folder / "worker" / deployment.kept_files(site).name)
         (folder / archive.DATABASE).rename(folder / "worker" / deployment.database_file(site).name)
         target = deployment.folder_of(site, "worker").resolve()
         yield Placement(folder / "worker", target, "worker", group=deployment.database_group())

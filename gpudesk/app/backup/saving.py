@@ -43,6 +43,8 @@ def back_up(site_file: Path, target: Path) -> tuple[Path, list[Path]]:
         else:
             databases.copy_sqlite(deployment.database_file(site), "worker", folder / archive.DATABASE)
         _require_tables(folder / archive.DATABASE)
+        # After the database, so that every file which that names is there.
+        _copy_kept_files(deployment.kept_files(site), folder / archive.FILES)
         archive.pack(folder, site.id, target)
     return target, [path for path in secrets.values() if not path.exists()]
 
@@ -56,6 +58,14 @@ def _hub_files(hub_database: Path) -> dict[str, bytes]:
             for path in folder.rglob("*")
             if path.is_file() and not path.name.startswith((hub_database.name, database.URL_COPY))
         }
+
+
+def _copy_kept_files(source: Path, target: Path) -> None:
+    for file in source.glob("[!.]*"):
+        with deployment.acting_as("worker"):
+            content = file.read_bytes()
+        target.mkdir(exist_ok=True)
+        (target / file.name).write_bytes(content)
 
 
 def _require_tables(copy: Path) -> None:

@@ -69,8 +69,9 @@ class Dispatcher:
     ) -> str | Answer:
         if not (action := self._actions.get(request.action)):
             raise Refusal("The worker does not know this request.", "Ask the administrator to restart it.")
+        asked_at = self._worker.clock.time()
         form = typing.get_type_hints(action.run)["form"].read(request.arguments)
-        actor = await self._actor(uid, request.user, action)
+        actor = (await self._actor(uid, request.user, action))._replace(asked_at=asked_at)
         async with contextlib.AsyncExitStack() as held:
             for lock in action.locks:
                 await held.enter_async_context(self._worker.lock(lock.format_map(vars(form))))

@@ -27,6 +27,8 @@ from gpudesk.runtime.worker_client import (
 # Every user of this machine can connect.
 MAX_BYTES_OF_USERS = 65_536
 AT_ONCE_FOR_USERS = 8
+# A hand-in may be this large, if it is its user's only request.
+MAX_BYTES_OF_ONE = 20_000_000
 TURN_AWAY_SECONDS = 0.2
 BACKLOG = 1024
 OPEN_FILES = 65_536
@@ -48,7 +50,11 @@ async def listen(worker: Worker) -> asyncio.Server:
         under_way[uid] += 1
         try:
             is_crowding = under_way[uid] > AT_ONCE_FOR_USERS and not dispatcher.is_trusted(uid)
-            answer = await (_turn_away(reader) if is_crowding else _exchange(dispatcher, uid, reader, writer))
+            own_limit = MAX_BYTES_OF_ONE if under_way[uid] == 1 else MAX_BYTES_OF_USERS
+            limit = MAX_BYTES if dispatcher.is_trusted(uid) else own_limit
+            answer = await (
+                _turn_away(reader) if is_crowding else _exchange(dispatcher, uid, limit, reader, writer)
+            )
             writer.write(json.dumps(answer).encode() + b"\n")
         finally:
             under_way[uid] -= 1
@@ -81,15 +87,17 @@ async def _turn_away(reader: asyncio.StreamReader) -> Answer:
 
 
 async def _exchange(
-    dispatcher: Dispatcher, uid: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    dispatcher: Dispatcher, uid: int, limit: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> Answer:
     try:
         async with asyncio.timeout(RECEIVE_SECONDS):
             size = int(await reader.readline())
-            if size > (MAX_BYTES if dispatcher.is_trusted(uid) else MAX_BYTES_OF_USERS):
+            if size > limit:
                 return UNREADABLE
             request = Request.model_validate_json(await reader.readexactly(size))
     except (ValueError, OSError, EOFError):
+        return UNREADABLE
+    if size > MAX_BYTES_OF_USERS and not (dispatcher.is_trusted(uid) or request.action == "hand-in"):
         return UNREADABLE
     writer.write(RECEIVED)
 

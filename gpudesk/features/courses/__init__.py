@@ -1,4 +1,4 @@
-"""Courses: rosters, accounts for students, labs and hand-ins."""
+"""Courses: rosters, accounts for students, labs, assignments and hand-ins."""
 
 from gpudesk.core.feature import Feature
 
@@ -10,5 +10,5 @@ FEATURE = Feature(
     records=".store:add_records",
     links=".links:links",
     routes="gpudesk_portal.features.courses:routes",
-    commands={"roster": ".roster_cli:app", "course": ".cli:app"},
+    commands={"roster": ".roster_cli:app", "course": ".cli:app", "assignment": ".assignments.cli:app"},
 )

@@ -1,12 +1,30 @@
 """Every request about a course, and what it waits for."""
 
-from gpudesk.features.courses import class_actions, course_actions, lab_booking, roster_actions
+from gpudesk.features.courses import (
+    announcements,
+    class_actions,
+    copy_and_delete,
+    course_actions,
+    lab_booking,
+    roster_actions,
+)
+from gpudesk.features.courses.assignments import staff_actions, student_actions
 from gpudesk.runtime.worker import Action
 
 COURSE = ("course {name}",)
 ACTIONS = {
     "create-course": Action(course_actions.create, (*COURSE, "new course")),
     "change-course": Action(course_actions.change, COURSE),
+    "copy-course": Action(copy_and_delete.copy, (*COURSE, "new course")),
+    "delete-course": Action(copy_and_delete.delete, COURSE),
+    "announce": Action(announcements.announce, COURSE),
+    "create-assignment": Action(staff_actions.create, COURSE),
+    "change-assignment": Action(staff_actions.change, COURSE),
+    "delete-assignment": Action(staff_actions.delete, COURSE),
+    "give-time": Action(staff_actions.give_time, COURSE),
+    "grade": Action(staff_actions.grade, COURSE),
+    "release-feedback": Action(staff_actions.release, COURSE),
+    "change-lab": Action(lab_booking.change, COURSE),
     "confirm-roster": Action(roster_actions.confirm, COURSE),
     "discard-roster": Action(roster_actions.discard, COURSE),
     "try-again": Action(roster_actions.try_again, COURSE),
@@ -19,5 +37,12 @@ ACTIONS = {
     "stop-notebook": Action(class_actions.stop),
     "pack-hand-ins": Action(class_actions.pack_hand_ins),
     "take-passwords": Action(class_actions.take_passwords),
+    "read-submission": Action(staff_actions.read_submission, writes=False),
+    "read-assignment": Action(staff_actions.read_files, writes=False),
+    "list-assignments": Action(
+        student_actions.list_own, asked_by="commands", needs_groups=False, writes=False
+    ),
+    "fetch-assignment": Action(student_actions.fetch, asked_by="commands", needs_groups=False),
+    "hand-in": Action(student_actions.hand_in, asked_by="commands", needs_groups=False),
     "signed-in": Action(class_actions.forget_own_password, needs_groups=False),
 }

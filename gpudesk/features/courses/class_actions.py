@@ -5,7 +5,6 @@ import secrets
 import time
 from pathlib import Path
 
-from pydantic import Field
 from sqlalchemy import Connection
 
 from gpudesk.adapters.freeipa.accounts import new_password
@@ -14,10 +13,10 @@ from gpudesk.core import deployment
 from gpudesk.core.database import events
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form
+from gpudesk.core.wording import count
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.class_status import (
     editor_of,
-    hours_of,
     is_notebook,
     jobs_in,
     take_password_sheet,
@@ -42,7 +41,8 @@ class Stop(Whom):
 
 
 class Hours(Whom):
-    hours: int = Field(ge=1)
+    hours: int
+    """Below zero, added ones are taken back."""
 
 
 class Sheet(Which):
@@ -72,16 +72,25 @@ async def stop(worker: Worker, actor: Actor, form: Stop) -> str:
 async def add_hours(worker: Worker, actor: Actor, form: Hours) -> str:
     course = await own_course(worker, actor, form, assistants_too=True)
     student, most = await _student(worker, course, form), allowance(worker).max_gpu_hours
-    if (total := hours_of(worker.site, course, student) + form.hours) > most:
+    if not form.hours or student.extra_hours + form.hours < 0:
+        cause = f"{student.login} has {count(student.extra_hours, 'added hour')}."
+        raise Refusal(cause, "Give a number to add, or one with a minus to take back some of those.")
+    if (total := course.gpu_hours + student.extra_hours + form.hours) > most and form.hours > 0:
         raise NotAllowed(
             f"That would make {total} GPU hours, and a course may give {most}.",
             "Add fewer, or ask the administrator.",
         )
-    done = f"{student.login} now has {total} GPU hours a {worker.site.scheduling.period} in {course.name}."
+    done = f"{student.login} now has {min(total, most)} GPU hours a {worker.site.scheduling.period} in {course.name}."
 
     def write(connection: Connection) -> None:
         courses.change_student(connection, student, extra_hours=student.extra_hours + form.hours)
-        events.record(connection, actor.name, "hours added", done, tell=[student.login])
+        events.record(
+            connection,
+            actor.name,
+            "hours added" if form.hours > 0 else "hours taken back",
+            done,
+            tell=[student.login],
+        )
 
     await worker.db(write)
     return await tell_slurm(worker, done)

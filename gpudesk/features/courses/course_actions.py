@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
@@ -62,6 +63,7 @@ async def own_course(worker: Worker, actor: Actor, form: Which, assistants_too: 
         await worker.db(courses.get, form.name),
         actor.groups & set(allowance(worker).instructors),
     )
+    course = None if course and course.is_deleted else course
     if course and (actor.is_admin or (actor.name == course.owner and is_instructor)):
         return course
     if course and actor.name in course.assistants:
@@ -78,6 +80,11 @@ async def is_courses_alone(worker: Worker, course: CourseRow, account: Account) 
 
 
 async def create(worker: Worker, actor: Actor, form: New) -> str:
+    await add(worker, actor, form, lambda connection: None)
+    return "The course is created. Its roster comes next."
+
+
+async def add(worker: Worker, actor: Actor, form: New, along_with: Callable[[Connection], None]) -> None:
     if form.owner and not actor.is_admin:
         raise NotAllowed("You can create courses only for yourself.", "Leave the owner out.")
     (owner,) = await worker.accounts_of([form.owner.lower() or actor.name])
@@ -86,6 +93,8 @@ async def create(worker: Worker, actor: Actor, form: New) -> str:
             f"{owner.name} is not an instructor.", "The administrator can add them to such a group."
         )
     existing = await worker.db(courses.every)
+    if any(course.name == form.name and course.is_deleted for course in existing):
+        raise Refusal(f"A deleted course still has the name {form.name}, for its folder.", "Choose another.")
     if any(course.name == form.name for course in existing):
         raise Refusal(
             f"There is a course {form.name} already.", "Choose another name, perhaps with the term."
@@ -101,9 +110,9 @@ async def create(worker: Worker, actor: Actor, form: New) -> str:
         staff = ", ".join([owner.name, *values["assistants"]])
         text = f"{actor.name} created the course {form.name}, with the staff {staff}."
         events.record(connection, actor.name, "course created", text, tell=values["assistants"])
+        along_with(connection)
 
     await worker.db(write)
-    return "The course is created. Its roster comes next."
 
 
 async def change(worker: Worker, actor: Actor, form: Change) -> str | Answer:

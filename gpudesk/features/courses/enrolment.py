@@ -206,12 +206,15 @@ class Enrolment:
         now = courses.get(connection, self._course.name)
         # A roster that has come since may have corrected a row. The next run records that one.
         is_latest = now and now.revision == self._course.revision
+        joined = []
         for row in (row for row in rows if is_latest and row.state in ("waiting", "enrolled")):
             account, failure = self._accounts.get(row.login), self._failed.get(row.login)
             if row.state == "waiting" and (failure or not account):
                 courses.change_student(connection, row, state="failed", problem=failure)
             elif row.state == "waiting" and account:
                 is_ours = account.made_for == row.course
+                # A new account hears of it with its password, and a corrected one knows.
+                joined += [row.login] if row.uid is None and not is_ours else []
                 # Somebody else may have made the account since the preview, with another password.
                 values = {
                     "uid": account.uid,
@@ -223,6 +226,11 @@ class Enrolment:
                 )
             elif problem := failure or self._flawed.get(row.login):
                 courses.change_student(connection, row, problem=problem)
+        if joined:
+            text = (
+                f"You are now in the course {self._course.title}. Its cards are on the page Start a notebook."
+            )
+            events.record(connection, events.GPUDESK, "enrolled in a course", text, tell=joined)
         if self._course.phase == "ended" and self._course.applied.endswith("open"):
             text = f"The course {self._course.name} has ended. Its GPUs are closed, and its files are kept."
             events.record(connection, events.GPUDESK, "course ended", text, tell=[self._course.owner])

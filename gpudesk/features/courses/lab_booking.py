@@ -17,6 +17,7 @@ from gpudesk.core.wording import count
 from gpudesk.features.courses import lab_timetable
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.course_actions import Which, own_course
+from gpudesk.policy.choice import EARLY_SECONDS
 from gpudesk.policy.records import Lab
 from gpudesk.runtime.slurm_accounts import reconcile_accounts
 from gpudesk.runtime.worker import Actor, Worker, log
@@ -33,6 +34,11 @@ class Booking(Which):
     start: time
     end: time
     weekly: bool = False
+
+
+class Change(Booking):
+    lab: int
+    """The start that it has now."""
 
 
 class Cancellation(Which):
@@ -95,6 +101,27 @@ async def book(worker: Worker, actor: Actor, form: Booking) -> str:
     done = f"{count(len(new), 'lab')} of {course.name} on {nodes}, from {first}"
     await worker.db(events.record, actor.name, "lab booked", f"{actor.name} booked {done}.")
     return f"You have booked {done}."
+
+
+async def change(worker: Worker, actor: Actor, form: Change) -> str:
+    """Its own reservation would be in the way, so that goes first, and comes back if the new one is refused."""
+    course, now = await own_course(worker, actor, form), worker.clock.time()
+    old = [
+        lab
+        for lab in await worker.db(courses.labs, now)
+        if (lab.course, lab.start) == (course.name, form.lab)
+    ]
+    if not old or form.lab - EARLY_SECONDS <= now:
+        raise Refusal("That lab is gone, or its notebooks can already start.", "Cancel it, or book another.")
+    await worker.db(courses.remove_labs, old)
+    try:
+        await keep_reservations(worker)
+        booked = await book(worker, actor, form.model_copy(update={"weekly": False}))
+    except BaseException:
+        await worker.db(courses.add_labs, old)
+        await keep_reservations(worker)
+        raise
+    return f"{booked} It takes the place of that of {local(worker.site.zone, form.lab)}."
 
 
 async def _place(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from gpudesk.core import names
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.records import Records
 
@@ -12,4 +13,8 @@ def links(site: BaseSite, user: str, groups: Collection[str], records: Records) 
         or set(site.courses.instructors) & set(groups)
         or any(user in course.staff for course in records.courses)
     )
-    return {"courses": "Courses"} if is_open else {}
+    # After its last day too, when the grades come.
+    is_student = site.courses and any(names.course_group(course.name) in groups for course in records.courses)
+    return ({"courses": "Courses"} if is_open else {}) | (
+        {"assignments": "Assignments"} if is_student else {}
+    )

@@ -33,6 +33,8 @@ class CourseRow(NamedTuple):
     """The `version` that FreeIPA, Slurm and the folders were last brought to."""
     percent: int
     problem: str
+    is_deleted: bool = False
+    """Its row stays, as its name is still that of a group and a folder."""
     phase: Literal["open", "ended", "over"] = "open"
     """When it was read."""
 
@@ -62,6 +64,11 @@ class StudentRow(NamedTuple):
     extra_hours: int = 0
     password_given_at: float | None = None
     """When it was mailed, downloaded or shown. None if the student cannot know it."""
+
+    @property
+    def is_in(self) -> bool:
+        """Also while a correction of their name or address is being applied."""
+        return self.state == "enrolled" or (self.state == "waiting" and self.uid is not None)
 
 
 def _course(row: Sequence[Any], now: float) -> CourseRow:
@@ -102,6 +109,19 @@ def _students(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list
 
 def students(connection: sa.Connection, course: str) -> list[StudentRow]:
     return _students(connection, STUDENTS.c.course == course)
+
+
+def enrolled(connection: sa.Connection, course: str) -> list[str]:
+    return [row.login for row in students(connection, course) if row.is_in]
+
+
+def courses_of(connection: sa.Connection, login: str) -> list[CourseRow]:
+    """Those that are not over, with this person on their roster or staff. Staff see what their students see."""
+    rows = _students(connection, STUDENTS.c.login == login)
+    names = {row.course for row in rows if row.is_in}
+    return [
+        one for one in every(connection) if one.phase != "over" and (one.name in names or login in one.staff)
+    ]
 
 
 def save_student(connection: sa.Connection, student: StudentRow) -> None:

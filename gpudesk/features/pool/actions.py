@@ -84,7 +84,8 @@ async def show(worker: Worker, actor: Actor, form: Form) -> Answer:
     await worker.state(PoolReconciler).wait_for_round()
     state = await worker.db(store.read, with_finished=True)
     trouble = await worker.db(store.trouble)
-    return Answer(200, "", overview(PoolSite.of(worker.site), state, *actor) | {"trouble": trouble})
+    shown = overview(PoolSite.of(worker.site), state, actor.name, actor.groups, actor.is_admin)
+    return Answer(200, "", shown | {"trouble": trouble})
 
 
 async def refuse_while_lent(worker: Worker, node: str) -> None:

@@ -51,6 +51,7 @@ class Machine:
         self.write("etc/jupyterhub_config.py", "# ours")
         self.write("state/hub/internal-ssl/hub-ca/hub-ca.key", "a key")
         self.write("state/hub/admin-token", "a token")
+        self.write("state/worker/files/0a1b", "a submission")
         with closing(sqlite3.connect(self.write("state/hub/jupyterhub.sqlite", ""))) as hub:
             hub.executescript("CREATE TABLE users (name); INSERT INTO users VALUES ('ada')")
         database.migrate(self.engine, revision)
@@ -120,7 +121,7 @@ def test_what_a_restore_replaces_is_kept(machine, address):
     newer = rows_in(machine.engine)
     machine.write("etc/password", "changed since")
     kept = {path.name.partition(".before-restore-")[0]: path for path in machine.restore(backup)}
-    assert set(kept) == {"password", "hub", "mariadb.sqlite" if address else "worker"}
+    assert set(kept) == {"password", "hub", *(["mariadb.sqlite", "files"] if address else ["worker"])}
     assert kept["password"].read_text() == "changed since"
     old = kept["mariadb.sqlite"] if address else kept["worker"] / "gpudesk.sqlite"
     assert old.stat().st_mode & 0o777 == 0o600

@@ -9,26 +9,11 @@ from datetime import datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from support.courses import DONE, IN_THREE_WEEKS, SETTINGS, Course, new_name
+from support.courses import DONE, IN_THREE_WEEKS, SETTINGS, new_name
 from support.trial import OWN_LIMIT
 from support.waiting import until
 
 PASSWORD = "A new password, 2 words longer"
-
-
-@pytest.fixture
-def courses(hub):
-    """Makes courses, and ends them afterwards, so that no other test meets their cards or their labs."""
-    made = []
-
-    def course(*arguments, **settings):
-        made.append(Course(hub, *arguments, **settings))
-        return made[-1]
-
-    yield course
-    hub.stop_all()
-    for each in made:
-        each.end(days_ago=31)
 
 
 @pytest.fixture

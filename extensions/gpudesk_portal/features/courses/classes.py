@@ -1,11 +1,13 @@
 """The pages of instructors and assistants: their courses, and one class."""
 
 import asyncio
+import base64
 from datetime import timedelta
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import Connection
 from tornado import web
 from tornado.httputil import url_concat
 
@@ -13,19 +15,21 @@ from gpudesk.adapters import storage
 from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.adapters.storage import images
 from gpudesk.app.pages import PORTAL
-from gpudesk.app.site import Site
 from gpudesk.core import deployment
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.shared_folder import read_shared
-from gpudesk.features.courses import lab_timetable
+from gpudesk.features.courses import announcements, lab_timetable
 from gpudesk.features.courses import store as courses
+from gpudesk.features.courses.assignments import store as assignments
+from gpudesk.features.courses.assignments.grade_sheets import PLATFORMS, grade_sheet
+from gpudesk.features.courses.assignments.uploads import bundle_of
 from gpudesk.features.courses.class_status import student_statuses
 from gpudesk.features.courses.roster_preview import WHAT_A_DROP_DOES, Entry
 from gpudesk.features.courses.store import CourseRow
 from gpudesk.rosters import FIELDS, MAX_BYTES, UnclearColumns, read_roster
 from gpudesk_portal.context import Portal
 from gpudesk_portal.handler import LIMITS_SECONDS, SNAPSHOT_SECONDS
-from gpudesk_portal.page import Page, routes_of
+from gpudesk_portal.page import Page
 
 KEEP_UPLOAD_SECONDS = 1800
 CHUNK_BYTES = 2**20
@@ -34,6 +38,12 @@ CHUNK_BYTES = 2**20
 def _uploads(portal: Portal) -> dict[str, tuple[float, bytes]]:
     """By user: when it came, and its content."""
     return {}
+
+
+def _work_in(
+    connection: Connection, course: str
+) -> dict[assignments.Assignment, dict[str, assignments.Work]]:
+    return {one: assignments.work_on(connection, one) for one in assignments.of_courses(connection, [course])}
 
 
 class CoursesPage(Page):
@@ -46,6 +56,9 @@ class CoursesPage(Page):
 
     def manages(self, course: CourseRow) -> bool:
         return self.site.is_admin(self.groups) or (course.owner == self.name and self.is_instructor)
+
+    def is_staff_of(self, course: CourseRow) -> bool:
+        return not course.is_deleted and (self.manages(course) or self.name in course.assistants)
 
     async def choices(self) -> dict[str, Any]:
         assert self.site.courses
@@ -60,7 +73,7 @@ class CoursesPage(Page):
         }
 
     async def facts(self) -> dict[str, Any]:
-        own = [c for c in await self.db(courses.every) if self.manages(c) or self.name in c.assistants]
+        own = [c for c in await self.db(courses.every) if self.is_staff_of(c)]
         return {"courses": own, "is_instructor": self.is_instructor, **await self.choices()}
 
     def page_after_success(self) -> str:
@@ -68,20 +81,44 @@ class CoursesPage(Page):
         return f"{PORTAL}courses/{name}"
 
 
-class ClassPage(CoursesPage):
-    template = "class.html"
-    actions = (
-        *("confirm-roster", "discard-roster", "try-again", "book-lab", "cancel-lab"),
-        *("stop-notebook", "add-hours"),
-    )
+class CoursePage(CoursesPage):
+    """Any page of one course, for its staff."""
 
     async def prepare(self) -> None:
         await super().prepare()
         if self.current_user:
             course = await self.db(courses.get, self.path_kwargs["name"])
-            if not course or not (self.manages(course) or self.name in course.assistants):
+            if not course or not self.is_staff_of(course):
                 raise NotAllowed("You have no such course.", "The page Courses lists yours.")
             self.course = course
+
+    def _require_instructor(self) -> None:
+        if not self.manages(self.course):
+            raise NotAllowed("An assistant cannot do this.", f"Ask {self.course.owner}.")
+
+    async def _ask(self, action: str, /, **fields: object) -> tuple[str, Any]:
+        answer = await self.ask_worker(action, {**fields, "name": self.course.name})
+        if answer.status != 200:
+            await self.fail(answer.status, answer.message)
+            raise web.Finish
+        return answer.message, answer.result
+
+    def _attach(self, kind: str, name: str) -> None:
+        self.set_header("Content-Type", kind)
+        self.set_header("Content-Disposition", f'attachment; filename="{self.course.name}-{name}"')
+
+    async def uploaded(self) -> str:
+        """The form's files as the worker takes them. Empty without any."""
+        files = [(one.filename, one.body) for one in self.request.files.get("files", [])]
+        return base64.b64encode(await asyncio.to_thread(bundle_of, files)).decode() if files else ""
+
+
+class ClassPage(CoursePage):
+    template = "class.html"
+    actions = (
+        *("confirm-roster", "discard-roster", "try-again", "book-lab", "cancel-lab"),
+        *("stop-notebook", "add-hours", "change-lab", "announce", "copy-course", "delete-course"),
+    )
 
     async def facts(self) -> dict[str, Any]:
         course, watcher = self.course, self.portal.watcher
@@ -112,6 +149,9 @@ class ClassPage(CoursesPage):
                 for name in course.profiles
                 if name in self.site.profiles
             },
+            "assignments": await self.db(_work_in, course.name),
+            "announcements": await self.db(announcements.latest, [course.name]),
+            "now": self.portal.clock.time(),
             "folder": storage.course_folder(self.site, course.name),
             "link": f"{self.site.hub.public_url or f'{self.request.protocol}://{self.request.host}'}/hub/course/{course.name}",
             **await self.choices(),
@@ -129,10 +169,6 @@ class ClassPage(CoursesPage):
             "password.html", course=self.course, student=next((s for s in given if s.login == login), None)
         )
 
-    def _require_instructor(self) -> None:
-        if not self.manages(self.course):
-            raise NotAllowed("An assistant cannot do this.", f"Ask {self.course.owner}.")
-
     async def post(self, **where: str) -> None:
         own_ways = {
             "change-course": self._change,
@@ -140,21 +176,16 @@ class ClassPage(CoursesPage):
             "reset-password": self._reset_password,
             "passwords": self._send_passwords,
             "pack-hand-ins": self._send_hand_ins,
+            "create-assignment": self._create_assignment,
+            "grades": self._send_grades,
         }
         action = self.get_body_argument("action", "")
         try:
-            if action in ("preview-roster", "passwords"):
+            if action in ("preview-roster", "passwords", "create-assignment"):
                 self._require_instructor()
             await (own_ways[action]() if action in own_ways else super().post(**where))
         except Refusal as refusal:
             await self.fail(refusal.status, str(refusal))
-
-    async def _ask(self, action: str, **fields: object) -> tuple[str, Any]:
-        answer = await self.ask_worker(action, {"name": self.course.name, **fields})
-        if answer.status != 200:
-            await self.fail(answer.status, answer.message)
-            raise web.Finish
-        return answer.message, answer.result
 
     async def _change(self) -> None:
         answer = await self.ask_worker("change-course", {**self.fields(), "name": self.course.name})
@@ -221,6 +252,24 @@ class ClassPage(CoursesPage):
         await self._ask("reset-password", student=login)
         self.redirect(url_concat(self.request.path, {"password": login}), status=303)
 
+    def page_after_success(self) -> str:
+        action = self.get_body_argument("action", "")
+        if action == "copy-course":
+            return f"{PORTAL}courses/{self.get_body_argument('short_name').lower()}"
+        return f"{PORTAL}courses" if action == "delete-course" else super().page_after_success()
+
+    async def _create_assignment(self) -> None:
+        fields = {**self.fields(), "files": await self.uploaded()}
+        self.succeed((await self._ask("create-assignment", **fields))[0])
+
+    async def _send_grades(self) -> None:
+        if (platform := self.get_body_argument("platform", "")) not in PLATFORMS:
+            raise Refusal("There is no such platform.", f"Choose from: {', '.join(PLATFORMS)}.")
+        students = [row for row in await self.db(courses.students, self.course.name) if row.is_in]
+        sheet = grade_sheet(platform, students, await self.db(_work_in, self.course.name))
+        self._attach("text/csv; charset=utf-8", f"grades-{platform}.csv")
+        self.finish(sheet)
+
     async def _send_passwords(self) -> None:
         _, sheet = await self._ask("take-passwords", again=True)
         self._attach("text/csv; charset=utf-8", "passwords.csv")
@@ -234,11 +283,3 @@ class ClassPage(CoursesPage):
             while chunk := await asyncio.to_thread(source.read, CHUNK_BYTES):
                 self.write(chunk)
                 await self.flush()
-
-    def _attach(self, kind: str, name: str) -> None:
-        self.set_header("Content-Type", kind)
-        self.set_header("Content-Disposition", f'attachment; filename="{self.course.name}-{name}"')
-
-
-def routes(site: Site) -> list[Any]:
-    return [*routes_of(CoursesPage), (f"{PORTAL}courses/(?P<name>[a-z0-9-]+)", ClassPage)]

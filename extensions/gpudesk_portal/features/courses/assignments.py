@@ -1,0 +1,132 @@
+"""The staff's pages for one assignment, and for one student's work on it."""
+
+import asyncio
+import base64
+from typing import Any
+from urllib.parse import quote
+
+from gpudesk.app.pages import PORTAL
+from gpudesk.core.errors import Refusal
+from gpudesk.features.courses import store as courses
+from gpudesk.features.courses.assignments import bundles, store
+from gpudesk.features.courses.assignments.store import Work
+from gpudesk.features.courses.store import StudentRow
+from gpudesk.runtime.worker_client import ask_worker
+from gpudesk_portal.features.courses import rendering
+from gpudesk_portal.features.courses.classes import CoursePage
+
+
+class AssignmentPage(CoursePage):
+    template = "assignment.html"
+    actions: tuple[str, ...] = ("give-time", "release-feedback", "delete-assignment")
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        if self.current_user:
+            if not (found := await self.db(store.get, self.course.name, self.path_kwargs["assignment"])):
+                raise Refusal("The course has no such assignment.", "Its page lists those that it has.")
+            self.assignment = found
+
+    async def _everyones(self) -> list[tuple[StudentRow, Work]]:
+        """A dropped student stays for the work that they have handed in."""
+        work = await self.db(store.work_on, self.assignment)
+        pairs = (
+            (row, work.get(row.login, Work(self.assignment, row.login)))
+            for row in await self.db(courses.students, self.course.name)
+        )
+        return [(row, own) for row, own in pairs if row.is_in or own.submissions]
+
+    async def facts(self) -> dict[str, Any]:
+        return {
+            "course": self.course,
+            "manages": self.manages(self.course),
+            "assignment": self.assignment,
+            "everyones": await self._everyones(),
+            "now": self.portal.clock.time(),
+        }
+
+    def page_after_success(self) -> str:
+        is_gone = self.get_body_argument("action", "") == "delete-assignment"
+        return f"{PORTAL}courses/{self.course.name}" if is_gone else self.request.uri or ""
+
+    async def post(self, **where: str) -> None:
+        action, which = self.get_body_argument("action", ""), {"assignment": self.assignment.name}
+        try:
+            if action == "change-assignment":
+                self._require_instructor()
+                fields = {**self.fields(), **which, "files": await self.uploaded()}
+                self.succeed((await self._ask(action, **fields))[0])
+            elif action == "read-assignment":
+                self._send_zip(base64.b64decode((await self._ask(action, **which))[1]), self.assignment.name)
+            else:
+                await super().post(**where)
+        except Refusal as refusal:
+            await self.fail(refusal.status, str(refusal))
+
+    def _send_zip(self, content: bytes, name: str) -> None:
+        self._attach("application/zip", f"{name}.zip")
+        self.finish(content)
+
+
+class SubmissionPage(AssignmentPage):
+    template = "submission.html"
+    actions = ("grade",)
+
+    async def _work(self) -> tuple[StudentRow, Work, int, str | None]:
+        """With the version that is shown, and the next student who is to be graded."""
+        everyones = await self._everyones()
+        at = next(
+            (n for n, (row, _) in enumerate(everyones) if row.login == self.path_kwargs["student"]), None
+        )
+        if at is None:
+            raise Refusal("The course has no such student.", "The assignment's page lists them.")
+        student, work = everyones[at]
+        asked = self.get_query_argument("version", "")
+        version = next(
+            (one.version for one in work.submissions if str(one.version) == asked), len(work.submissions)
+        )
+        others = (one for _, one in everyones[at + 1 :] + everyones[:at] if one.submissions)
+        return student, work, version, next((one.login for one in others if one.graded_version is None), None)
+
+    async def _packed(self, login: str, version: int) -> bytes:
+        fields = {
+            "name": self.course.name,
+            "assignment": self.assignment.name,
+            "student": login,
+            "version": version,
+        }
+        # Not one at a time, as for a change: several tabs may open at once.
+        answer = await ask_worker(self.site, "read-submission", fields, self.name)
+        if answer.status != 200:
+            raise Refusal(answer.message, "")
+        return base64.b64decode(answer.result)
+
+    async def facts(self) -> dict[str, Any]:
+        student, work, version, following = await self._work()
+        names = (
+            list(await asyncio.to_thread(bundles.unpack, await self._packed(work.login, version), ""))
+            if version
+            else []
+        )
+        notebooks = (name for name in names if name.endswith(".ipynb"))
+        asked = self.get_query_argument("file", "", strip=False)
+        shown = asked if asked in names else next(notebooks, names[0] if names else "")
+        about = {"course": self.course, "assignment": self.assignment, "student": student, "work": work}
+        return {**about, "version": version, "names": names, "shown": shown, "following": following}
+
+    async def get(self, **where: str) -> None:
+        if not (way := self.get_query_argument("as", "")):
+            await super().get(**where)
+            return
+        _, work, version, _ = await self._work()
+        packed, name = (
+            await self._packed(work.login, version),
+            self.get_query_argument("file", "", strip=False),
+        )
+        if way == "zip":
+            self._send_zip(packed, f"{self.assignment.name}-{quote(work.login)}-{version}")
+            return
+        content = (await asyncio.to_thread(bundles.unpack, packed, name)).get(name, b"")
+        self.set_header("Content-Security-Policy", rendering.POLICY)
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.finish(await rendering.as_page(name, content))

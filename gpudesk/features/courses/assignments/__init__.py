@@ -1,0 +1,1 @@
+"""Assignments: what staff hand out, what students hand in, and the grades."""

@@ -1,0 +1,137 @@
+"""Assignments, and each student's versions, deadline and grade."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from gpudesk.core.database.tables import insert_unless_there
+from gpudesk.features.courses.tables import ASSIGNMENT_STUDENTS, ASSIGNMENTS, SUBMISSIONS
+
+DAY = 86400
+
+
+class Assignment(NamedTuple):
+    id: int
+    course: str
+    name: str
+    title: str
+    checksum: str
+    release_at: float
+    due_at: float | None
+    """None for material, which is not handed in."""
+    takes_late_work: bool
+    late_percent: int
+    """Of the points, for each day that has begun."""
+    most_points: float
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.course}/{self.name}"
+
+
+class Submission(NamedTuple):
+    version: int
+    at: float
+    checksum: str
+    size: int
+    files: int
+
+
+class Work(NamedTuple):
+    """One student's on one assignment. Lateness is worked out anew, so a later deadline mends it."""
+
+    assignment: Assignment
+    login: str
+    submissions: Sequence[Submission] = ()
+    fetched_at: float | None = None
+    own_due_at: float | None = None
+    graded_version: int | None = None
+    """0 for a grade without a submission."""
+    points: float | None = None
+    comment: str | None = None
+    released_at: float | None = None
+
+    @property
+    def due_at(self) -> float | None:
+        return self.assignment.due_at and max(self.assignment.due_at, self.own_due_at or 0)
+
+    @property
+    def latest(self) -> Submission | None:
+        return self.submissions[-1] if self.submissions else None
+
+    def days_late(self, at: float) -> int:
+        return max(0, math.ceil((at - self.due_at) / DAY)) if self.due_at else 0
+
+    @property
+    def penalty_percent(self) -> int:
+        graded = next((one for one in self.submissions if one.version == self.graded_version), None)
+        return min(100, self.days_late(graded.at) * self.assignment.late_percent) if graded else 0
+
+    @property
+    def final_points(self) -> float | None:
+        return None if self.points is None else round(self.points * (100 - self.penalty_percent) / 100, 2)
+
+    @property
+    def has_newer_version(self) -> bool:
+        """Than the graded one."""
+        return self.graded_version is not None and len(self.submissions) > self.graded_version
+
+    @property
+    def state(self) -> str:
+        if self.latest:
+            return "late" if self.days_late(self.latest.at) else "handed in"
+        return "started" if self.fetched_at else "not started"
+
+
+def of_courses(connection: sa.Connection, courses: Sequence[str]) -> list[Assignment]:
+    query = ASSIGNMENTS.select().where(ASSIGNMENTS.c.course.in_(courses))
+    found = (Assignment(*row) for row in connection.execute(query))
+    return sorted(found, key=lambda one: (one.due_at or one.release_at, one.course, one.name))
+
+
+def get(connection: sa.Connection, course: str, name: str) -> Assignment | None:
+    row = connection.execute(ASSIGNMENTS.select().filter_by(course=course, name=name)).first()
+    return Assignment(*row) if row else None
+
+
+def add(connection: sa.Connection, /, **values: object) -> None:
+    connection.execute(ASSIGNMENTS.insert().values(**values))
+
+
+def change(connection: sa.Connection, assignment: Assignment, /, **values: object) -> None:
+    connection.execute(ASSIGNMENTS.update().filter_by(id=assignment.id).values(**values))
+
+
+def remove(connection: sa.Connection, assignment: Assignment) -> None:
+    connection.execute(ASSIGNMENT_STUDENTS.delete().filter_by(assignment=assignment.id))
+    connection.execute(ASSIGNMENTS.delete().filter_by(id=assignment.id))
+
+
+def work_on(connection: sa.Connection, assignment: Assignment, login: str | None = None) -> dict[str, Work]:
+    """By login, of those who have any."""
+    whose = {"assignment": assignment.id} | ({} if login is None else {"login": login})
+    versions = defaultdict(list)
+    for _, name, *row in connection.execute(
+        SUBMISSIONS.select().filter_by(**whose).order_by(SUBMISSIONS.c.version)
+    ):
+        versions[name].append(Submission(*row))
+    rows = connection.execute(ASSIGNMENT_STUDENTS.select().filter_by(**whose))
+    return {name: Work(assignment, name, versions[name], *row) for _, name, *row in rows}
+
+
+def work_of(connection: sa.Connection, assignment: Assignment, login: str) -> Work:
+    return work_on(connection, assignment, login).get(login, Work(assignment, login))
+
+
+def note(connection: sa.Connection, assignment: Assignment, login: str, /, **values: object) -> None:
+    whose = {"assignment": assignment.id, "login": login}
+    connection.execute(insert_unless_there(ASSIGNMENT_STUDENTS).values(whose))
+    connection.execute(ASSIGNMENT_STUDENTS.update().filter_by(**whose).values(**values))
+
+
+def add_submission(connection: sa.Connection, work: Work, submission: Submission) -> None:
+    note(connection, work.assignment, work.login, fetched_at=work.fetched_at or submission.at)
+    connection.execute(SUBMISSIONS.insert().values((work.assignment.id, work.login, *submission)))
