@@ -8,6 +8,7 @@ import os
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
@@ -26,7 +27,8 @@ HUB = "hub"
 FILES = "files"
 SECRETS = "secrets"
 PROGRAMS = ("gpudesk", "jupyterhub")
-MAX_MANIFEST_BYTES = 10_000_000
+# A line for each submission: enough for three million.
+MAX_MANIFEST_BYTES = 500_000_000
 # What zipfile raises for a changed byte depends on the field that it hits.
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError, RuntimeError, ValueError)
 
@@ -40,8 +42,8 @@ class Manifest(BaseModel):
     """The SHA-256 of each."""
 
 
-def pack(folder: Path, site_id: str, target: Path) -> None:
-    """The target appears whole or not at all, with mode 600."""
+def pack(folder: Path, kept: Iterable[tuple[str, bytes]], site_id: str, target: Path) -> None:
+    """The target appears whole or not at all, with mode 600. The kept files are packed already, and may be many."""
     files = {
         path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()
     }
@@ -54,10 +56,13 @@ def pack(folder: Path, site_id: str, target: Path) -> None:
     )
     with replacing(target, 0o600) as draft, draft.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
             for name, path in files.items():
                 path.chmod(0o600)
                 archive.write(path, name)
+            for name, content in kept:
+                archive.writestr(f"{FILES}/{name}", content, zipfile.ZIP_STORED)
+                manifest.files[f"{FILES}/{name}"] = hashlib.sha256(content).hexdigest()
+            archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
         file.flush()
         os.fsync(file.fileno())
 

@@ -29,15 +29,20 @@ class Placement(NamedTuple):
     group: int | None = None
 
 
+def _room_to_unpack() -> tempfile.TemporaryDirectory[str]:
+    """/tmp is often in RAM, and submissions may take many GB."""
+    return tempfile.TemporaryDirectory(prefix="gpudesk-restore-", dir=os.environ.get("TMPDIR", "/var/tmp"))
+
+
 def check(backup: Path) -> archive.Manifest:
-    with tempfile.TemporaryDirectory(prefix="gpudesk-restore-") as temporary:
+    with _room_to_unpack() as temporary:
         return _unpack_and_check(backup, Path(temporary))
 
 
 def restore(backup: Path, site_file: Path, keep_site: bool) -> tuple[archive.Manifest, list[Path]]:
     """Returns where the replaced files now are. `gpudesk hub prepare` has to follow."""
     deployment.require_root()
-    with tempfile.TemporaryDirectory(prefix="gpudesk-restore-") as temporary:
+    with _room_to_unpack() as temporary:
         folder = Path(temporary)
         manifest = _unpack_and_check(backup, folder)
         site = load_site(str(folder / archive.SITE_FILE))

@@ -3,6 +3,7 @@
 import sqlite3
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -44,8 +45,7 @@ def back_up(site_file: Path, target: Path) -> tuple[Path, list[Path]]:
             databases.copy_sqlite(deployment.database_file(site), "worker", folder / archive.DATABASE)
         _require_tables(folder / archive.DATABASE)
         # After the database, so that every file which that names is there.
-        _copy_kept_files(deployment.kept_files(site), folder / archive.FILES)
-        archive.pack(folder, site.id, target)
+        archive.pack(folder, _kept_files(deployment.kept_files(site)), site.id, target)
     return target, [path for path in secrets.values() if not path.exists()]
 
 
@@ -60,12 +60,11 @@ def _hub_files(hub_database: Path) -> dict[str, bytes]:
         }
 
 
-def _copy_kept_files(source: Path, target: Path) -> None:
-    for file in source.glob("[!.]*"):
+def _kept_files(folder: Path) -> Iterator[tuple[str, bytes]]:
+    for file in folder.glob("[!.]*"):
         with deployment.acting_as("worker"):
             content = file.read_bytes()
-        target.mkdir(exist_ok=True)
-        (target / file.name).write_bytes(content)
+        yield file.name, content
 
 
 def _require_tables(copy: Path) -> None:

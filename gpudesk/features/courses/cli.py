@@ -203,6 +203,7 @@ def list_courses(context: typer.Context, site: SiteOption = None) -> None:
     rows = [
         (c.name, c.title, c.owner, local(client.site.zone, c.ends_at), c.phase)
         for c in client.read(client.courses.every)
+        if not c.is_deleted
     ]
     print_table(["Name", "Title", "Owner", "Ends", "State"], rows)
 

@@ -54,9 +54,16 @@ async def delete(worker: Worker, actor: Actor, form: Which) -> str:
 
     def write(connection: Connection) -> None:
         found = assignments.of_courses(connection, [course.name])
-        if any(work.submissions for one in found for work in assignments.work_on(connection, one).values()):
+        if any(assignments.has_students_work(connection, one) for one in found):
             raise Refusal(
                 "Work has been handed in, so the course cannot be deleted.", "Move its last day to today."
+            )
+        if any(
+            row.password and not row.password_given_at for row in courses.students(connection, course.name)
+        ):
+            raise Refusal(
+                "Some of its new accounts have not got their passwords, and no other course could give them any.",
+                "Download the passwords first, or wait until they are sent.",
             )
         told = [*courses.enrolled(connection, course.name), *course.staff]
         for student in courses.students(connection, course.name):

@@ -47,6 +47,10 @@ class Cancellation(Which):
 
 
 async def book(worker: Worker, actor: Actor, form: Booking) -> str:
+    return await _book(worker, actor, form, [])
+
+
+async def _book(worker: Worker, actor: Actor, form: Booking, replaced: list[Lab]) -> str:
     site, course = worker.site, await own_course(worker, actor, form)
     if (
         site.slurm.parent_account
@@ -77,24 +81,26 @@ async def book(worker: Worker, actor: Actor, form: Booking) -> str:
         booked = [
             lab
             for lab in await worker.db(courses.labs, worker.clock.time() - WEEK)
-            if lab.course == course.name
+            if lab.course == course.name and lab not in replaced
         ]
         for start, end in times:
             if any(lab.start < end and start < lab.end for lab in booked):
                 raise Refusal(
                     f"The course has a lab at {local(site.zone, start)} already.", "Cancel that one first."
                 )
-        others = await worker.slurm.query(SHOW_RESERVATIONS, read_reservations)
+        own = [(frozenset(lab.nodes), lab.start, lab.end) for lab in replaced]
+        reserved = await worker.slurm.query(SHOW_RESERVATIONS, read_reservations)
+        others = [one for one in reserved if (one.nodes, one.start, one.end) not in own]
         new = await _place(worker, form, times, others)
         lab_timetable.check_weekly_hours(site, booked, new)
-        await worker.db(courses.add_labs, new)
+        await _swap(worker, replaced, new)
         try:
             await _reconcile(worker, strictly=new)
             # A job may have started just before its node was reserved.
             if await _place(worker, form, times, others) != new:
                 raise Refusal("A job has just started on the lab's nodes.", "Nothing was booked. Try again.")
         except Refusal:
-            await worker.db(courses.remove_labs, new)
+            await _swap(worker, new, replaced)
             await _reconcile(worker)
             raise
     nodes, first = ", ".join(new[0].nodes), local(site.zone, new[0].start)
@@ -104,7 +110,6 @@ async def book(worker: Worker, actor: Actor, form: Booking) -> str:
 
 
 async def change(worker: Worker, actor: Actor, form: Change) -> str:
-    """Its own reservation would be in the way, so that goes first, and comes back if the new one is refused."""
     course, now = await own_course(worker, actor, form), worker.clock.time()
     old = [
         lab
@@ -113,15 +118,23 @@ async def change(worker: Worker, actor: Actor, form: Change) -> str:
     ]
     if not old or form.lab - EARLY_SECONDS <= now:
         raise Refusal("That lab is gone, or its notebooks can already start.", "Cancel it, or book another.")
-    await worker.db(courses.remove_labs, old)
-    try:
-        await keep_reservations(worker)
-        booked = await book(worker, actor, form.model_copy(update={"weekly": False}))
-    except BaseException:
-        await worker.db(courses.add_labs, old)
-        await keep_reservations(worker)
-        raise
+    booked = await _book(worker, actor, form.model_copy(update={"weekly": False}), old)
     return f"{booked} It takes the place of that of {local(worker.site.zone, form.lab)}."
+
+
+async def _swap(worker: Worker, old: list[Lab], new: list[Lab]) -> None:
+    """A reservation is named for its start alone, so one for the same start would pass for the new lab's."""
+    for start in {lab.start for lab in old} & {lab.start for lab in new}:
+        if (name := worker.site.names.reservation_of(old[0].course, start)) in await reservations.names(
+            worker.slurm
+        ):
+            await reservations.delete(worker.slurm, name)
+
+    def write(connection: Connection) -> None:
+        courses.remove_labs(connection, old)
+        courses.add_labs(connection, new)
+
+    await worker.db(write)
 
 
 async def _place(

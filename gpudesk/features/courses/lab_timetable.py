@@ -54,6 +54,11 @@ def places_on(site: BaseSite, profile_name: str) -> dict[str, int]:
     return {name: places for name, places in site.places_for(profile).items() if places and profile.gpu}
 
 
+def places_of(site: BaseSite, lab: Lab) -> int:
+    room = places_on(site, lab.profile) if lab.profile in site.profiles else {}
+    return sum(room.get(node, 0) for node in lab.nodes)
+
+
 def clash(
     site: BaseSite, node: str, start: int, end: int, reservations: Iterable[Reservation], jobs: Iterable[Job]
 ) -> str:

@@ -111,6 +111,9 @@ async def confirm(worker: Worker, actor: Actor, form: Confirmation) -> str:
                 f"You keep your home, and the folder under your login in {hand_in}."
             )
             events.record(connection, actor.name, "dropped from a course", text, tell=leaving)
+        if back := [e.login for e in entries if e.change != "dropped" and _was_dropped(known.get(e.login))]:
+            text = f"You are in the course {course.name} again."
+            events.record(connection, actor.name, "enrolled in a course", text, tell=back)
         text = f"{counts['new']} new accounts, {counts['joins']} others added, {counts['dropped']} dropped"
         text += f", {counts['corrected']} corrected" if counts["corrected"] else ""
         events.record(
@@ -119,6 +122,10 @@ async def confirm(worker: Worker, actor: Actor, form: Confirmation) -> str:
 
     await worker.db(write)
     return "The roster is confirmed. You need not keep this page open."
+
+
+def _was_dropped(row: StudentRow | None) -> bool:
+    return bool(row and row.state == "dropped" and row.uid)
 
 
 def _after(entry: Entry, course: str, old: StudentRow | None, by_mail: bool) -> StudentRow | None:

@@ -185,7 +185,8 @@ def labs(connection: sa.Connection, since: float) -> list[Lab]:
 
 
 def add_labs(connection: sa.Connection, new: Collection[Lab]) -> None:
-    connection.execute(LABS.insert(), [vars(lab) for lab in new])
+    for lab in new:
+        connection.execute(LABS.insert().values(vars(lab)))
 
 
 def remove_labs(connection: sa.Connection, old: Collection[Lab]) -> None:

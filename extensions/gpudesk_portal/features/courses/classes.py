@@ -144,6 +144,7 @@ class ClassPage(CoursePage):
             "what_a_drop_does": WHAT_A_DROP_DOES,
             "password_seconds": courses.KEEP_GIVEN_PASSWORD_SECONDS,
             "labs": [lab for lab in labs if lab.course == course.name],
+            "places_of": lambda lab: lab_timetable.places_of(self.site, lab),
             "room": {
                 name: sum(lab_timetable.places_on(self.site, name).values())
                 for name in course.profiles

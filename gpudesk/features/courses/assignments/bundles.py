@@ -32,7 +32,7 @@ def check(sizes: Iterable[tuple[str, int]]) -> None:
         is_odd = UNSAFE.search(path) or any(
             part in ("", "..", ".") or len(part.encode()) > 200 for part in parts
         )
-        if is_odd or len(parts) > MOST_DEPTH:
+        if is_odd or len(parts) - 1 > MOST_DEPTH:
             shown = UNSAFE.sub("?", path)[:100]
             raise Refusal(
                 f'The path "{shown}" is too long or deep, or has a colon or backslash.', "Rename it."

@@ -1,5 +1,6 @@
 """Assignments' and submissions' zips, by checksum in the worker's folder. None ever changes. Its calls block."""
 
+import contextlib
 import hashlib
 import os
 
@@ -28,6 +29,13 @@ def keep(site: BaseSite, content: bytes) -> str:
     except OSError as error:
         raise Unavailable(f"Nothing was stored: the hub's disk says {error.strerror}.", TELL) from None
     return checksum
+
+
+def size(site: BaseSite, checksum: str) -> int:
+    """0 for one that is lost, which must not keep anyone from handing in."""
+    with contextlib.suppress(OSError):
+        return (deployment.kept_files(site) / checksum).stat().st_size
+    return 0
 
 
 def read(site: BaseSite, checksum: str) -> bytes:

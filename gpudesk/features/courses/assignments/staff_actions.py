@@ -24,6 +24,7 @@ from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
 MOST_IN_A_COURSE = 200
+MOST_BYTES_TO_HAND_BACK = 7_000_000
 EMPTY_IS_NONE = BeforeValidator(lambda value: None if value == "" else value)
 # "1,5" is how half of Europe writes it. "1,000" could be either, and is refused.
 DECIMAL_COMMA = BeforeValidator(lambda value: re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", str(value).strip()))
@@ -57,6 +58,8 @@ class Grade(Whose):
     version: int = Field(ge=0)
     points: Annotated[Points | None, EMPTY_IS_NONE]
     comment: str = Field(default="", max_length=10_000)
+    seen: str | None = None
+    """The stamp of the grade that the form showed."""
 
 
 class Version(Whose):
@@ -94,6 +97,11 @@ def _moment(site: BaseSite, course: CourseRow, typed: datetime, is_deadline: boo
 
 
 async def _values(worker: Worker, course: CourseRow, form: Settings) -> dict[str, Any]:
+    if form.deadline and len(form.files) > MOST_BYTES_TO_HAND_BACK:
+        raise Refusal(
+            f"Students hand these back with their outputs, so they may have {MOST_BYTES_TO_HAND_BACK // 10**6} MB.",
+            "Add the large ones as material, without a deadline, or share a data set.",
+        )
     release_at = _moment(worker.site, course, form.release) if form.release else worker.clock.time()
     due_at = form.deadline and _moment(worker.site, course, form.deadline, is_deadline=True)
     if due_at and due_at < release_at:
@@ -135,7 +143,7 @@ async def change(worker: Worker, actor: Actor, form: Settings) -> str:
     course, assignment = await _own(worker, actor, form, assistants_too=False)
     values = await _values(worker, course, form)
     is_released = assignment.release_at <= worker.clock.time()
-    if not values["due_at"] and await _has_work(worker, assignment):
+    if not values["due_at"] and await worker.db(store.has_students_work, assignment):
         raise Refusal("Work has been handed in or graded, so it needs a deadline.", "Give one.")
     news = ["It has new files, which you can fetch."] * (
         values.get("checksum", assignment.checksum) != assignment.checksum
@@ -153,14 +161,9 @@ async def change(worker: Worker, actor: Actor, form: Settings) -> str:
     return "It is saved." + " The class is told." * bool(news and is_released)
 
 
-async def _has_work(worker: Worker, assignment: Assignment) -> bool:
-    found = (await worker.db(store.work_on, assignment)).values()
-    return any(work.submissions or work.graded_version is not None for work in found)
-
-
 async def delete(worker: Worker, actor: Actor, form: One) -> str:
     _, assignment = await _own(worker, actor, form, assistants_too=False)
-    if await _has_work(worker, assignment):
+    if await worker.db(store.has_students_work, assignment):
         raise Refusal(
             "Work has been handed in or graded, and would be lost.", "Change the assignment instead."
         )
@@ -206,6 +209,12 @@ async def grade(worker: Worker, actor: Actor, form: Grade) -> str:
     version = None if form.points is None and not comment else form.version
     if (version, form.points, comment) == (work.graded_version, work.points, work.comment or ""):
         return "Nothing has changed."
+    if form.seen not in (None, work.grade_stamp):
+        points = "no points" if work.points is None else f"{work.points:g} points"
+        raise Refusal(
+            f'Somebody has graded this meanwhile, with {points} and the comment "{(work.comment or "")[:300]}".',
+            "Save again to put yours in its place.",
+        )
 
     def write(connection: Connection) -> None:
         values = {"graded_version": version, "points": form.points, "comment": comment, "released_at": None}

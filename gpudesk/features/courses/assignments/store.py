@@ -1,5 +1,6 @@
 """Assignments, and each student's versions, deadline and grade."""
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gpudesk.core.database.tables import insert_unless_there
+from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.tables import ASSIGNMENT_STUDENTS, ASSIGNMENTS, SUBMISSIONS
 
 DAY = 86400
@@ -24,7 +26,7 @@ class Assignment(NamedTuple):
     """None for material, which is not handed in."""
     takes_late_work: bool
     late_percent: int
-    """Of the points, for each day that has begun."""
+    """Of the points, for each 24 hours that have begun."""
     most_points: float
 
     @property
@@ -75,6 +77,13 @@ class Work(NamedTuple):
         return None if self.points is None else round(self.points * (100 - self.penalty_percent) / 100, 2)
 
     @property
+    def grade_stamp(self) -> str:
+        """It changes with the grade."""
+        return hashlib.sha256(repr((self.graded_version, self.points, self.comment)).encode()).hexdigest()[
+            :16
+        ]
+
+    @property
     def has_newer_version(self) -> bool:
         """Than the graded one."""
         return self.graded_version is not None and len(self.submissions) > self.graded_version
@@ -106,7 +115,8 @@ def change(connection: sa.Connection, assignment: Assignment, /, **values: objec
 
 
 def remove(connection: sa.Connection, assignment: Assignment) -> None:
-    connection.execute(ASSIGNMENT_STUDENTS.delete().filter_by(assignment=assignment.id))
+    for table in (SUBMISSIONS, ASSIGNMENT_STUDENTS):
+        connection.execute(table.delete().filter_by(assignment=assignment.id))
     connection.execute(ASSIGNMENTS.delete().filter_by(id=assignment.id))
 
 
@@ -124,6 +134,13 @@ def work_on(connection: sa.Connection, assignment: Assignment, login: str | None
 
 def work_of(connection: sa.Connection, assignment: Assignment, login: str) -> Work:
     return work_on(connection, assignment, login).get(login, Work(assignment, login))
+
+
+def has_students_work(connection: sa.Connection, assignment: Assignment) -> bool:
+    """What the staff hand in is only a trial."""
+    students = {row.login for row in courses.students(connection, assignment.course)}
+    found = (work for login, work in work_on(connection, assignment).items() if login in students)
+    return any(work.submissions or work.graded_version is not None for work in found)
 
 
 def note(connection: sa.Connection, assignment: Assignment, login: str, /, **values: object) -> None:

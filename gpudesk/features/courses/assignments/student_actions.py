@@ -22,6 +22,7 @@ from gpudesk.features.courses.assignments.store import Submission, Work
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
+WORK_LOCK = "work in {name}"
 MOST_VERSIONS = 100
 MOST_BYTES_IN_ALL = 100_000_000
 
@@ -112,15 +113,28 @@ async def hand_in(worker: Worker, actor: Actor, form: HandIn) -> Answer:
     site = worker.site
     async with worker.lock(f"hand-in of {actor.name}"):
         work = await worker.db(_work, actor.name, form)
-        is_repeat = work.latest and work.latest.checksum == hashlib.sha256(form.files).hexdigest()
+        checksum = hashlib.sha256(form.files).hexdigest()
+        is_repeat = work.latest and work.latest.checksum == checksum
         if not (work.latest and is_repeat):
-            _require_open(site, work, actor.asked_at, len(form.files))
+            _require_open(site, work, actor.asked_at)
+            _require_room(
+                work,
+                len(form.files),
+                await asyncio.to_thread(kept_files.size, site, work.assignment.checksum),
+            )
+            if checksum == work.assignment.checksum:
+                raise Refusal(
+                    "Nothing was handed in: the files are just as they were handed out.",
+                    "Save your work in the assignment's folder first.",
+                )
             files = len(await asyncio.to_thread(bundles.unpack, form.files))
-            checksum = await asyncio.to_thread(kept_files.keep, site, form.files)
+            await asyncio.to_thread(kept_files.keep, site, form.files)
             submission = Submission(
                 len(work.submissions) + 1, actor.asked_at, checksum, len(form.files), files
             )
-            await worker.db(store.add_submission, work, submission)
+            # The assignment may have been deleted meanwhile.
+            async with worker.lock(WORK_LOCK.format(name=form.course)):
+                await worker.db(lambda db: store.add_submission(db, _work(db, actor.name, form), submission))
         else:
             submission = work.latest
     late = f" It is {count(days, 'day')} late." if (days := work.days_late(submission.at)) else ""
@@ -133,7 +147,7 @@ async def hand_in(worker: Worker, actor: Actor, form: HandIn) -> Answer:
     return Answer(200, text, _receipt(site, work, submission))
 
 
-def _require_open(site: BaseSite, work: Work, now: float, size: int) -> None:
+def _require_open(site: BaseSite, work: Work, now: float) -> None:
     if not work.due_at:
         raise Refusal(f"{work.assignment.full_name} is material.", "It is not handed in.")
     if now > work.due_at and not work.assignment.takes_late_work:
@@ -141,11 +155,12 @@ def _require_open(site: BaseSite, work: Work, now: float, size: int) -> None:
             f"It was due at {local(site.zone, work.due_at)}, and takes no late work.",
             "Ask the instructor for more time.",
         )
-    if (
-        len(work.submissions) >= MOST_VERSIONS
-        or size + sum(one.size for one in work.submissions) > MOST_BYTES_IN_ALL
-    ):
+
+
+def _require_room(work: Work, size: int, handed_out: int) -> None:
+    own = sum(max(0, each - handed_out) for each in (size, *(one.size for one in work.submissions)))
+    if len(work.submissions) >= MOST_VERSIONS or own > MOST_BYTES_IN_ALL:
         raise NotAllowed(
-            f"You can hand in {MOST_VERSIONS} versions, with {MOST_BYTES_IN_ALL // 10**6} MB in all.",
-            "Your last one counts. Ask the instructor how to hand in another.",
+            f"You can hand in {MOST_VERSIONS} versions, with {MOST_BYTES_IN_ALL // 10**6} MB of your own in all.",
+            "Your last one counts. Put another into the course's hand-in folder, and tell the instructor.",
         )

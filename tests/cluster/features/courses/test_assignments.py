@@ -67,10 +67,10 @@ def test_the_commands_work_in_a_notebook_and_on_the_hubs_machine(trial, hub, cou
     hub.start("student2", profile="cpu")
     folder = f"~/assignments/{course.name}/by-command"
     said = hub.kernel("student2").run(
-        "!gpudesk assignment fetch by-command; gpudesk assignment submit by-command"
+        f"!gpudesk assignment fetch by-command; touch {folder}/new; gpudesk assignment submit by-command"
     )
     assert re.search("1 file fetched.*Handed in as version 1", said, re.S)
     script = f"head -c 5M /dev/urandom >{folder}/model; gpudesk assignment submit {course.name}/by-command"
     assert "version 2" in trial.run("sh", "-c", script, user="student2")
     (listed,) = json.loads(trial.run("gpudesk", "assignment", "list", "--json", user="student2"))
-    assert [receipt["files"] for receipt in listed["receipts"]] == [1, 2]
+    assert [receipt["files"] for receipt in listed["receipts"]] == [2, 3]

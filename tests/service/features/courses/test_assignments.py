@@ -85,7 +85,9 @@ def test_release_deadline_more_time_and_the_rule_for_late_work(cluster, course):
 def test_feedback_is_private_until_released_and_then_only_its_students(cluster, hub, course):
     one = Assignment(course, title="=Sheet")
     one.hand_in("student1")
+    seen = re.search(r'name="seen" value="(\w+)"', one.page("/student1"))[1]
     assert one.act("grade", "student1", ASSISTANT, version=1, points=8, comment="Well <b>done") == DONE
+    assert "meanwhile, with 8 points" in one.act("grade", "student1", version=1, points="", seen=seen)[1]
     assert one.as_seen_by("student1")["feedback"] is None
     assert "Well" not in hub.page("student1", "assignments").text
     assert sheet(course, "moodle")[1][-1] == ""
@@ -142,6 +144,8 @@ def test_bad_input_names_its_cause_and_stores_nothing(cluster, course):
     one = Assignment(course)
     assert "damaged" in one.ask("student1", "hand-in", files="AAAA")["message"]
     assert one.ask("student1", "hand-in", files=["x"])["status"] == 400
+    untouched = one.ask("student1", "fetch-assignment")["result"]
+    assert "just as they were handed out" in one.ask("student1", "hand-in", files=untouched)["message"]
     new = {"assignment": "new", "title": "New", "uploads": [("a.txt", b"a")]}
     for changes, cause in [
         ({"assignment": one.name}, "already"),

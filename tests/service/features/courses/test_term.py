@@ -17,6 +17,9 @@ def test_students_hear_of_their_enrolment_and_of_announcements(cluster, hub):
     )
     assert "No &lt;i&gt;lab today" in hub.page("student1", "assignments").text
     assert "lab today" not in hub.page("student2", "assignments").text
+    course.enrol("student2")
+    course.enrol("student1")
+    cluster.until(lambda: f"{course.name} again" in cluster.mail_to("student1"))
 
 
 def test_added_hours_are_taken_back(hub):
@@ -39,7 +42,9 @@ def test_a_lab_is_moved_and_stays_if_the_new_time_is_refused(cluster, hub):
     assert f"StartTime={start} " in cluster.run("scontrol", "show", "reservation")
     assert course.act("change-lab", lab=start, **lab, start="11:00") == DONE
     assert cluster.sql("SELECT start FROM labs") == [(start + 3600,)]
-    assert f"StartTime={start + 3600} " in cluster.run("scontrol", "show", "reservation")
+    assert course.act("change-lab", lab=start + 3600, **lab | {"end": "13:00"}, start="11:00") == DONE
+    shown = cluster.run("scontrol", "show", "reservation")
+    assert re.findall(r"StartTime=(\d+) EndTime=(\d+)", shown) == [(f"{start + 3600}", f"{start + 10800}")]
 
 
 def test_a_copy_has_the_assignments_on_later_weeks_and_no_students(cluster, hub):
@@ -56,9 +61,12 @@ def test_a_copy_has_the_assignments_on_later_weeks_and_no_students(cluster, hub)
 
 def test_a_deleted_course_gives_nobody_anything(cluster, hub):
     course = Course(hub)
-    course.enrol("student1")
+    course.enrol("student1", "newcomer")
+    assert "Download the passwords" in course.act("delete-course")[1]
+    course.passwords()
     cluster.fill()
     one, job = Assignment(course), cluster.sbatch("student1", f"--account={course.account}", "--gres=gpu:1")
+    assert one.hand_in("instructor1")["status"] == 200
     assert course.act("delete-course") == DONE
     cluster.until(lambda: cluster.states(job) == [None], 120, every=20)
     assert hub.page("instructor1", course.path).status_code == 403
