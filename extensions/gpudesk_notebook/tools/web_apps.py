@@ -27,6 +27,13 @@ class OwnPort(LocalProxyHandler):
             )
         self.host_allowlist = [listener.host]
 
+    def proxy_request_headers(self) -> Any:
+        """Gradio takes its path from a header of its own, unless there is a forwarded host. Host says the same."""
+        headers, path = super().proxy_request_headers(), self._get_context_path("", self.path_args[0])
+        headers.pop("X-Forwarded-Host", None)
+        headers["X-Gradio-Server"] = f"http://{self.request.host}{path}"
+        return headers
+
     def proxy(self, port: str, proxied_path: str) -> Any:
         return ProxyHandler.proxy(self, self.host_allowlist[0], port, proxied_path)
 
