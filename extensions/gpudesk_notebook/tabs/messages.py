@@ -41,9 +41,9 @@ class KeptMessage(TypedDict):
 
 
 class Outcome(TypedDict):
+    folder: NotRequired[str]
     worked: bool
     text: str
-    folder: NotRequired[str]
 
 
 class LastSave(TypedDict):
