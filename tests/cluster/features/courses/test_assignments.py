@@ -34,6 +34,7 @@ def test_from_an_upload_to_the_feedback(hub, visit, courses):
     panel = student.page.locator("#gpudesk-details")
     panel.get_by_role("button", name="Fetch First <b>sheet").click()
     student.page.locator(".jp-DirListing").get_by_text("task.ipynb").dblclick()
+    expect(student.page.get_by_role("tabpanel", name="task.ipynb")).to_contain_text("answer = ...")
     expect(student.page.locator("#jp-main-statusbar")).to_contain_text("Idle")
     # Neither the cell nor its output has been saved by hand.
     expect(student.run_cell("print(6 * 7, 'it is')")).to_contain_text("42 it is")
