@@ -149,7 +149,7 @@ def test_a_course_goes_from_its_roster_to_its_hand_ins_within_its_gpu_hours(tria
     student.screenshot("foreign-course-notebook")
     instructor.screenshot("foreign-course")
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download the hand-ins").click()
+        page.get_by_role("button", name="Download the hand-in folders").click()
     with zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())) as packed:
         assert [packed.read(name) for name in packed.namelist() if name.endswith("answer")] == [b"42\n"]
     stop(trial, student, "student6")

@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import io
+import zipfile
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +16,19 @@ from gpudesk.features.courses.store import StudentRow
 from gpudesk.runtime.worker_client import ask_worker
 from gpudesk_portal.features.courses import rendering
 from gpudesk_portal.features.courses.classes import CoursePage
+
+
+class Pieces(io.BytesIO):
+    """What a zip file has grown by."""
+
+    def tell(self) -> int:
+        """So zipfile counts for itself, and never goes back."""
+        raise io.UnsupportedOperation
+
+    def take(self) -> bytes:
+        piece = self.getvalue()
+        self.truncate(self.seek(0))
+        return piece
 
 
 class AssignmentPage(CoursePage):
@@ -58,10 +73,43 @@ class AssignmentPage(CoursePage):
                 self.succeed((await self._ask(action, **fields))[0])
             elif action == "read-assignment":
                 self._send_zip(base64.b64decode((await self._ask(action, **which))[1]), self.assignment.name)
+            elif action == "latest-versions":
+                await self._send_latest_versions()
             else:
                 await super().post(**where)
         except Refusal as refusal:
             await self.fail(refusal.status, str(refusal))
+
+    async def _packed(self, login: str, version: int) -> bytes:
+        fields = {
+            "name": self.course.name,
+            "assignment": self.assignment.name,
+            "student": login,
+            "version": version,
+        }
+        # Not one at a time, as for a change: several tabs may open at once.
+        answer = await ask_worker(self.site, "read-submission", fields, self.name)
+        if answer.status != 200:
+            raise Refusal(answer.message, "")
+        return base64.b64decode(answer.result)
+
+    async def _send_latest_versions(self) -> None:
+        """As LOGIN/ASSIGNMENT/FILE, which is nbgrader's layout too. One student's at a time is in memory."""
+        self._attach("application/zip", f"{self.assignment.name}-handed-in.zip")
+        # Not closed on a failure, or the download would look whole.
+        archive = zipfile.ZipFile(pieces := Pieces(), "w", zipfile.ZIP_DEFLATED)
+
+        def add(login: str, packed: bytes) -> None:
+            for path, content in bundles.unpack(packed).items():
+                archive.writestr(f"{login}/{self.assignment.name}/{path}", content)
+
+        for _, work in await self._everyones():
+            if work.latest:
+                await asyncio.to_thread(add, work.login, await self._packed(work.login, work.latest.version))
+                self.write(pieces.take())
+                await self.flush()
+        archive.close()
+        self.finish(pieces.take())
 
     def _send_zip(self, content: bytes, name: str) -> None:
         self._attach("application/zip", f"{name}.zip")
@@ -87,19 +135,6 @@ class SubmissionPage(AssignmentPage):
         )
         others = (one for _, one in everyones[at + 1 :] + everyones[:at] if one.submissions)
         return student, work, version, next((one.login for one in others if one.graded_version is None), None)
-
-    async def _packed(self, login: str, version: int) -> bytes:
-        fields = {
-            "name": self.course.name,
-            "assignment": self.assignment.name,
-            "student": login,
-            "version": version,
-        }
-        # Not one at a time, as for a change: several tabs may open at once.
-        answer = await ask_worker(self.site, "read-submission", fields, self.name)
-        if answer.status != 200:
-            raise Refusal(answer.message, "")
-        return base64.b64decode(answer.result)
 
     async def facts(self) -> dict[str, Any]:
         student, work, version, following = await self._work()

@@ -30,6 +30,8 @@ def test_from_an_upload_to_the_feedback(hub, visit, courses):
     student.launch(f"{course.name}:rtx2080ti-share")
     student.until_in_lab()
     expect(student.toast("The sheet is out.")).to_be_visible()
+    student.open("/user/student1/lab/workspaces/assignment?reset")
+    student.until_in_lab()
     student.page.locator(".gpudesk-summary").click()
     panel = student.page.locator("#gpudesk-details")
     panel.get_by_role("button", name="Fetch First <b>sheet").click()

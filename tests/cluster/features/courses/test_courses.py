@@ -126,7 +126,7 @@ def test_from_an_upload_to_a_new_students_first_notebook(trial, hub, visit, cour
         assert "Permission denied" in trial.attempt(*command.split(), user=user).stderr
     trial.run("truncate", "-s", "1G", f"{folder}/hand-in/{other}/model.pt", user=other)
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download the hand-ins").click()
+        page.get_by_role("button", name="Download the hand-in folders").click()
     with zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())) as packed:
         assert [packed.read(path) for path in packed.namelist() if path.endswith(f"{new}/answer.txt")] == [
             b"42"

@@ -51,6 +51,14 @@ def test_every_version_is_kept_with_a_receipt_and_a_double_click_counts_once(hub
     assert one.ask("student2", "fetch-assignment")["status"] == 200
     assert re.search(r"1 handed in, 0 late,\s+1 started, 1 not started", course.page())
 
+    one.hand_in("student3", b"44")
+    form = {"action": "latest-versions"}
+    everyones = hub.request("POST", f"/services/gpudesk/{one.path}", hub.token(ASSISTANT), data=form).content
+    assert bundles.unpack(everyones) == {
+        "student1/sheet-1/answer.txt": b"43",
+        "student3/sheet-1/answer.txt": b"44",
+    }
+
     def download(user):
         form = {"name": course.name, "assignment": one.name, "version": 1, "student": "student1"}
         return hub.request("POST", "/services/gpudesk/assignments", hub.token(user), data=form)
