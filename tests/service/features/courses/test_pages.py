@@ -85,7 +85,7 @@ def test_settings_name_the_labs_that_they_cancel_before_they_do(cluster, hub, vi
     page = instructor.page
     instructor.open(f"/services/gpudesk/{course.path}")
     page.locator("#settings summary").click()
-    page.get_by_label("Last day").fill(str(day))
+    page.get_by_label("Last day", exact=True).fill(str(day))
     page.get_by_label("for each student").fill("40")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("alert")).to_contain_text(
