@@ -22,6 +22,8 @@ def main():
         kernel.run("import simulated_gpu; simulated_gpu.use(gb=3, load=50)")
         kernel.run("from gpudesk_notebook import panel; panels = [panel() for _ in range(10)]")
         pids = kernel.run("import os; print(os.getppid(), os.getpid())").split()
+        # The server would keep asking the hub about this client, as about any guest.
+        kernel.socket.close()
         run = "gpudesk run --gpus 1 sh -c 'echo $PPID; sleep 600'"
         job_id = hub.trial.run("sh", "-c", run, user="student2")
         pids.append(until(lambda: log_of(hub.trial, "student2", job_id).strip()))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 LISTEN = "0A"
+LINE_BYTES = 150
 
 
 class Listener(NamedTuple):
@@ -31,11 +32,15 @@ class Port(NamedTuple):
 
 
 def own_listeners() -> Iterator[Listener]:
+    """Linux lists them first, and takes long to go through the rest. So only little is read ahead."""
     for table in ("tcp", "tcp6"):
-        with contextlib.suppress(FileNotFoundError), Path("/proc/net", table).open() as lines:
+        with contextlib.suppress(FileNotFoundError), Path("/proc/net", table).open("rb", LINE_BYTES) as lines:
+            lines.readline()
             for line in lines:
-                _, local, _, state, _, _, _, uid, _, inode, *_ = line.split()
-                if state == LISTEN and int(uid) == os.getuid():
+                _, local, _, state, _, _, _, uid, _, inode, *_ = line.decode().split()
+                if state != LISTEN:
+                    break
+                if int(uid) == os.getuid():
                     address, _, port = local.partition(":")
                     # In words of 32 bits, each in the machine's own byte order.
                     words = (int(address[at : at + 8], 16) for at in range(0, len(address), 8))

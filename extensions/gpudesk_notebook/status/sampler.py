@@ -72,7 +72,7 @@ class Sampler:
             self._paced("ask the portal", self.ask_portal, watched_seconds=5, unwatched_seconds=30),
             self._paced("measure the home", self._measure_storage, watched_seconds=10, unwatched_seconds=600),
             self._paced("list the saved variables", self.list_saved_variables, 10, unwatched_seconds=600),
-            self._paced("list the open ports", self._list_ports, watched_seconds=4, unwatched_seconds=600),
+            self._paced("list the open ports", self._list_ports, watched_seconds=6, unwatched_seconds=600),
             self._paced("find what fills the home", self._list_largest, 2, unwatched_seconds=3600),
             *(
                 []
