@@ -57,7 +57,6 @@ class AssignmentPage(CoursePage):
             "manages": self.manages(self.course),
             "assignment": self.assignment,
             "everyones": await self._everyones(),
-            "now": self.portal.clock.time(),
         }
 
     def page_after_success(self) -> str:

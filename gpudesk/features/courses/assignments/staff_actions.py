@@ -1,7 +1,6 @@
 """Handing assignments out, and grading them."""
 
 import asyncio
-import base64
 import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -18,6 +17,7 @@ from gpudesk.core.wording import count
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.assignments import bundles, kept_files, store
 from gpudesk.features.courses.assignments.store import Assignment, Work
+from gpudesk.features.courses.assignments.student_actions import answer_with_files
 from gpudesk.features.courses.course_actions import Which, own_course
 from gpudesk.features.courses.store import FETCH_FILES_SECONDS, CourseRow
 from gpudesk.runtime.worker import Actor, Worker
@@ -255,13 +255,9 @@ async def read_submission(worker: Worker, actor: Actor, form: Version) -> Answer
     work = await worker.db(store.work_of, assignment, form.student) if assignment else None
     if not (work and 1 <= form.version <= len(work.submissions)):
         raise Refusal("There is no such version.", "Open the assignment's page again.")
-    packed = await asyncio.to_thread(
-        kept_files.read, worker.site, work.submissions[form.version - 1].checksum
-    )
-    return Answer(200, "", base64.b64encode(packed).decode())
+    return await answer_with_files(worker, work.submissions[form.version - 1].checksum)
 
 
 async def read_files(worker: Worker, actor: Actor, form: One) -> Answer:
     _, assignment = await _own(worker, actor, form, assistants_too=True)
-    packed = await asyncio.to_thread(kept_files.read, worker.site, assignment.checksum)
-    return Answer(200, "", base64.b64encode(packed).decode())
+    return await answer_with_files(worker, assignment.checksum)

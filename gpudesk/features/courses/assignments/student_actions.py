@@ -100,12 +100,17 @@ async def list_own(worker: Worker, actor: Actor, form: Form) -> Answer:
     return Answer(200, "", await worker.db(overview, worker.site, actor.name))
 
 
+async def answer_with_files(worker: Worker, checksum: str) -> Answer:
+    packed = await asyncio.to_thread(kept_files.read, worker.site, checksum)
+    return Answer(200, "", base64.b64encode(packed).decode())
+
+
 async def fetch(worker: Worker, actor: Actor, form: Wanted) -> Answer:
     work = await worker.db(_work, actor.name, form)
-    packed = await asyncio.to_thread(kept_files.read, worker.site, work.assignment.checksum)
+    answer = await answer_with_files(worker, work.assignment.checksum)
     if not work.fetched_at:
         await worker.db(store.note, work.assignment, actor.name, fetched_at=worker.clock.time())
-    return Answer(200, "", base64.b64encode(packed).decode())
+    return answer
 
 
 async def hand_in(worker: Worker, actor: Actor, form: HandIn) -> Answer:
@@ -114,37 +119,34 @@ async def hand_in(worker: Worker, actor: Actor, form: HandIn) -> Answer:
     async with worker.lock(f"hand-in of {actor.name}"):
         work = await worker.db(_work, actor.name, form)
         checksum = hashlib.sha256(form.files).hexdigest()
-        is_repeat = work.latest and work.latest.checksum == checksum
-        if not (work.latest and is_repeat):
-            _require_open(site, work, actor.asked_at)
-            _require_room(
-                work,
-                len(form.files),
-                await asyncio.to_thread(kept_files.size, site, work.assignment.checksum),
-            )
-            if checksum == work.assignment.checksum:
-                raise Refusal(
-                    "Nothing was handed in: the files are just as they were handed out.",
-                    "Save your work in the assignment's folder first.",
-                )
-            files = len(await asyncio.to_thread(bundles.unpack, form.files))
-            await asyncio.to_thread(kept_files.keep, site, form.files)
-            submission = Submission(
-                len(work.submissions) + 1, actor.asked_at, checksum, len(form.files), files
-            )
-            # The assignment may have been deleted meanwhile.
-            async with worker.lock(WORK_LOCK.format(name=form.course)):
-                await worker.db(lambda db: store.add_submission(db, _work(db, actor.name, form), submission))
-        else:
-            submission = work.latest
+        repeated = work.latest if work.latest and work.latest.checksum == checksum else None
+        submission = repeated or await _add_version(worker, work, form, checksum, actor.asked_at)
     late = f" It is {count(days, 'day')} late." if (days := work.days_late(submission.at)) else ""
     text = (
-        f"{'Nothing has changed since version' if is_repeat else 'Handed in as version'} {submission.version} "
+        f"{'Nothing has changed since version' if repeated else 'Handed in as version'} {submission.version} "
         f"of {work.assignment.full_name}, with {count(submission.files, 'file')}, "
         f"at {datetime.fromtimestamp(submission.at, site.zone):%Y-%m-%d %H:%M:%S %Z}.{late} "
         f"Its SHA-256 is {submission.checksum}"
     )
     return Answer(200, text, _receipt(site, work, submission))
+
+
+async def _add_version(worker: Worker, work: Work, form: HandIn, checksum: str, at: float) -> Submission:
+    site, handed_out = worker.site, work.assignment.checksum
+    _require_open(site, work, at)
+    _require_room(work, len(form.files), await asyncio.to_thread(kept_files.size, site, handed_out))
+    if checksum == handed_out:
+        raise Refusal(
+            "Nothing was handed in: the files are just as they were handed out.",
+            "Save your work in the assignment's folder first.",
+        )
+    files = len(await asyncio.to_thread(bundles.unpack, form.files))
+    await asyncio.to_thread(kept_files.keep, site, form.files)
+    submission = Submission(len(work.submissions) + 1, at, checksum, len(form.files), files)
+    # The assignment may have been deleted meanwhile.
+    async with worker.lock(WORK_LOCK.format(name=form.course)):
+        await worker.db(lambda db: store.add_submission(db, _work(db, work.login, form), submission))
+    return submission
 
 
 def _require_open(site: BaseSite, work: Work, now: float) -> None:
