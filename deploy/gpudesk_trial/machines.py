@@ -132,6 +132,14 @@ class Machine:
             time.sleep(0.02)
         self.run("sh", "-ec", f"hostname {self.name}; ip link set lo up")
 
+    def allow_sandboxes(self) -> None:
+        """Linux lets a user mount /proc only where one lies uncovered, and the machine's own has /proc/sys covered."""
+        self.run(
+            "sh",
+            "-ec",
+            "[ -d /run/whole ] || { mkdir -m 700 /run/whole /run/whole/proc; mount -t proc proc /run/whole/proc; }",
+        )
+
     def join_cgroups(self, folders: Sequence[Path]) -> None:
         """Whatever runs on this machine from now on starts in these."""
         write(RUNNING / f"{self.name}.cgroups", "\n".join(map(str, folders)))

@@ -59,6 +59,7 @@ def start(site: Site | None, name: str, real_gpus: bool) -> None:
         node = _node(site, name)
         if not node.is_up:
             _boot_node(site, node, real_gpus and name == next(iter(site.nodes)))
+        node.allow_sandboxes()
         node.run("systemctl", "start", *(["munge", "slurmd"] if name in site.nodes else [cloud.UNIT]))
 
 

@@ -118,7 +118,7 @@ def _run_here(run: Run, cleanup: contextlib.ExitStack) -> int:
         say(problem)
         return 1
     command = run.program("notebook") if run.is_notebook else run.command
-    if run.image:
+    if not default_python.is_the_servers():
         return _wait_for(command if run.is_notebook else default_python.command(*command))
     os.environ["PATH"] = default_python.path_for_run(os.environ["PATH"])
     return _wait_for(data_sets.command(command))
@@ -144,7 +144,8 @@ def _prepare(run: Run, cleanup: contextlib.ExitStack) -> str:
     folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gpudesk.", dir="/tmp"))
     cleanup.enter_context(temporary.private_folder())
     os.environ.update({"GPUDESK_JOB_FOLDER": folder, HISTORY: ":memory:"})
-    default_python.choose(NotebookImage.of(run.image), run.data)
+    if gone_packages := default_python.choose(NotebookImage.of(run.image), run.data, run.environment):
+        return gone_packages
     if gone := data_sets.missing():
         return f"The data set {gone[0]} has moved or is closed to you. Ask whoever registered it."
     if run.is_notebook or not run.image:

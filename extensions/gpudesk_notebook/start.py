@@ -67,11 +67,12 @@ def serve(cleanup: contextlib.ExitStack, url: str, fingerprint: str, launch: str
     elif "editor" in config:
         TemporaryFiles(config["session"]).forget()
         cleanup.callback(TemporaryFiles(config["session"]).forget)
-    remark = scratch.use(config["scratch"]) if config["scratch"] else ""
+    remarks = [scratch.use(config["scratch"]) if config["scratch"] else ""]
     if config["share"]:
         os.environ.update(gpu_share.defaults(**config["share"]))
     # Kubernetes has mounted a pod's data sets already.
-    default_python.choose(NotebookImage.of(config["image"]), {} if pod.name() else config["data"])
+    image, data = NotebookImage.of(config["image"]), {} if pod.name() else config["data"]
+    remarks.append(default_python.choose(image, data, config["course_environment"]))
     if "editor" in config or "has_editor" in config:
         (folder / live_panel.MARK).touch()
     default_python.offer_kernels(is_editor="editor" in config)
@@ -81,7 +82,7 @@ def serve(cleanup: contextlib.ExitStack, url: str, fingerprint: str, launch: str
         # In the place of all that are installed. JupyterLab runs in the editor.
         NotebookServer.serverapp_config = {"jpserver_extensions": {"jupyter_server_terminals": True}}
     NotebookServer.personal = PersonalFiles(config["modules"])
-    NotebookServer.personal.remarks += [remark] if remark else []
+    NotebookServer.personal.remarks += filter(None, remarks)
     with NotebookServer.personal.hidden():
         server = NotebookServer.initialize_server(["--port=0", *config["arguments"]])
     server.start()

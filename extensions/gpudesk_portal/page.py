@@ -112,6 +112,7 @@ class Page(PortalHandler):
             "user": known and SimpleNamespace(name=self.name),
             "gpudesk_links": pages.links(self.site, self.name, self.groups, self.records) if known else {},
             "parsed_scopes": ["admin-ui"] if known and self.site.is_admin(self.groups) else [],
+            "hub_url": self.site.hub.public_url or f"{self.request.protocol}://{self.request.host}",
             "login_url": "/hub/login",
             "xsrf": self.xsrf_token.decode(),
             "form_id": new_form_id(),

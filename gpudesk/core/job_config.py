@@ -73,6 +73,8 @@ class JobConfig(TypedDict):
     run_options: list[str] | None
     """Those of `gpudesk run` for a run like this notebook. None for a pod."""
     course_folder: str | None
+    course_environment: str
+    teaches: bool
     idle: IdleConfig | None
     waits_for: str | None
     """In a notebook to work in while waiting: the name of the server that is waited for."""

@@ -7,7 +7,7 @@ from gpudesk.adapters.slurm.accounting import Accounting, Settings
 from gpudesk.adapters.slurm.limits import BILLING_PER_GPU, Limits
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
-from gpudesk.policy.offers import SHORTEST_MINUTES, Offer, offers_for
+from gpudesk.policy.offers import SHORTEST_MINUTES, Offer, course_cpu_offer, offers_for
 from gpudesk.policy.qos import by_model, duration, wanted_qos
 from gpudesk.policy.records import NO_RECORDS, Records
 
@@ -71,6 +71,9 @@ def _offers_by_account(
             *(site.names.project_account(project.name) for project in offer.projects),
         ]:
             by_account.setdefault(account, []).append(offer)
+    for course in (course for course in records.courses_of(groups) if course.owner == user):
+        if (for_grading := course_cpu_offer(site, course, groups)) and for_grading.account in by_account:
+            by_account[for_grading.account].append(for_grading)
     return by_account
 
 

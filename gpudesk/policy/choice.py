@@ -40,6 +40,8 @@ class Choice:
     size: sizes.Size
     exclude: tuple[str, ...]
     modules: tuple[str, ...]
+    environment: str = ""
+    """The folder of its course's."""
     reservation: str = ""
     consent: str = ""
     on_behalf_of: str = ""
@@ -142,7 +144,9 @@ def choose(
         )
     minutes, now = round(hours * 60), clock.time()
     size, exclude = choose_size(site, offer, gpus, options)
-    choice = Choice(offer, gpus, minutes, account, str(image), size, exclude, _modules(offer, options, image))
+    modules = _modules(offer, options, image)
+    environment = offer.course.environment_in(str(image)) if offer.course else ""
+    choice = Choice(offer, gpus, minutes, account, str(image), size, exclude, modules, environment)
     if lab := lab_now(offer, now):
         # Slurm would end it with the lab anyway, but without the warnings of a time limit.
         fitting = int(lab.end - max(now, lab.start)) // 60 - 1

@@ -69,6 +69,21 @@ def may_log_in(site: BaseSite, groups: Collection[str]) -> bool:
     return any(group in groups for group in site.login_groups)
 
 
+def teaches(site: BaseSite, records: Records, user: str, groups: Collection[str]) -> bool:
+    is_instructor = site.courses and set(site.courses.instructors) & set(groups)
+    return bool(is_instructor) or any(user in course.staff for course in records.courses)
+
+
+def is_staff(site: BaseSite, records: Records, user: str, groups: Collection[str]) -> bool:
+    """Whether someone decides anything for others."""
+    deciding = {
+        *site.admin_groups,
+        *site.approver_groups,
+        *(site.projects.created_by if site.projects else ()),
+    }
+    return bool(deciding & set(groups)) or teaches(site, records, user, groups)
+
+
 def offers_for(
     site: BaseSite,
     groups: Collection[str],
@@ -96,16 +111,33 @@ def offers_for(
                 gpu_hours = min(course.hours_of(user), courses.max_gpu_hours)
                 offer = replace(offer, course=course, account=site.names.course_account(course.name))
                 offers.append(replace(offer, gpus=gpus, max_hours=hours, gpu_hours=gpu_hours))
-    if site.slurm.has_own_accounts:
-        offers = [
-            _cut_to_slurm_limits(offer, allowed)
-            for offer in offers
-            for profile, account in [
-                (site.profiles[offer.profile_name], offer.account if offer.course else "")
-            ]
-            if isinstance(allowed := job_limits_for(site, user, groups, profile, limits, account), JobLimits)
-        ]
-    return {offer.name: offer for offer in offers}
+    return {offer.name: offer for offer in _within_slurms_limits(site, offers, user, groups, limits)}
+
+
+def course_cpu_offer(
+    site: BaseSite, course: Course, groups: Collection[str], limits: Limits | None = None
+) -> Offer | None:
+    """For the jobs without a GPU that a course runs as its owner, whose `groups` these are."""
+    if not (site.courses and (group := site.group_of(groups))):
+        return None
+    listed = [*site.groups[site.courses.students_group].profiles, *site.groups[group].profiles]
+    plain = sorted((name for name in listed if not site.profiles[name].gpu), key=lambda n: n == site.editor)
+    account = site.names.course_account(course.name)
+    offers = [replace(_offer(site, group, name, None), course=course, account=account) for name in plain]
+    return next(iter(_within_slurms_limits(site, offers, course.owner, groups, limits)), None)
+
+
+def _within_slurms_limits(
+    site: BaseSite, offers: list[Offer], user: str, groups: Collection[str], limits: Limits | None
+) -> list[Offer]:
+    if not site.slurm.has_own_accounts:
+        return offers
+    return [
+        _cut_to_slurm_limits(offer, allowed)
+        for offer in offers
+        for profile, account in [(site.profiles[offer.profile_name], offer.account if offer.course else "")]
+        if isinstance(allowed := job_limits_for(site, user, groups, profile, limits, account), JobLimits)
+    ]
 
 
 def _cut_to_slurm_limits(offer: Offer, allowed: JobLimits) -> Offer:

@@ -39,6 +39,14 @@ class Course:
     labs: tuple[Lab, ...] = ()
     material: str = ""
     image: str = ""
+    environment: str = ""
+    """The folder of its last good build."""
+    environment_image: str = ""
+    is_material_private: bool = False
+
+    def environment_in(self, image: str) -> str:
+        """It works only on the Python that it was built on."""
+        return self.environment if image == self.environment_image else ""
 
     @property
     def staff(self) -> tuple[str, ...]:

@@ -77,26 +77,27 @@ def plan_run(
             f'The profile "{choice.offer.name}" cannot have {nodes} nodes.', f"Ask for {most} at most."
         )
     run = Run(
-        list(command),
-        folder,
-        site.notebook.python or sys.executable,
-        site.storage.shared,
-        image._asdict() if image else None,
-        data,
-        share_of(site, choice.resources),
-        nodes,
-        choice.gpus,
-        list(choice.modules),
-        site.storage.scratch or "",
-        share_instead(offers.values(), choice.resources),
-        {**options, "image": choice.image},
-        schedule.after,
-        schedule.mail,
-        min(schedule.continues, MOST_CONTINUES),
-        list(schedule.tasks),
-        list(schedule.done),
-        _at_once(site, choice, nodes, schedule.at_once) if schedule.tasks else 1,
-        choice.minutes,
+        command=list(command),
+        folder=folder,
+        python=site.notebook.python or sys.executable,
+        shared=site.storage.shared,
+        image=image._asdict() if image else None,
+        data=data,
+        share=share_of(site, choice.resources),
+        nodes=nodes,
+        gpus=choice.gpus,
+        modules=list(choice.modules),
+        scratch=site.storage.scratch or "",
+        smaller=share_instead(offers.values(), choice.resources),
+        options={**options, "image": choice.image},
+        after=schedule.after,
+        mail=schedule.mail,
+        continues=min(schedule.continues, MOST_CONTINUES),
+        tasks=list(schedule.tasks),
+        done=list(schedule.done),
+        at_once=jobs_at_once(site, choice, nodes, schedule.at_once) if schedule.tasks else 1,
+        minutes=choice.minutes,
+        environment=choice.environment,
     )
     if run.is_notebook and (len(command) > 1 or nodes > 1):
         raise Refusal("A notebook runs on one node, and takes no arguments.", "Leave them out.")
@@ -120,7 +121,7 @@ def read_array(text: str) -> tuple[list[int], int | None]:
     return sorted({task for tasks in ranges for task in tasks}), int(limit) if has_limit else None
 
 
-def _at_once(site: BaseSite, choice: Choice, nodes: int, asked: int | None) -> int:
+def jobs_at_once(site: BaseSite, choice: Choice, nodes: int = 1, asked: int | None = None) -> int:
     """As many as may run. Unless more are asked for, one place is left for a notebook."""
     offer, rules, allowed = choice.offer, choice.offer.rules, choice.offer.job_limits
     caps = [allowed.jobs_at_once.most] if allowed and allowed.jobs_at_once else []

@@ -15,7 +15,7 @@ from typing import Any
 import jupyterhub.user
 from jupyterhub import apihandlers, orm
 from jupyterhub.handlers import BaseHandler
-from jupyterhub.utils import make_ssl_context
+from jupyterhub.utils import make_ssl_context, new_token
 from tornado import web
 
 
@@ -168,6 +168,14 @@ def server_tokens(spawner: Any) -> list[Any]:
     """The hub forgets across a restart which token is a server's, and would leave it valid for ever."""
     base_url = spawner.user.base_url + (f"{spawner.name}/" if spawner.name else "")
     return [token for token in spawner.user.api_tokens if token.note == f"Server at {base_url}"]
+
+
+def sign_out_everywhere(user: Any) -> None:
+    """Their running servers keep their own tokens."""
+    user.orm_user.cookie_id = new_token()
+    for token in [token for token in user.api_tokens if not (token.note or "").startswith("Server at ")]:
+        user.db.delete(token)
+    user.db.commit()
 
 
 def replace_token(spawner: Any) -> None:

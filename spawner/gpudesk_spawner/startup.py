@@ -9,7 +9,9 @@ from prometheus_client import REGISTRY
 
 from gpudesk.app.pages.submissions import Submissions
 from gpudesk.core.periodic import Duty, repeat
+from gpudesk.features.courses.lti.settings import PlatformSite
 from gpudesk_spawner import hub_internals
+from gpudesk_spawner.auth.lti import Launches
 from gpudesk_spawner.backends.backend import Backend
 from gpudesk_spawner.backends.slurm.batchspawner_port import serve_old_notebooks
 from gpudesk_spawner.launch import access, endings, enrolment, invitations, on_demand
@@ -57,7 +59,11 @@ def extend_hub(
     hub_internals.reuse_tls_context()
     manager.hub_tls = hub_internals.hub_tls(app)
     # Not in the configuration, where an administrator's own `tornado_settings` would replace them.
-    app.tornado_settings.update(manager=manager, submissions=Submissions())
+    app.tornado_settings.update(
+        manager=manager,
+        submissions=Submissions(),
+        launches=Launches(PlatformSite.of(site).lti, manager.clock),
+    )
     hub_internals.restore_servers_at_boot(app, once_serving)
     hub_internals.before_route_goes_on_stop(app.proxy, announce_stop)
     hub_internals.before_cleanup(app, manager.close)

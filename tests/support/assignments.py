@@ -5,7 +5,7 @@ import html
 import json
 from datetime import date, timedelta
 
-from gpudesk.features.courses.assignments import bundles
+from gpudesk.features.courses import bundles
 from support.courses import DONE
 
 DEADLINE = f"{date.today() + timedelta(days=7)}T23:59"
@@ -23,10 +23,10 @@ def encoded(files):
 
 
 class Assignment:
-    def __init__(self, course, name="sheet-1", **settings):
+    def __init__(self, course, name="sheet-1", uploads=None, **settings):
         self.course, self.hub, self.name, self.path = course, course.hub, name, f"{course.path}/{name}"
         self.settings = {"title": "Sheet 1", "deadline": DEADLINE} | settings
-        uploads = [("task.ipynb", notebook("answer = ..."))]
+        uploads = uploads or [("task.ipynb", notebook("answer = ..."))]
         assert course.act("create-assignment", assignment=name, uploads=uploads, **self.settings) == DONE
 
     def act(self, action, student="", user=None, **fields):
@@ -44,6 +44,9 @@ class Assignment:
 
     def hand_in(self, user, content=b"42", token=None):
         return self.ask(user, "hand-in", token, files=encoded({"answer.txt": content}))
+
+    def fetch(self, user):
+        return bundles.unpack(base64.b64decode(self.ask(user, "fetch-assignment")["result"]))
 
     def as_seen_by(self, user):
         listed = self.ask(user, "list-assignments")["result"]["assignments"]

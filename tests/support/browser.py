@@ -20,7 +20,7 @@ AXE = "axe-core@4.11.0"
 def launch(playwright):
     chromium = os.environ.get("GPUDESK_CHROMIUM") or shutil.which("chromium")
     assert chromium, "Install Debian's chromium, or name another in GPUDESK_CHROMIUM."
-    only_loopback = "--host-resolver-rules=MAP *hub.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    only_loopback = "--host-resolver-rules=MAP *hub.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"
     return playwright.chromium.launch(executable_path=chromium, args=[*QUIET, only_loopback])
 
 

@@ -50,6 +50,7 @@ def start_node(node: Machine) -> None:
         if GPUS[node.name]:
             gpus.simulate(node, GPUS[node.name])
         node.mark_up()
+    node.allow_sandboxes()
     node.run("systemctl", "start", "munge", "slurmd")
 
 

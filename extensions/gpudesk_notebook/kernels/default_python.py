@@ -1,4 +1,4 @@
-"""The one Python of a job's cells, terminals and runs: the image's or the cluster's, with the user's own packages.
+"""The one Python of a job's cells, terminals and runs: the course's, image's or cluster's, with the user's packages.
 
 As a program, it runs its arguments with that Python first on the PATH, and in the image if there is one.
 """
@@ -8,12 +8,13 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gpudesk.core import notebook_image
+from gpudesk.core import course_environment, notebook_image
 from gpudesk.core.notebook_image import NotebookImage
 from gpudesk.features.environments import user_packages
+from gpudesk.features.environments.kernels import Environment
 from gpudesk.features.images.kernel_command import PYTHON_KERNEL
 from gpudesk_notebook.job import data_sets, job_folder, pod, python_path
 from gpudesk_notebook.kernels import apptainer
@@ -32,11 +33,18 @@ def command(*argv: str) -> list[str]:
 
 
 def packages_name() -> str:
-    return user_packages.name_for(notebook_image.image_of_notebook())
+    return user_packages.name_for(notebook_image.image_of_notebook(), course_environment.course_of_notebook())
 
 
-def choose(image: NotebookImage | None, data: Mapping[str, str]) -> None:
-    """For this process and all that it starts."""
+def is_the_servers() -> bool:
+    """Any other is reached only through this module."""
+    return not (notebook_image.current() or course_environment.current())
+
+
+def choose(image: NotebookImage | None, data: Mapping[str, str], environment: str = "") -> str:
+    """For this process and all that it starts. Returns what the user should know."""
+    is_gone = environment and not os.path.lexists(f"{environment}/bin/python")
+    course_environment.announce("" if is_gone else environment)
     data_sets.use_data_sets(data)
     if image and pod.name():
         image = image._replace(python=shutil.which("python3") or image.python)
@@ -45,11 +53,12 @@ def choose(image: NotebookImage | None, data: Mapping[str, str]) -> None:
         "PATH", job_folder.add_programs("bin", "tools.sbatch_wrapper", *_on_path("sbatch", "salloc"))
     )
     job_folder.add_programs(SHIMS, MODULE, "python", "python3", *user_packages.MODULES)
+    return "The course's packages are missing. Ask the instructor to build them again." if is_gone else ""
 
 
 def add_shims() -> None:
-    """For the programs of an image's Python and of the user's packages in it, which come and go."""
-    if notebook_image.current():
+    """For the programs of an image's or a course's Python and of the user's packages in it, which come and go."""
+    if not is_the_servers():
         with contextlib.suppress(OSError):
             job_folder.add_programs(SHIMS, MODULE, *user_packages.programs(packages_name()))
 
@@ -79,8 +88,9 @@ def offer_kernels(is_editor: bool = False) -> None:
         for logo in Path(sys.prefix, "share/jupyter/kernels/python3").glob("logo-*"):
             shutil.copyfile(logo, kernels / name / logo.name)
     for name, spec in specs.items():
+        course = course_environment.course_of_notebook() if spec["argv"][0] == PYTHON_KERNEL[0] else ""
         spec["argv"] = command(*spec["argv"], *([MAGIC] if "ipykernel_launcher" in spec["argv"] else []))
-        spec["display_name"] = f"{spec['display_name']} ({image.title if image else 'ipykernel'})"
+        spec["display_name"] = f"{spec['display_name']} ({course or (image.title if image else 'ipykernel')})"
         spec["metadata"] = {**spec.get("metadata", {}), "gpudesk_image": is_apptainer}
         (kernels / name / "kernel.json").write_text(json.dumps(spec))
     job_folder.put_first("JUPYTER_PATH", kernels.parent)
@@ -88,7 +98,7 @@ def offer_kernels(is_editor: bool = False) -> None:
 
 def folders_for_shell() -> list[str]:
     add_shims()
-    folders = [] if notebook_image.current() else user_packages.folders_for_path(packages_name())
+    folders = user_packages.folders_for_path(packages_name()) if is_the_servers() else []
     return folders if len(folders) > 1 else [str(job_folder.path(SHIMS))]
 
 
@@ -100,11 +110,20 @@ def path_for_run(path: str) -> str:
     return ":".join([*entries[:at], *folders_for_shell(), *(e for e in entries[at:] if e not in earlier)])
 
 
+def _in_course_environment(environment: Environment, name: str, argv: Sequence[str]) -> list[str]:
+    image = notebook_image.current()
+    script = apptainer.WITH_PACKAGES if image else user_packages.__file__
+    program = environment.activated([str(environment.python), "-I", script, name, *argv])
+    return [*apptainer.command(image.path), *program] if image else python_path.with_this_package(program)
+
+
 def main(*argv: str) -> None:
     image, name = notebook_image.current(), packages_name()
     shims = str(job_folder.path(SHIMS))
     os.environ["PATH"] = ":".join(entry for entry in os.environ["PATH"].split(":") if entry != shims)
-    if not image:
+    if environment := course_environment.current():
+        user_packages.execute(_in_course_environment(Environment(environment), name, argv))
+    elif not image:
         user_packages.main(name, *argv)
     elif pod.name():
         program = [image.python, "-I", user_packages.__file__, name, *argv]

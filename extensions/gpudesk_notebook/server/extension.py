@@ -27,7 +27,7 @@ from gpudesk_notebook.kernels import sessions
 from gpudesk_notebook.kernels.manager import KernelManager
 from gpudesk_notebook.on_demand.plots import ToEditor
 from gpudesk_notebook.on_demand.temporary_files import TemporaryFiles
-from gpudesk_notebook.server import agent
+from gpudesk_notebook.server import agent, assignment_link
 from gpudesk_notebook.server.editor import Editor, ParkHandler, TerminalHandler
 from gpudesk_notebook.server.ending import Ending, EndingHandler
 from gpudesk_notebook.server.enrolment import Enrolment, Rejected
@@ -50,6 +50,16 @@ DATABASE_SECONDS = 60
 LARGEST_MESSAGE = 500 * 2**20
 NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
 GIT_PLUGINS = ["@jupyterlab/git", "nbdime-jupyterlab"]
+# These come with nbgrader, and would offer a second way to hand in, which leads nowhere.
+NBGRADERS_SERVERS = [
+    "notebook",
+    *(
+        f"nbgrader.server_extensions.{name}"
+        for name in ("formgrader", "validate_assignment", "assignment_list", "course_list")
+    ),
+]
+NBGRADER, NOTEBOOK_7 = "@jupyter/nbgrader", "@jupyter-notebook/lab-extension"
+NBGRADERS_PLUGINS = ["assignment-list", "course-list", "formgrader", "menu", "validate-assignment"]
 REPORT_SECONDS = 3
 # The site's Jupyter configuration files can set each of these otherwise.
 DEFAULTS = {
@@ -78,6 +88,19 @@ class NotebookServer(JupyterHubSingleUser):
     job_config: JobConfig
     personal: PersonalFiles
     ending: Ending
+
+    @classmethod
+    def make_serverapp(cls, **settings: Any) -> Any:
+        server = super().make_serverapp(**settings)
+        find_installed = server.find_server_extensions
+
+        def find_wanted() -> None:
+            # After the site's own configuration, which may switch them on.
+            server.jpserver_extensions = dict.fromkeys(NBGRADERS_SERVERS, False) | server.jpserver_extensions
+            find_installed()
+
+        server.find_server_extensions = find_wanted
+        return server
 
     def load_config_file(self) -> None:
         self.welcome = welcome.place(Path.home(), self.job_config["welcome"])
@@ -147,6 +170,7 @@ class NotebookServer(JupyterHubSingleUser):
         self.vs_code = vs_code.VsCode(self.sampler.note_use, is_editor="editor" in self.job_config)
         self.handlers.extend(self.vs_code.routes())
         self.handlers.append(("/gpudesk/run", RunHandler, {"options": self.job_config["run_options"]}))
+        self.handlers.append((assignment_link.ROUTE, assignment_link.Handler, {"sampler": self.sampler}))
         if config := self.job_config.get("editor"):
             editor = self.ending.editor = Editor(self.serverapp, self.sampler, config)
             KernelManager.gpu_job = editor.job
@@ -166,6 +190,11 @@ class NotebookServer(JupyterHubSingleUser):
         oauth_state.keep_tabs_apart(self.serverapp.identity_provider.hub_auth)
         settings = self.serverapp.web_app.settings
         hubs_hook, has_git = settings["page_config_hook"], shutil.which("git")
+        servers = self.serverapp.jpserver_extensions
+        has_formgrader = any(servers.get(name) for name in NBGRADERS_SERVERS[1:])
+        # Staff keep the side panel that marks cells.
+        unused = [NBGRADER] * (not (has_formgrader or self.job_config["teaches"]))
+        unused += [NOTEBOOK_7] * (not servers.get("notebook"))
 
         def add_to_page(handler: Any, page: dict[str, Any]) -> dict[str, Any]:
             page = {**hubs_hook(handler, page), "gpudeskWelcome": self.welcome or ""}
@@ -173,6 +202,10 @@ class NotebookServer(JupyterHubSingleUser):
             page["gpudeskRuns"] = self.job_config["run_options"] is not None
             unwanted = [NEWS_PLUGIN] if self.serverapp.config.LabApp.get("news_url") is None else []
             unwanted += [] if has_git else GIT_PLUGINS
+            unwanted += [] if has_formgrader else [f"{NBGRADER}:{name}" for name in NBGRADERS_PLUGINS]
+            page["federated_extensions"] = [
+                e for e in page["federated_extensions"] if e["name"] not in unused
+            ]
             page["disabledExtensions"] = [*page.get("disabledExtensions", []), *unwanted]
             return page
 

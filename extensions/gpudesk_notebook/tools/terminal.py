@@ -11,7 +11,6 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpudesk.core import notebook_image
 from gpudesk.core.files import replacing
 from gpudesk.features.environments import user_packages
 from gpudesk_notebook.home import login_file, modules
@@ -65,8 +64,8 @@ def _start_file(name: str, *lines: str) -> list[str]:
         restore_now,
         f'export PROMPT_COMMAND={shlex.quote(once)}"${{PROMPT_COMMAND:+; $PROMPT_COMMAND}}"',
     ]
-    if notebook_image.current():
-        # The image's other programs, and those of the user's packages.
+    if not default_python.is_the_servers():
+        # The image's or the course's other programs, and those of the user's packages.
         end.append(f'command_not_found_handle() {{ {shlex.join(default_python.command())} "$@"; }}')
     _write(name, "\n".join([login_file.SITE_PROFILE, *lines, *end, ""]))
     return ["/bin/bash", "--rcfile", str(job_folder.path(name))]

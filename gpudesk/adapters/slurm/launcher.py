@@ -1,7 +1,7 @@
-"""The one program that the hub may run as a user, through sudo.
+"""The one program that the hub and the worker may run as a user, through sudo.
 
 It takes a JSON request on standard input, and can only submit, inspect, adjust or cancel that user's gpudesk
-notebooks and runs, and check their folders and read their runs' logs and reports.
+notebooks, runs and course jobs, and check their folders and read their logs and reports.
 It starts on every launch, so it imports little.
 """
 
@@ -16,7 +16,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpudesk.adapters.slurm import home_files, run_states, runs, user_commands
+from gpudesk.adapters.slurm import course_jobs, home_files, run_states, runs, user_commands
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources, Startup, job_script, sbatch_command
 from gpudesk.adapters.slurm.launcher_deadline import run_within
 from gpudesk.adapters.slurm.run_request import Run
@@ -30,7 +30,8 @@ from gpudesk.core.user_ids import FIRST_PERSONAL_UID, RESERVED_UIDS
 
 # The second is batchspawner's.
 NOTEBOOK_NAMES = (JOB_NAME, "spawner-jupyterhub")
-MAX_REQUEST_BYTES = 200_000
+# A submission comes with its assignment.
+MAX_REQUEST_BYTES = 40_000_000
 LISTED_RUNS, LISTED_NOTEBOOKS = 50, 30
 REPORTS = 10
 LOG_BYTES = 2_000_000
@@ -166,10 +167,39 @@ def adjust(request: Reply, folder: Path) -> Reply:
     return {}
 
 
+def start_course_job(request: Reply, folder: Path) -> Reply:
+    resources, order = _typed(Resources, request["resources"]), course_jobs.Order(*request["order"])
+    return {
+        "job_id": course_jobs.submit(
+            _tag(request), resources, request["python"], order, request["files"], folder
+        )
+    }
+
+
+def follow_course_jobs(request: Reply, folder: Path) -> Reply:
+    return {"progress": course_jobs.follow(request["hub"], request["launches"], folder)}
+
+
+def read_graded(request: Reply, folder: Path) -> Reply:
+    tag = _tag(request)
+    return {"content": base64.b64encode(course_jobs.notebooks(tag.hub, tag.launch, folder)).decode()}
+
+
 FOR_PAGES = (list_runs, show_job, read_log)
+FOR_COURSES = (start_course_job, follow_course_jobs, read_graded)
 ACTIONS = {
     action.__name__: action
-    for action in (submit, inspect, cancel, adjust, check_folders, start_run, cancel_run, *FOR_PAGES)
+    for action in (
+        submit,
+        inspect,
+        cancel,
+        adjust,
+        check_folders,
+        start_run,
+        cancel_run,
+        *FOR_PAGES,
+        *FOR_COURSES,
+    )
 }
 
 

@@ -1,10 +1,11 @@
-"""The hub's side of the launcher."""
+"""The hub's and the worker's side of the launcher."""
 
 import asyncio
+import base64
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -13,6 +14,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 from gpudesk.adapters import sudo
 from gpudesk.adapters.slurm import command, launcher
 from gpudesk.adapters.slurm.command import Slurm
+from gpudesk.adapters.slurm.course_jobs import Order, Progress
 from gpudesk.adapters.slurm.job_request import JobRequest, Resources
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.run_request import Run
@@ -55,8 +57,8 @@ class Shown(NamedTuple):
     tasks: Sequence[Task] = ()
 
 
-def sudo_rule(hub_account: str) -> str:
-    return sudo.rule(hub_account, "ALL, !root", LAUNCHER)
+def sudo_rule(accounts: str) -> str:
+    return sudo.rule(accounts, "ALL, !root", LAUNCHER)
 
 
 class _Reply(BaseModel):
@@ -78,13 +80,14 @@ class _Reply(BaseModel):
     reports: list[Report] = []
     start: int = 0
     content: Base64Bytes = b""
+    progress: list[Progress] = []
 
 
 class LauncherClient:
     """Each call raises Refusal for a definite no, and its subclass NoAnswer when the outcome is unknown."""
 
-    def __init__(self, slurm: Slurm) -> None:
-        self._slurm = slurm
+    def __init__(self, slurm: Slurm, max_reply_bytes: int = MAX_REPLY_BYTES) -> None:
+        self._slurm, self._max_reply_bytes = slurm, max_reply_bytes
         self._slots: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._starting = asyncio.Semaphore(STARTING_AT_ONCE)
         self._listings: dict[str, asyncio.Task[_Reply]] = {}
@@ -127,6 +130,26 @@ class LauncherClient:
             self._listings[key].add_done_callback(lambda _: self._listings.pop(key))
         return await asyncio.shield(self._listings[key])
 
+    async def start_course_job(
+        self, user: str, tag: Tag, resources: Resources, python: str, order: Order, files: Mapping[str, bytes]
+    ) -> str:
+        encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+        request = {
+            "tag": str(tag),
+            "resources": resources,
+            "python": python,
+            "order": order,
+            "files": encoded,
+        }
+        return (await self._call(user, action="start_course_job", **request)).job_id
+
+    async def follow_course_jobs(self, user: str, hub: str, launches: Sequence[str]) -> list[Progress]:
+        """Their other ones are cancelled and tidied away."""
+        return (await self._call(user, action="follow_course_jobs", hub=hub, launches=launches)).progress
+
+    async def read_graded(self, user: str, tag: Tag) -> bytes:
+        return (await self._call(user, action="read_graded", tag=str(tag))).content
+
     async def cancel_run(self, user: str, job_id: str) -> None:
         await self._call(user, action="cancel_run", job_id=job_id)
 
@@ -149,8 +172,8 @@ class LauncherClient:
             if not sudo.has_refused(failure.detail):
                 raise
             raise Refusal(
-                f"The hub may not act as {user} ({failure.detail}).",
-                "Ask the administrator to check the hub's sudo rule, and that this machine knows the account.",
+                f"gpudesk may not act as {user} ({failure.detail}).",
+                "Ask the administrator to check its sudo rule, and that this machine knows the account.",
             ) from None
         except ValidationError:
             raise command.NoAnswer(UNREADABLE) from None
@@ -166,7 +189,7 @@ class LauncherClient:
         async with self._slots[user]:
             async with self._starting:
                 running = asyncio.create_task(
-                    self._slurm.run(*as_user, stdin=request, seconds=TIMEOUT, max_bytes=MAX_REPLY_BYTES)
+                    self._slurm.run(*as_user, stdin=request, seconds=TIMEOUT, max_bytes=self._max_reply_bytes)
                 )
                 await asyncio.wait([running], timeout=STARTING_SECONDS)
             return await running

@@ -40,6 +40,8 @@ class Run(NamedTuple):
     """Those of a sweep's tasks that an earlier run has finished."""
     at_once: int = 1
     minutes: int = 0
+    environment: str = ""
+    """The folder of its course's."""
 
     @property
     def is_notebook(self) -> bool:

@@ -25,7 +25,9 @@ class Tag(NamedTuple):
 def read_tag(comment: str) -> Tag | None:
     tag = comment.removesuffix(f" {consent}") if (consent := read_consent(comment)) else comment
     match = re.fullmatch(
-        r"gpudesk:([\w.-]+):(notebook|run):([0-9a-f]+)", tag.removesuffix(f" {read_mail(comment)}"), re.ASCII
+        r"gpudesk:([\w.-]+):(notebook|run|course):([0-9a-f]+)",
+        tag.removesuffix(f" {read_mail(comment)}"),
+        re.ASCII,
     )
     return Tag(*match.groups()) if match else None
 

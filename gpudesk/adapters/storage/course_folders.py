@@ -1,4 +1,4 @@
-"""A course's material and hand-in folders. Root owns each, so that nobody can open one to others."""
+"""A course's folders for material, hand-ins and environments. Root owns each, so that nobody can open one to others."""
 
 import contextlib
 import os
@@ -14,6 +14,7 @@ from gpudesk.adapters.storage.sharing import (
     share_with,
 )
 from gpudesk.adapters.storage.validation import check_ids, check_name
+from gpudesk.core import course_environment
 from gpudesk.core.errors import Refusal
 
 MAX_PROBLEMS_NAMED = 5
@@ -21,9 +22,8 @@ MAX_PROBLEMS_NAMED = 5
 
 def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
     check_name(course.name)
-    check_ids(
-        course.students_gid, *course.staff_uids, *course.dropped_uids, *filter(None, [course.dropped_gid])
-    )
+    others = filter(None, [course.dropped_gid, course.owner_uid])
+    check_ids(course.students_gid, *course.staff_uids, *course.dropped_uids, *others)
     staff_read = acl.for_users(course.staff_uids, acl.READ)
     students = member_entries((uid for _, uid in course.students), acl.READ)
     students[acl.GROUP, course.students_gid] = acl.READ
@@ -38,6 +38,11 @@ def ensure_course_folder(course: CourseFolder, courses: Folder) -> None:
             former_member_entries(folder, present) | _for_dropped(course, acl.ENTER) | students | staff_read
         )
         acl.write(folder.descriptor, acl.allowing_only(entries))
+        if course.owner_uid or folder.has(course_environment.FOLDER):
+            with folder.ensure(course_environment.FOLDER, claim) as environments:
+                environments.require_owner(0)
+                builder = acl.for_users(filter(None, [course.owner_uid]), acl.WRITE)
+                acl.write(environments.descriptor, acl.allowing_only(builder | _for_class(course, acl.READ)))
         with folder.ensure(HAND_IN, claim) as hand_ins, folder.ensure(MATERIAL, claim) as material:
             hand_ins.require_owner(0)
             material.require_owner(0)

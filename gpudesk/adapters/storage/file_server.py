@@ -20,7 +20,7 @@ KNOWN_HOSTS = "/etc/gpudesk/storage-known-hosts"
 PACKAGE = Path(__file__).parents[2]
 # All that runs on a file server.
 MODULES = (
-    *(f"core/{name}" for name in ("data_sets", "errors", "mounts", "user_ids")),
+    *(f"core/{name}" for name in ("course_environment", "data_sets", "errors", "mounts", "user_ids")),
     *(
         f"adapters/storage/{name}"
         for name in (

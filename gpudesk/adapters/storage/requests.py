@@ -50,6 +50,8 @@ class CourseFolder(NamedTuple):
     """Login and uid of each."""
     dropped_gid: int | None = None
     dropped_uids: tuple[int, ...] = ()
+    owner_uid: int | None = None
+    """Who alone may build its environments, as the whole class runs what is in them."""
 
 
 class DataFolder(NamedTuple):

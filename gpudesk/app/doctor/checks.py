@@ -85,7 +85,10 @@ def _slurm(site: Site) -> Iterator[Check]:
 
 
 def _services(site: Site) -> Iterator[Check]:
-    yield Check("sudo-rule", services.hub_sudo, services.SUDO_MEND, service="hub")
+    yield Check("sudo-rule", partial(services.sudo_rule, "hub"), services.SUDO_MEND, service="hub")
+    if site.courses:
+        mend = services.SUDO_MEND
+        yield Check("course-jobs", partial(services.sudo_rule, "worker"), mend, ("sudo-rule",), "worker")
     yield Check("storage-helper", partial(storage.helper, site), storage.HELPER_MEND, service="worker")
     mend = f"Let every user read slurm.conf and {service_environment.FILE}. {services.FIND_SLURM}"
     needs = ("sudo-rule", "user-lookup", "slurmctld")
@@ -110,6 +113,8 @@ def _test_job(site: Site, user: str | None, profile: str | None) -> Iterator[Che
     reported = ("node-python",)
     yield Check("shared-folder", partial(compute_node.shared_folder, site), CHECK_DNS, reported)
     yield Check("user-namespaces", compute_node.user_namespaces, CHECK_DNS, reported)
+    if site.courses:
+        yield Check("sandbox", compute_node.sandbox, CHECK_DNS, reported)
     yield Check("node-to-hub", partial(compute_node.node_to_hub, site), CHECK_DNS, (*reported, "hub"))
     yield Check("hub-to-node", compute_node.hub_to_node, CHECK_DNS, reported)
     yield Check("gpu-isolation", compute_node.gpus, CHECK_DNS, reported)

@@ -22,6 +22,7 @@ class Report(BaseModel):
     lacks: list[str]
     sees_shared: bool
     has_user_namespaces: bool = True
+    has_sandbox: bool = True
 
 
 def home(site: Site, evidence: Evidence) -> Verdict:
@@ -78,6 +79,16 @@ def user_namespaces(evidence: Evidence) -> Verdict:
         f"{run.node} refuses user namespaces, so a kernel with a data set does not start there.",
         "On every node, set kernel.apparmor_restrict_unprivileged_userns=0 (Ubuntu) "
         "and user.max_user_namespaces above 0, in /etc/sysctl.d.",
+    )
+
+
+def sandbox(evidence: Evidence) -> Verdict:
+    run, report = _found(evidence)
+    if report.has_sandbox:
+        return ok(f"{run.node} can run the autograder's sandbox.")
+    return warning(
+        f"bubblewrap is missing or does not work on {run.node}, so the autograder fails there.",
+        "Install the package bubblewrap on every node. It needs user namespaces, and nothing mounted over /proc.",
     )
 
 

@@ -7,6 +7,7 @@ import http.client
 import importlib.util
 import json
 import os
+import shutil
 import socket
 import ssl
 import subprocess
@@ -89,6 +90,21 @@ def _has_user_namespaces() -> bool:
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
+def _has_sandbox() -> bool:
+    command = [
+        "bwrap",
+        "--unshare-all",
+        "--unshare-user",
+        "--ro-bind",
+        "/",
+        "/",
+        "--proc",
+        "/proc",
+        "/bin/true",
+    ]
+    return bool(shutil.which("bwrap")) and subprocess.run(command, capture_output=True).returncode == 0
+
+
 def device_files() -> dict[str, Any]:
     gpus = sorted(Path("/dev").glob("nvidia[0-9]*"))
     return {"gpus": len(gpus), "open_gpus": [gpu.name for gpu in gpus if _may_open(gpu)]}
@@ -103,6 +119,7 @@ def main(host: str, enrolment_port: int, other_ports: list[int], own_port: int, 
             "lacks": [name for name in NOTEBOOK_NEEDS if not importlib.util.find_spec(name)],
             "sees_shared": os.path.lexists(shared),
             "has_user_namespaces": _has_user_namespaces(),
+            "has_sandbox": _has_sandbox(),
             "is_called": is_called.result(),
         }
     report(found)

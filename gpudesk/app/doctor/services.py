@@ -177,12 +177,12 @@ async def worker(site: Site, _: Evidence) -> Verdict:
     )
 
 
-async def hub_sudo(_: Evidence) -> Verdict:
+async def sudo_rule(service: str, _: Evidence) -> Verdict:
     try:
         await diagnosis.try_sudo_rule(Slurm())
     except command.NoAnswer as failure:
-        return failed(f"The hub cannot run {LAUNCHER} as a user ({failure.detail}).", SUDO_MEND)
-    return ok("The hub may run the launcher as a user.")
+        return failed(f"The {service} cannot run {LAUNCHER} as a user ({failure.detail}).", SUDO_MEND)
+    return ok(f"The {service} may run the launcher as a user.")
 
 
 async def launcher(site: Site, evidence: Evidence) -> Verdict:

@@ -4,6 +4,7 @@ from gpudesk.core.feature import Feature
 
 FEATURE = Feature(
     __name__,
+    settings=".lti.settings:PlatformSite",
     tables=".tables",
     actions=".actions:ACTIONS",
     duties=".duties:duties",

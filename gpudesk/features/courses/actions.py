@@ -5,10 +5,13 @@ from gpudesk.features.courses import (
     class_actions,
     copy_and_delete,
     course_actions,
+    environment,
     lab_booking,
     roster_actions,
 )
+from gpudesk.features.courses.assignments import grading_actions as grading
 from gpudesk.features.courses.assignments import staff_actions, student_actions
+from gpudesk.features.courses.lti import actions as platforms
 from gpudesk.runtime.worker import Action
 
 COURSE = ("course {name}",)
@@ -24,6 +27,15 @@ ACTIONS = {
     "give-time": Action(staff_actions.give_time, COURSE),
     "grade": Action(staff_actions.grade, COURSE),
     "release-feedback": Action(staff_actions.release, COURSE),
+    "start-autograder": Action(grading.start, COURSE),
+    "stop-autograder": Action(grading.stop, COURSE),
+    "change-packages": Action(environment.change, COURSE),
+    "link-platform": Action(platforms.link, (*COURSE, "platforms")),
+    "unlink-platform": Action(platforms.unlink, COURSE),
+    "sync-roster": Action(platforms.sync_roster, COURSE),
+    "link-account": Action(platforms.link_account, ("platforms",)),
+    "unlink-account": Action(platforms.unlink_account, ("platforms",)),
+    "renew-passwords": Action(class_actions.renew_passwords, COURSE),
     "change-lab": Action(lab_booking.change, COURSE),
     "confirm-roster": Action(roster_actions.confirm, COURSE),
     "discard-roster": Action(roster_actions.discard, COURSE),
@@ -38,6 +50,7 @@ ACTIONS = {
     "pack-hand-ins": Action(class_actions.pack_hand_ins),
     "take-passwords": Action(class_actions.take_passwords),
     "read-submission": Action(staff_actions.read_submission, writes=False),
+    "read-graded": Action(grading.read_notebooks, writes=False),
     "read-assignment": Action(staff_actions.read_files, writes=False),
     "list-assignments": Action(
         student_actions.list_own, asked_by="commands", needs_groups=False, writes=False

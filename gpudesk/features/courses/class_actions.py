@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from pathlib import Path
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -43,6 +44,10 @@ class Stop(Whom):
 class Hours(Whom):
     hours: int
     """Below zero, added ones are taken back."""
+
+
+class Renewal(Which):
+    passwords: Literal["mail", "sheet"] = "sheet"
 
 
 class Sheet(Which):
@@ -117,6 +122,37 @@ async def reset_password(worker: Worker, actor: Actor, form: Whom) -> Answer:
 
     await worker.db(write)
     return Answer(200, f"The one-time password of {student.login} is:", password)
+
+
+async def renew_passwords(worker: Worker, actor: Actor, form: Renewal) -> str:
+    """For a sheet that is lost, or has got into the wrong hands. Whoever has chosen their own keeps it."""
+    course = await own_course(worker, actor, form)
+    rows = [row for row in await worker.db(courses.students, course.name) if row.is_in and row.is_made_here]
+    accounts = await worker.provisioning.accounts([row.login for row in rows])
+    unused = [
+        row
+        for row in rows
+        if (account := accounts.get(row.login)) and account.has_one_time_password
+        if await is_courses_alone(worker, course, account)
+    ]
+    if not unused:
+        raise Refusal(
+            "No account of this course's own still has a one-time password.", "Reset single ones in the list."
+        )
+
+    def write(connection: Connection) -> None:
+        for row in unused:
+            by_mail = bool(form.passwords == "mail" and worker.site.mail and row.email)
+            fresh = {"password": new_password(), "password_given_at": None, "by_mail": by_mail}
+            courses.change_student(connection, row, state="waiting", **fresh)
+        courses.revise(connection, course.name)
+        text = f"{actor.name} renewed {count(len(unused), 'one-time password')} in {course.name}."
+        events.record(connection, actor.name, "passwords renewed", text)
+
+    await worker.db(write)
+    return (
+        f"{count(len(unused), 'account')} without a password of their own will get a new one-time password."
+    )
 
 
 async def take_passwords(worker: Worker, actor: Actor, form: Sheet) -> Answer:

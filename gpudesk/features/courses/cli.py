@@ -35,6 +35,9 @@ Name = Annotated[str, typer.Argument(help="The course's short name.")]
 Day = Annotated[str, typer.Option(metavar="YYYY-MM-DD")]
 Text = Annotated[str | None, typer.Option()]
 Listed = Annotated[str | None, typer.Option(help="Separated by commas.")]
+Unchecked = Annotated[
+    bool, typer.Option("--address-is-right", help="Take material that this machine cannot reach.")
+]
 
 
 class CourseClient:
@@ -107,6 +110,7 @@ def create(
     assistants: Listed = None,
     image: Text = None,
     material: Annotated[str | None, typer.Option(help="A Git repository's address.")] = None,
+    unchecked: Unchecked = False,
     site: SiteOption = None,
 ) -> None:
     """Create a course."""
@@ -114,6 +118,7 @@ def create(
     client.ask(
         "create-course", name=name, owner=owner, title=title or name, last_day=last_day, profiles=profiles,
         gpu_hours=gpu_hours, assistants=assistants, image=image, material=material,
+        material_is_right=unchecked,
     )  # fmt: skip
     client.wait_until_applied(name)
 
@@ -129,6 +134,7 @@ def change(
     assistants: Listed = None,
     image: Text = None,
     material: Text = None,
+    unchecked: Unchecked = False,
     cancel_labs: Annotated[
         bool, typer.Option("--cancel-labs", help="Also if labs lose their profile or their day by it.")
     ] = False,
@@ -146,7 +152,11 @@ def change(
         "material": material,
     }
     fields = {key: getattr(course, key) if value is None else value for key, value in given.items()}
-    fields |= {"name": name, "last_day": last_day or local(client.site.zone, course.ends_at)[:10]}
+    fields |= {
+        "name": name,
+        "material_is_right": unchecked,
+        "last_day": last_day or local(client.site.zone, course.ends_at)[:10],
+    }
     answer = client.call("change-course", **fields)
     if answer.status == HTTPStatus.CONFLICT:
         if not cancel_labs:

@@ -8,10 +8,13 @@ from gpudesk.core.database import events
 from gpudesk.core.errors import Refusal
 from gpudesk.core.forms import PlainName, Title
 from gpudesk.core.wording import count
-from gpudesk.features.courses import course_actions
+from gpudesk.features.courses import course_actions, environment, repository
+from gpudesk.features.courses import platform_store as platforms
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.assignments import store as assignments
+from gpudesk.features.courses.assignments.staff_actions import try_solution
 from gpudesk.features.courses.course_actions import New, Which, own_course
+from gpudesk.features.courses.jobs import store as jobs
 from gpudesk.features.courses.store import FETCH_FILES_SECONDS
 from gpudesk.runtime.worker import Actor, Worker
 
@@ -36,12 +39,15 @@ async def copy(worker: Worker, actor: Actor, form: Copy) -> str:
     found = await worker.db(assignments.of_courses, [old.name])
 
     def add_assignments(connection: Connection) -> None:
+        if packages := environment.last_good_text(connection, old):
+            environment.want(connection, worker.site, new.name, packages)
         for one in found:
             times = {"release_at": moved(one.release_at), "due_at": one.due_at and moved(one.due_at)}
             values = {key: value for key, value in one._asdict().items() if key != "id"}
             assignments.add(connection, **values | times | {"course": new.name})
+            try_solution(connection, new.name, one.name)
 
-    await course_actions.add(worker, actor, new, add_assignments)
+    await course_actions.add(worker, actor, new, add_assignments, like=old)
     return (
         f"The course is copied, with {count(len(found), 'assignment')} moved by {count(weeks, 'week')}. "
         "Its roster, assistants and labs come next."
@@ -71,11 +77,22 @@ async def delete(worker: Worker, actor: Actor, form: Which) -> str:
         courses.remove_labs(
             connection, [lab for lab in courses.labs(connection, 0) if lab.course == course.name]
         )
+        jobs.remove(connection, *(job for job in jobs.unfinished(connection) if job.course == course.name))
+        platforms.unlink(connection, course.name)
         long_ago = worker.clock.time() - FETCH_FILES_SECONDS - 1
-        courses.revise(connection, course.name, is_deleted=True, ends_at=long_ago, assistants=[], draft=None)
+        courses.revise(
+            connection,
+            course.name,
+            is_deleted=True,
+            ends_at=long_ago,
+            assistants=[],
+            draft=None,
+            repository=None,
+        )
         events.record(
             connection, actor.name, "course deleted", f"{actor.name} deleted the course {course.name}.", told
         )
 
     await worker.db(write)
+    await repository.forget_unused(worker, course.repository)
     return f"The course {course.name} is deleted."

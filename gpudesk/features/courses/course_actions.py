@@ -1,7 +1,6 @@
 """Creating and changing a course, within what the site file lets an instructor grant."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
@@ -18,6 +17,7 @@ from gpudesk.core.forms import Form, Line, Names, PlainName, Title, end_of_day
 from gpudesk.core.settings.site import Courses
 from gpudesk.core.shared_folder import read_shared
 from gpudesk.core.wording import count
+from gpudesk.features.courses import repository
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.store import CourseRow
 from gpudesk.policy.records import Lab
@@ -41,6 +41,9 @@ class Settings(Which):
     gpu_hours: int
     image: Line = ""
     material: Line = ""
+    material_token: Line = ""
+    material_is_right: bool = False
+    """Though the hub cannot reach it."""
 
 
 class New(Settings):
@@ -84,7 +87,13 @@ async def create(worker: Worker, actor: Actor, form: New) -> str:
     return "The course is created. Its roster comes next."
 
 
-async def add(worker: Worker, actor: Actor, form: New, along_with: Callable[[Connection], None]) -> None:
+async def add(
+    worker: Worker,
+    actor: Actor,
+    form: New,
+    along_with: Callable[[Connection], None],
+    like: CourseRow | None = None,
+) -> None:
     if form.owner and not actor.is_admin:
         raise NotAllowed("You can create courses only for yourself.", "Leave the owner out.")
     (owner,) = await worker.accounts_of([form.owner.lower() or actor.name])
@@ -101,7 +110,7 @@ async def add(worker: Worker, actor: Actor, form: New, along_with: Callable[[Con
         )
     if sum(course.owner == owner.name and course.phase == "open" for course in existing) >= OPEN_PER_OWNER:
         raise NotAllowed(f"{owner.name} has {OPEN_PER_OWNER} open courses.", "Wait until one has ended.")
-    values = await _checked(worker, form, owner.name)
+    values = await _checked(worker, form, owner.name, like)
     # Now, so that a name which somebody else's group has is refused here.
     await worker.provisioning.ensure_group(names.course_group(form.name))
 
@@ -117,7 +126,7 @@ async def add(worker: Worker, actor: Actor, form: New, along_with: Callable[[Con
 
 async def change(worker: Worker, actor: Actor, form: Change) -> str | Answer:
     course = await own_course(worker, actor, form)
-    values = await _checked(worker, form, course.owner, course.ends_at)
+    values = await _checked(worker, form, course.owner, course, course.ends_at)
     lost = [
         lab
         for lab in await worker.db(courses.labs, worker.clock.time())
@@ -143,6 +152,7 @@ async def change(worker: Worker, actor: Actor, form: Change) -> str | Answer:
         events.record(connection, actor.name, "course changed", text, tell=[*leaving, *joining])
 
     await worker.db(write)
+    await repository.forget_unused(worker, course.repository)
     return " ".join(["The settings are saved.", *effects])
 
 
@@ -160,7 +170,10 @@ def _what_is_lost(worker: Worker, lost: list[Lab], form: Settings) -> str:
     )
 
 
-async def _checked(worker: Worker, form: Settings, owner: str, old_end: float = 0) -> dict[str, Any]:
+async def _checked(
+    worker: Worker, form: Settings, owner: str, old: CourseRow | None, old_end: float = 0
+) -> dict[str, Any]:
+    """`old` is the course itself, or the one that it is a copy of."""
     allowed = allowance(worker)
     if not form.profiles or set(form.profiles) - set(allowed.profiles):
         raise NotAllowed(
@@ -177,11 +190,6 @@ async def _checked(worker: Worker, form: Settings, owner: str, old_end: float = 
             f'There is no image "{form.image}" for courses.',
             f"Choose from: {', '.join(usable)}." if usable else "Choose none.",
         )
-    if form.material and not re.fullmatch(r"(https?|git)://[^\s/@]+/\S*[^\s/]/?", form.material):
-        raise Refusal(
-            "The material is not the address of a Git repository.",
-            "Give one like https://git.example.edu/ml/exercises, without a password.",
-        )
     if len(form.assistants) > MAX_ASSISTANTS:
         raise NotAllowed(f"A course has {MAX_ASSISTANTS} assistants at most.", "Name fewer.")
     is_same_end = old_end and datetime.fromtimestamp(old_end, worker.site.zone).date() == form.last_day
@@ -192,4 +200,7 @@ async def _checked(worker: Worker, form: Settings, owner: str, old_end: float = 
         "assistants": [
             account.name for account in await worker.accounts_of(form.assistants) if account.name != owner
         ],
+        "repository": await repository.checked(
+            worker.site, old, form.material, form.material_token, form.material_is_right
+        ),
     }

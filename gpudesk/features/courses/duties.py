@@ -5,11 +5,13 @@ from functools import partial
 from gpudesk.adapters import mail
 from gpudesk.core.errors import Refusal, Unavailable
 from gpudesk.core.periodic import Duty
-from gpudesk.features.courses import enrolment, lab_booking
+from gpudesk.features.courses import enrolment, environment, lab_booking, material
+from gpudesk.features.courses import job_runner as runner
 from gpudesk.features.courses import store as courses
+from gpudesk.features.courses.lti import duties as platforms
 from gpudesk.runtime.worker import Worker
 
-MAIL_SECONDS = 3
+MAIL_SECONDS, IMAGES_SECONDS = 3, 10
 
 
 async def send_passwords(worker: Worker) -> None:
@@ -45,4 +47,8 @@ def duties(worker: Worker) -> list[Duty]:
         Duty(
             "keep the labs' reservations", partial(lab_booking.keep_reservations, worker), lab_booking.SECONDS
         ),
+        Duty("run the courses' jobs", runner.Runner(worker).step, runner.SECONDS),
+        Duty("follow the courses' images", partial(environment.follow_images, worker), IMAGES_SECONDS),
+        material.duty(worker),
+        *platforms.duties(worker),
     ]

@@ -185,6 +185,7 @@ class Enrolment:
             [(login, uids[login]) for login in students if login in uids and login not in self._failed],
             dropped_gid,
             tuple(uids[login] for login in dropped if login in uids),
+            uids.get(self._course.owner) if self._course.owner in self._staff else None,
         )
 
     async def _make_folders(self, folder: storage.CourseFolder, newcomers: list[str]) -> str:

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import secrets
 from collections import Counter
-from typing import Literal
+from collections.abc import Collection
+from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -15,16 +16,19 @@ from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.storage.requests import HAND_IN
 from gpudesk.core.database import events
 from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.core.settings.site import BaseSite
+from gpudesk.features.courses import platform_store as platforms
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.class_status import is_notebook, jobs_in
 from gpudesk.features.courses.course_actions import Which, allowance, own_course
 from gpudesk.features.courses.roster_preview import Directory, Entry, compare, wished_login
-from gpudesk.features.courses.store import StudentRow
+from gpudesk.features.courses.store import CourseRow, StudentRow
 from gpudesk.rosters import MAX_ROWS, Skipped, Student
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
 SNAPSHOT_SECONDS = 2
+IS_A_PREVIEW = "This is a preview. Nothing changes until you confirm it."
 
 
 class Upload(Which):
@@ -41,7 +45,18 @@ class Confirmation(Which):
 
 
 async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
-    course, most = await own_course(worker, actor, form), allowance(worker).max_students
+    course = await own_course(worker, actor, form)
+    draft, _ = await draft_of(worker, course, form)
+    if form.to_confirm:
+        await worker.db(courses.note, course.name, draft=draft)
+    return Answer(200, IS_A_PREVIEW, draft)
+
+
+async def draft_of(
+    worker: Worker, course: CourseRow, form: Upload, leaving: Collection[str] = ()
+) -> tuple[dict[str, Any], Directory]:
+    """Those who are `leaving` are dropped even with `only_add`, unless the roster names them."""
+    most = allowance(worker).max_students
     too_many = NotAllowed(f"A course may have {most} students.", "Split it, or ask the administrator.")
     if course.phase != "open":
         raise Refusal("The course has ended.", "Move its last day first.")
@@ -58,6 +73,8 @@ async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
     entries, left_out = await asyncio.to_thread(
         compare, worker.site, form.students, directory, known, course.staff, form.flawed, form.only_add
     )
+    gone = (present.keys() & leaving) - {entry.login for entry in entries}
+    entries += [Entry("dropped", *present[login][1:5]) for login in sorted(gone)]
     if any(entry.change == "dropped" for entry in entries):
         with contextlib.suppress(Refusal):  # The preview says in general what becomes of their jobs.
             snapshot = await worker.snapshot(SNAPSHOT_SECONDS)
@@ -67,13 +84,10 @@ async def preview(worker: Worker, actor: Actor, form: Upload) -> Answer:
                 else entry
                 for entry in entries
             ]
-    if form.only_add and len({*present, *(entry.login for entry in entries)}) > most:
+    if form.only_add and len({*present, *(entry.login for entry in entries)} - gone) > most:
         raise too_many
     skipped = [[f"Row {row}: {text}", why] for row, text, why in form.skipped]
-    draft = {"id": secrets.token_hex(8), "entries": entries, "left_out": [*skipped, *left_out]}
-    if form.to_confirm:
-        await worker.db(courses.note, course.name, draft=draft)
-    return Answer(200, "This is a preview. Nothing changes until you confirm it.", draft)
+    return {"id": secrets.token_hex(8), "entries": entries, "left_out": [*skipped, *left_out]}, directory
 
 
 def _what_ends(worker: Worker, student: StudentRow, snapshot: Snapshot) -> str:
@@ -94,34 +108,35 @@ async def confirm(worker: Worker, actor: Actor, form: Confirmation) -> str:
             "This preview is no longer the latest, or is confirmed already.",
             "Look at the course as it stands.",
         )
-    entries = [Entry(*entry) for entry in course.draft["entries"]]
-    counts = Counter(entry.change for entry in entries)
-
-    def write(connection: Connection) -> None:
-        known = {row.login: row for row in courses.students(connection, course.name)}
-        for entry in entries:
-            by_mail = bool(form.passwords == "mail" and worker.site.mail and entry.email)
-            if row := _after(entry, course.name, known.get(entry.login), by_mail):
-                courses.save_student(connection, row)
-        courses.revise(connection, course.name, draft=None)
-        if leaving := [e.login for e in entries if e.change == "dropped" and known[e.login].uid]:
-            hand_in = storage.course_folder(worker.site, course.name) / HAND_IN
-            text = (
-                f"You are no longer in the course {course.name}, and a notebook of yours in it ends. "
-                f"You keep your home, and the folder under your login in {hand_in}."
-            )
-            events.record(connection, actor.name, "dropped from a course", text, tell=leaving)
-        if back := [e.login for e in entries if e.change != "dropped" and _was_dropped(known.get(e.login))]:
-            text = f"You are in the course {course.name} again."
-            events.record(connection, actor.name, "enrolled in a course", text, tell=back)
-        text = f"{counts['new']} new accounts, {counts['joins']} others added, {counts['dropped']} dropped"
-        text += f", {counts['corrected']} corrected" if counts["corrected"] else ""
-        events.record(
-            connection, actor.name, "roster", f"{actor.name} confirmed a roster of {course.name}: {text}."
-        )
-
-    await worker.db(write)
+    await worker.db(apply_draft, worker.site, actor.name, course.name, course.draft, form.passwords == "mail")
     return "The roster is confirmed. You need not keep this page open."
+
+
+def apply_draft(
+    connection: Connection, site: BaseSite, actor: str, course: str, draft: dict[str, Any], mail: bool
+) -> None:
+    entries = [Entry(*entry) for entry in draft["entries"]]
+    counts = Counter(entry.change for entry in entries)
+    known = {row.login: row for row in courses.students(connection, course)}
+    for entry in entries:
+        if row := _after(entry, course, known.get(entry.login), bool(mail and site.mail and entry.email)):
+            courses.save_student(connection, row)
+    courses.revise(connection, course, draft=None)
+    if "members" in draft:
+        platforms.note(connection, course, members=draft["members"], roster_problem="")
+    if leaving := [e.login for e in entries if e.change == "dropped" and known[e.login].uid]:
+        text = (
+            f"You are no longer in the course {course}, and a notebook of yours in it ends. "
+            f"You keep your home, and the folder under your login in {storage.course_folder(site, course) / HAND_IN}."
+        )
+        events.record(connection, actor, "dropped from a course", text, tell=leaving)
+    if back := [e.login for e in entries if e.change != "dropped" and _was_dropped(known.get(e.login))]:
+        events.record(
+            connection, actor, "enrolled in a course", f"You are in the course {course} again.", tell=back
+        )
+    text = f"{counts['new']} new accounts, {counts['joins']} others added, {counts['dropped']} dropped"
+    text += f", {counts['corrected']} corrected" if counts["corrected"] else ""
+    events.record(connection, actor, "roster", f"{actor} confirmed a roster of {course}: {text}.")
 
 
 def _was_dropped(row: StudentRow | None) -> bool:

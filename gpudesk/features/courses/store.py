@@ -8,12 +8,14 @@ import sqlalchemy as sa
 
 from gpudesk.core import database
 from gpudesk.core.database.tables import insert_unless_there
-from gpudesk.features.courses.tables import COURSES, LABS, LOGINS, STUDENTS
+from gpudesk.features.courses.tables import ASSIGNMENTS, COURSES, LABS, LOGINS, STUDENTS
 from gpudesk.policy.records import Course, Lab, Records
 
 FETCH_FILES_SECONDS = 30 * 86400
 # A download can break off, and the server cannot tell.
 KEEP_GIVEN_PASSWORD_SECONDS = 3600
+# Grading jobs count as their owner's, who so gets as many hours as a course may give.
+ALL_HOURS = 10**6
 
 
 class CourseRow(NamedTuple):
@@ -35,6 +37,10 @@ class CourseRow(NamedTuple):
     problem: str
     is_deleted: bool = False
     """Its row stays, as its name is still that of a group and a folder."""
+    environment: dict[str, Any] | None = None
+    """The last good build's "folder", and the "image" that it is for."""
+    repository: dict[str, Any] | None = None
+    """For private material: the checksum of its "credential", the "commit" that is handed out, and any "problem"."""
     phase: Literal["open", "ended", "over"] = "open"
     """When it was read."""
 
@@ -199,23 +205,26 @@ def add_records(connection: sa.Connection, records: Records) -> Records:
 
 
 def as_records(connection: sa.Connection) -> tuple[Course, ...]:
-    coming, with_extra = (
-        labs(connection, database.now(connection)),
-        _students(connection, STUDENTS.c.extra_hours > 0),
-    )
+    coming, rows = labs(connection, database.now(connection)), every(connection)
+    extra_hours: dict[str, dict[str, int]] = {row.name: {} for row in rows}
+    for student in _students(connection, STUDENTS.c.extra_hours > 0):
+        extra_hours[student.course][student.login] = student.extra_hours
+    gradings = connection.execute(sa.select(ASSIGNMENTS.c.course, ASSIGNMENTS.c.autograding))
+    grade_on_gpus = {course for course, grading in gradings if grading and grading["profile"]}
     return tuple(
         Course(
             *(row.name, row.title, row.owner, tuple(row.profiles), row.gpu_hours),
             is_open=row.phase == "open",
             assistants=tuple(row.assistants),
-            extra_hours={
-                student.login: student.extra_hours for student in with_extra if student.course == row.name
-            },
+            extra_hours=extra_hours[row.name] | ({row.owner: ALL_HOURS} if row.name in grade_on_gpus else {}),
             labs=tuple(lab for lab in coming if lab.course == row.name and lab.start < row.ends_at),
             material=row.material,
             image=row.image,
+            environment=row.environment["folder"] if row.environment else "",
+            environment_image=row.environment["image"] if row.environment else "",
+            is_material_private=bool(row.repository),
         )
-        for row in every(connection)
+        for row in rows
     )
 
 

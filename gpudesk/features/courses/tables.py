@@ -1,4 +1,4 @@
-"""The tables of courses, their rosters, labs and assignments, and of who has signed in."""
+"""The tables of courses, their rosters, labs, assignments, jobs and learning platforms, and of who has signed in."""
 
 import sqlalchemy as sa
 
@@ -22,6 +22,8 @@ COURSES = sa.Table(
     sa.Column("percent", sa.Integer, nullable=False),
     sa.Column("problem", sa.Text, nullable=False),
     sa.Column("is_deleted", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("environment", sa.JSON),
+    sa.Column("repository", sa.JSON),
 )
 STUDENTS = sa.Table(
     "students",
@@ -68,6 +70,7 @@ ASSIGNMENTS = sa.Table(
     sa.Column("takes_late_work", sa.Boolean, nullable=False),
     sa.Column("late_percent", sa.Integer, nullable=False),
     sa.Column("most_points", sa.Double, nullable=False),
+    sa.Column("autograding", sa.JSON),
     sa.UniqueConstraint("course", "name", name="one_name_in_a_course"),
 )
 ASSIGNMENT_STUDENTS = sa.Table(
@@ -81,6 +84,8 @@ ASSIGNMENT_STUDENTS = sa.Table(
     sa.Column("points", sa.Double),
     sa.Column("comment", sa.Text),
     sa.Column("released_at", sa.Double),
+    sa.Column("is_automatic", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("sent_stamp", sa.String(16)),
 )
 SUBMISSIONS = sa.Table(
     "submissions",
@@ -100,4 +105,52 @@ ANNOUNCEMENTS = sa.Table(
     sa.Column("course", NAME, sa.ForeignKey("courses.name"), nullable=False),
     sa.Column("at", sa.Double, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
+)
+COURSE_JOBS = sa.Table(
+    "course_jobs",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("course", NAME, sa.ForeignKey("courses.name"), nullable=False),
+    sa.Column("assignment", sa.Integer, sa.ForeignKey("assignments.id")),
+    sa.Column("login", NAME, nullable=False),
+    sa.Column("wish", sa.JSON, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("state", STATE, nullable=False, index=True),
+    sa.Column("user", NAME, nullable=False),
+    sa.Column("launch", sa.String(32), nullable=False),
+    sa.Column("job_id", sa.String(32), nullable=False),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("log", sa.Text, nullable=False),
+    sa.Column("result", sa.JSON),
+)
+PLATFORM_COURSES = sa.Table(
+    "platform_courses",
+    METADATA,
+    sa.Column("course", NAME, sa.ForeignKey("courses.name"), primary_key=True),
+    sa.Column("platform", NAME, nullable=False),
+    sa.Column("context", sa.String(64), nullable=False),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("services", sa.JSON, nullable=False),
+    sa.Column("members", sa.JSON),
+    sa.Column("synced_at", sa.Double, nullable=False),
+    sa.Column("roster_problem", sa.Text, nullable=False),
+    sa.Column("grades_problem", sa.Text, nullable=False),
+    sa.UniqueConstraint("platform", "context", name="one_course_for_a_context"),
+)
+PLATFORM_LINKS = sa.Table(
+    "platform_links",
+    METADATA,
+    sa.Column("course", NAME, sa.ForeignKey("courses.name"), primary_key=True),
+    sa.Column("link", sa.String(64), primary_key=True),
+    sa.Column("assignment", NAME, nullable=False),
+    sa.Column("services", sa.JSON, nullable=False),
+)
+PLATFORM_ACCOUNTS = sa.Table(
+    "platform_accounts",
+    METADATA,
+    sa.Column("platform", NAME, primary_key=True),
+    sa.Column("login", NAME, primary_key=True),
+    sa.Column("uid", sa.BigInteger, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("digest", sa.String(64), nullable=False, unique=True),
 )

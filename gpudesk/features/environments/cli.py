@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gpudesk.core.course_environment import course_of_notebook
 from gpudesk.core.errors import Refusal
 from gpudesk.core.notebook_image import NO_IMAGE, image_of_notebook
 from gpudesk.features.environments import kernels, user_packages
@@ -48,7 +49,7 @@ def remove(name: str) -> None:
 
 @packages.command("list")
 def list_packages() -> None:
-    """Show your packages, for the cluster's Python and for each image."""
+    """Show your packages, for the cluster's Python and for each image and course environment."""
     names = sorted(folder.name for folder in (Path.home() / user_packages.ROOT).glob("*"))
     lines = [f"{name}: {', '.join(found)}" for name in names if (found := user_packages.installed(name))]
     print("\n".join(lines) or "You have added none. In a notebook, `pip install NAME` adds one.")
@@ -62,8 +63,10 @@ def reset(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Remove every package that you have added to one Python. Your other files stay."""
+    course = course_of_notebook() if image is None else ""
     image = image_of_notebook() if image is None else "" if image == NO_IMAGE else image
-    name, python = user_packages.name_for(image), f"the image {image}" if image else "the cluster's Python"
+    name = user_packages.name_for(image, course)
+    python = f"the course {course}" if course else f"the image {image}" if image else "the cluster's Python"
     if "/" in name or not user_packages.venvs(name):
         print(f"You have added nothing to {python}.")
         return

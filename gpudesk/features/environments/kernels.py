@@ -40,6 +40,12 @@ class Environment(NamedTuple):
     def is_conda(self) -> bool:
         return (self.folder / "conda-meta").is_dir()
 
+    def activated(self, command: list[str]) -> list[str]:
+        """For a kernel that is not this environment's own."""
+        conda = ["env", f"CONDA_PREFIX={self.folder}", "bash", "-c", ACTIVATE_CONDA, "activate"]
+        on_path = ["/bin/sh", "-c", 'PATH=$0:$PATH exec "$@"', str(self.python.parent)]
+        return [*on_path, *(conda if self.is_conda else []), *command]
+
     @property
     def default_name(self) -> str:
         """A project's .venv is called after the project."""

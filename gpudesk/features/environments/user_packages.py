@@ -39,8 +39,8 @@ if "GPUDESK_HISTORY" in os.environ:
 NOT_FOUND = 127
 
 
-def name_for(image: str | None) -> str:
-    return f"image-{image}" if image else CLUSTER
+def name_for(image: str | None, course: str = "") -> str:
+    return f"course-{course}" if course else f"image-{image}" if image else CLUSTER
 
 
 def venvs(name: str) -> list[Path]:

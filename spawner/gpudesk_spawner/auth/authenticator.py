@@ -16,14 +16,17 @@ from gpudesk.adapters.freeipa.worker_role import GROUP_PREFIXES
 from gpudesk.core.database import transact
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.features.courses import store as courses
-from gpudesk.policy.offers import may_log_in
+from gpudesk.policy.offers import is_staff, may_log_in
 from gpudesk.runtime.worker_client import ask_worker
+from gpudesk_spawner import hub_internals
 from gpudesk_spawner.auth.login_throttle import LoginThrottle, address_of
 from gpudesk_spawner.launch.access import RECHECK_PEOPLE_SECONDS, has_access
 from gpudesk_spawner.launch.manager import NotebookManager
 
 # How long a page waits for FreeIPA before it goes on with what was last known.
 REFRESH_PATIENCE = 2
+FROM_PLATFORM = "gpudesk_from_platform"
+"""Such a sign-in ends when its student becomes one of the staff."""
 
 
 class MustChangePassword(web.HTTPError):
@@ -98,6 +101,14 @@ class FreeIpaAuthenticator(Authenticator):
             self.manager.tasks.start(self._note_login(person.name))
         return self._user_model(person)
 
+    async def sign_in_from_platform(self, handler: Any, person: Person) -> None:
+        user = await handler.auth_to_user(self._user_model(person))
+        user.orm_user.state = {**(user.orm_user.state or {}), FROM_PLATFORM: True}
+        user.db.commit()
+        handler.set_login_cookie(user)
+        self.log.info("A learning platform has signed %s in", person.name)
+        self.manager.tasks.start(self._note_login(person.name))
+
     async def _note_login(self, name: str) -> None:
         """For the class page."""
         with contextlib.suppress(Refusal):
@@ -112,6 +123,11 @@ class FreeIpaAuthenticator(Authenticator):
         if not known:
             return True
         if not (person and has_access(self.manager.site, person)):
+            return False
+        manager, state = self.manager, user.orm_user.state or {}
+        if state.get(FROM_PLATFORM) and is_staff(manager.site, manager.records, person.name, person.groups):
+            user.orm_user.state = {**state, FROM_PLATFORM: False}
+            hub_internals.sign_out_everywhere(user)
             return False
         model = self._user_model(person)
         unchanged = (

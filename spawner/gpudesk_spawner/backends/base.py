@@ -146,7 +146,11 @@ class NotebookSpawnerMixin(SpawnerMixin):
         tag = new_tag(manager.site.id)
         profile = choice.on_behalf_of or choice.offer.name
         launch = Launch(
-            tag, user, person.uid, profile, choice.resources, image=image, data=data, modules=choice.modules
+            *(tag, user, person.uid, profile, choice.resources),
+            image=image,
+            data=data,
+            modules=choice.modules,
+            environment=choice.environment,
         )
         self.notebook = self._new_notebook(launch, Submitting())
         # Saved before it is submitted, so that a hub killed meanwhile finds the job again by its tag.

@@ -37,7 +37,9 @@ START_SECONDS = 900
 
 
 def sudo_rules() -> str:
-    return launcher_client.sudo_rule(account_of("hub")) + storage.sudo_rule(account_of("worker"))
+    return launcher_client.sudo_rule(f"{account_of('hub')}, {account_of('worker')}") + storage.sudo_rule(
+        account_of("worker")
+    )
 
 
 def install(as_admin: in_freeipa.AsAdmin, old_database: Path | None, dry_run: bool) -> None:

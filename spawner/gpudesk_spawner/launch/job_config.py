@@ -11,7 +11,7 @@ from gpudesk.core import deployment, names, site_copy
 from gpudesk.core.job_config import NOTEBOOKS_AUTHORITY, IdleConfig, JobConfig, ShareConfig
 from gpudesk.core.notebook_image import NO_IMAGE
 from gpudesk.policy.choice import share_of
-from gpudesk.policy.offers import share_instead
+from gpudesk.policy.offers import share_instead, teaches
 from gpudesk.policy.records import NO_RECORDS
 from gpudesk.runtime.published import public_part
 from gpudesk_spawner import hub_internals
@@ -48,6 +48,8 @@ def build_job_config(
         folders=_folders_of(manager, person) if person else None,
         run_options=_run_options(launch, spawner.orm_spawner.user_options or {}) if is_job else None,
         course_folder=str(course_folder(site, course.name)) if course else None,
+        course_environment=launch.environment,
+        teaches=bool(person and teaches(site, manager.records, person.name, person.groups)),
         idle=cast(IdleConfig, site.idle.model_dump()) if site.idle else None,
         waits_for=_awaited_server(spawner.user) if spawner.name == deployment.WAITING_SERVER else None,
     )

@@ -38,6 +38,8 @@ class Launch:
     image: Image | None = None
     data: dict[str, str] = field(default_factory=dict)
     modules: tuple[str, ...] = ()
+    environment: str = ""
+    """The folder of its course's."""
 
     @property
     def course(self) -> str:

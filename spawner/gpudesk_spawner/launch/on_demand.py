@@ -51,7 +51,13 @@ def choose_for(
     name = site.on_demand.editor
     hours = offers[name].max_hours if name in offers else 1
     editor = choose(site, offers, {"profile": name, "hours": hours}, {}, clock)
-    return replace(editor, image=wanted.image, modules=wanted.modules, on_behalf_of=wanted.offer.name)
+    return replace(
+        editor,
+        image=wanted.image,
+        modules=wanted.modules,
+        environment=wanted.environment,
+        on_behalf_of=wanted.offer.name,
+    )
 
 
 def _is_on_demand(offers: Mapping[str, Offer], options: Mapping[str, object]) -> bool:

@@ -42,12 +42,15 @@ class SavedNotebook(BaseModel):
     image: Annotated[Image, AS_OBJECT] | None
     data: dict[str, str] = {}
     modules: tuple[str, ...] = ()
+    environment: str = ""
     life: Annotated[State, READ_STATE, WRITE_STATE]
 
     @classmethod
     def of(cls, notebook: Notebook) -> Self:
         launch = vars(notebook.launch).items()
-        fields = {name: value for name, value in launch if value or name not in ("data", "modules")}
+        fields = {
+            name: value for name, value in launch if value or name not in ("data", "modules", "environment")
+        }
         return cls(**fields, life=notebook.state)
 
     def launch_of(self, user: str) -> Launch:

@@ -4,6 +4,7 @@ from jupyterhub import orm
 from tornado import web
 from tornado.httputil import url_concat
 
+from gpudesk.features.courses import repository
 from gpudesk_spawner.error_page import as_error_page
 from gpudesk_spawner.launch.invitations import end_invitations, present_staff
 from gpudesk_spawner.launch.manager import GROUPS_SECONDS
@@ -11,10 +12,10 @@ from gpudesk_spawner.pages.base import HubPage
 
 
 class CourseLink(HubPage):
-    """Leads to the course's cards and, once the notebook runs, to its material."""
+    """Leads to the course's cards and, once the notebook runs, to an assignment or its material."""
 
     @web.authenticated
-    async def get(self, name: str) -> None:
+    async def get(self, name: str, assignment: str | None) -> None:
         manager, base = self.manager, self.hub.base_url
         await manager.read_records()
         with as_error_page():
@@ -23,10 +24,16 @@ class CourseLink(HubPage):
             (c for c in manager.records.courses_of(person.groups if person else ()) if c.name == name), None
         )
         if not course:
-            raise web.HTTPError(403, "You are not in this course, or it has ended. Ask its instructor.")
+            raise web.HTTPError(
+                403,
+                "You are not in this course, or it has ended. "
+                "If you have just joined it, try again in a few minutes. Otherwise ask its instructor.",
+            )
         folder = course.material.rstrip("/").rpartition("/")[2].removesuffix(".git")
         pull = {"repo": course.material, "targetpath": folder, "urlpath": f"lab/tree/{folder}"}
         onward = {"next": url_concat(f"{base}user-redirect/git-pull", pull)} if course.material else {}
+        if assignment := assignment or (repository.MATERIAL if course.is_material_private else None):
+            onward = {"next": f"{base}user-redirect/gpudesk/assignment/{name}/{assignment}"}
         self.redirect(f"{url_concat(f'{base}spawn', onward)}#course-{name}")
 
 

@@ -1,5 +1,6 @@
 """The pages' addresses, below /hub."""
 
+from gpudesk_spawner.pages import lti
 from gpudesk_spawner.pages.applications import ApplicationsPage
 from gpudesk_spawner.pages.connect import ConnectPage
 from gpudesk_spawner.pages.courses import CourseLink, Invitation
@@ -16,7 +17,11 @@ ROUTES: list[tuple[str, type]] = [
     ("/change-password", ChangePasswordPage),
     ("/rules", RulesPage),
     ("/help(?:/(.*))?", HelpPage),
-    ("/course/([a-z0-9-]+)", CourseLink),
+    ("/course/([a-z0-9-]+)(?:/([a-z0-9-]+))?", CourseLink),
+    ("/lti/login", lti.LoginPage),
+    ("/lti/launch", lti.LaunchPage),
+    ("/lti/link", lti.LinkPage),
+    ("/lti/keys", lti.KeysPage),
     ("/invite", Invitation),
     ("/guests", GuestsPage),
     ("/applications", ApplicationsPage),

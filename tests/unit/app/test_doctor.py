@@ -294,6 +294,7 @@ def test_a_node_without_gpudesk(log, words):
         ),
         (compute_node.gpus, {"open_gpus": []}, "failed", "0 of the 8"),
         (compute_node.user_namespaces, {"has_user_namespaces": False}, "warning", "with a data set"),
+        (compute_node.sandbox, {"has_sandbox": False}, "warning", "the autograder fails"),
         (compute_node.clock, {"hub": None}, "not checked", "did not reach the hub"),
     ],
 )

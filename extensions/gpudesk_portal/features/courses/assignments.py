@@ -9,9 +9,11 @@ from urllib.parse import quote
 
 from gpudesk.app.pages import PORTAL
 from gpudesk.core.errors import Refusal
+from gpudesk.features.courses import bundles
 from gpudesk.features.courses import store as courses
-from gpudesk.features.courses.assignments import bundles, store
+from gpudesk.features.courses.assignments import grading, store
 from gpudesk.features.courses.assignments.store import Work
+from gpudesk.features.courses.jobs import store as jobs
 from gpudesk.features.courses.store import StudentRow
 from gpudesk.runtime.worker_client import ask_worker
 from gpudesk_portal.features.courses import rendering
@@ -33,7 +35,13 @@ class Pieces(io.BytesIO):
 
 class AssignmentPage(CoursePage):
     template = "assignment.html"
-    actions: tuple[str, ...] = ("give-time", "release-feedback", "delete-assignment")
+    actions: tuple[str, ...] = (
+        "give-time",
+        "release-feedback",
+        "delete-assignment",
+        "start-autograder",
+        "stop-autograder",
+    )
 
     async def prepare(self) -> None:
         await super().prepare()
@@ -57,6 +65,9 @@ class AssignmentPage(CoursePage):
             "manages": self.manages(self.course),
             "assignment": self.assignment,
             "everyones": await self._everyones(),
+            "gradings": await self.db(jobs.gradings, self.assignment.id),
+            "result_of": grading.Result.of,
+            "is_due": grading.is_due,
         }
 
     def page_after_success(self) -> str:
@@ -70,8 +81,11 @@ class AssignmentPage(CoursePage):
                 self._require_instructor()
                 fields = {**self.fields(), **which, "files": await self.uploaded()}
                 self.succeed((await self._ask(action, **fields))[0])
-            elif action == "read-assignment":
-                self._send_zip(base64.b64decode((await self._ask(action, **which))[1]), self.assignment.name)
+            elif action in ("read-assignment", "students-version"):
+                _, packed = await self._ask(
+                    "read-assignment", **which, for_students=action != "read-assignment"
+                )
+                self._send_zip(base64.b64decode(packed), self.assignment.name)
             elif action == "latest-versions":
                 await self._send_latest_versions()
             else:
@@ -79,15 +93,12 @@ class AssignmentPage(CoursePage):
         except Refusal as refusal:
             await self.fail(refusal.status, str(refusal))
 
-    async def _packed(self, login: str, version: int) -> bytes:
-        fields = {
-            "name": self.course.name,
-            "assignment": self.assignment.name,
-            "student": login,
-            "version": version,
-        }
+    async def _packed(self, login: str, version: int | None) -> bytes:
+        """Without a version, the notebooks as the autograder has run them."""
+        fields = {"name": self.course.name, "assignment": self.assignment.name, "student": login}
+        action, which = ("read-submission", {"version": version}) if version else ("read-graded", {})
         # Not one at a time, as for a change: several tabs may open at once.
-        answer = await ask_worker(self.site, "read-submission", fields, self.name)
+        answer = await ask_worker(self.site, action, fields | which, self.name)
         if answer.status != 200:
             raise Refusal(answer.message, "")
         return base64.b64decode(answer.result)
@@ -109,6 +120,18 @@ class AssignmentPage(CoursePage):
                 await self.flush()
         archive.close()
         self.finish(pieces.take())
+
+    async def get(self, **where: str) -> None:
+        if name := self.get_query_argument("solution", "", strip=False):
+            await self._send_as_page(await self._packed(jobs.OWN_SOLUTION, None), name)
+        else:
+            await super().get(**where)
+
+    async def _send_as_page(self, packed: bytes, name: str) -> None:
+        content = (await asyncio.to_thread(bundles.unpack, packed, name)).get(name, b"")
+        self.set_header("Content-Security-Policy", rendering.POLICY)
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.finish(await rendering.as_page(name, content))
 
     def _send_zip(self, content: bytes, name: str) -> None:
         self._attach("application/zip", f"{name}.zip")
@@ -145,7 +168,15 @@ class SubmissionPage(AssignmentPage):
         notebooks = (name for name in names if name.endswith(".ipynb"))
         asked = self.get_query_argument("file", "", strip=False)
         shown = asked if asked in names else next(notebooks, names[0] if names else "")
-        about = {"course": self.course, "assignment": self.assignment, "student": student, "work": work}
+        job = (await self.db(jobs.gradings, self.assignment.id, work.login)).get(work.login)
+        job = job if job and job.wish["version"] == version else None
+        about: dict[str, Any] = {
+            "course": self.course,
+            "assignment": self.assignment,
+            "student": student,
+            "work": work,
+        }
+        about |= {"job": job, "result": grading.Result.of(job), "as_run": self.get_query_argument("run", "")}
         return {**about, "version": version, "names": names, "shown": shown, "following": following}
 
     async def get(self, **where: str) -> None:
@@ -153,14 +184,8 @@ class SubmissionPage(AssignmentPage):
             await super().get(**where)
             return
         _, work, version, _ = await self._work()
-        packed, name = (
-            await self._packed(work.login, version),
-            self.get_query_argument("file", "", strip=False),
-        )
+        packed = await self._packed(work.login, None if way == "run" else version)
         if way == "zip":
             self._send_zip(packed, f"{self.assignment.name}-{quote(work.login)}-{version}")
-            return
-        content = (await asyncio.to_thread(bundles.unpack, packed, name)).get(name, b"")
-        self.set_header("Content-Security-Policy", rendering.POLICY)
-        self.set_header("X-Content-Type-Options", "nosniff")
-        self.finish(await rendering.as_page(name, content))
+        else:
+            await self._send_as_page(packed, self.get_query_argument("file", "", strip=False))

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
 from sqlalchemy import Connection
 from tornado import web
 from tornado.httputil import url_concat
@@ -18,12 +19,14 @@ from gpudesk.app.pages import PORTAL
 from gpudesk.core import deployment
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.shared_folder import read_shared
-from gpudesk.features.courses import announcements, lab_timetable
+from gpudesk.features.courses import announcements, environment, lab_timetable
+from gpudesk.features.courses import platform_store as platforms
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.assignments import store as assignments
 from gpudesk.features.courses.assignments.grade_sheets import PLATFORMS, grade_sheet
 from gpudesk.features.courses.assignments.uploads import bundle_of
 from gpudesk.features.courses.class_status import student_statuses
+from gpudesk.features.courses.jobs import store as jobs
 from gpudesk.features.courses.roster_preview import WHAT_A_DROP_DOES, Entry
 from gpudesk.features.courses.store import CourseRow
 from gpudesk.rosters import FIELDS, MAX_BYTES, UnclearColumns, read_roster
@@ -107,6 +110,12 @@ class CoursePage(CoursesPage):
         self.set_header("Content-Type", kind)
         self.set_header("Content-Disposition", f'attachment; filename="{self.course.name}-{name}"')
 
+    async def fail(self, status: int, message: str) -> None:
+        """Also in the place of a download that has not begun."""
+        self.clear_header("Content-Disposition")
+        self.set_header("Content-Type", "text/html; charset=UTF-8")
+        await super().fail(status, message)
+
     async def uploaded(self) -> str:
         """The form's files as the worker takes them. Empty without any."""
         files = [(one.filename, one.body) for one in self.request.files.get("files", [])]
@@ -118,6 +127,7 @@ class ClassPage(CoursePage):
     actions = (
         *("confirm-roster", "discard-roster", "try-again", "book-lab", "cancel-lab"),
         *("stop-notebook", "add-hours", "change-lab", "announce", "copy-course", "delete-course"),
+        *("renew-passwords", "sync-roster", "unlink-platform"),
     )
 
     async def facts(self) -> dict[str, Any]:
@@ -152,9 +162,10 @@ class ClassPage(CoursePage):
             },
             "assignments": await self.db(_work_in, course.name),
             "announcements": await self.db(announcements.latest, [course.name]),
+            "builds": await self.db(jobs.builds, course.name),
+            "linked": await self.db(platforms.linked, course=course.name),
             "now": self.portal.clock.time(),
             "folder": storage.course_folder(self.site, course.name),
-            "link": f"{self.site.hub.public_url or f'{self.request.protocol}://{self.request.host}'}/hub/course/{course.name}",
             **await self.choices(),
         }
 
@@ -179,10 +190,11 @@ class ClassPage(CoursePage):
             "pack-hand-ins": self._send_hand_ins,
             "create-assignment": self._create_assignment,
             "grades": self._send_grades,
+            "change-packages": self._change_packages,
         }
         action = self.get_body_argument("action", "")
         try:
-            if action in ("preview-roster", "passwords", "create-assignment"):
+            if action in ("preview-roster", "passwords", "create-assignment", "change-packages"):
                 self._require_instructor()
             await (own_ways[action]() if action in own_ways else super().post(**where))
         except Refusal as refusal:
@@ -262,6 +274,17 @@ class ClassPage(CoursePage):
     async def _create_assignment(self) -> None:
         fields = {**self.fields(), "files": await self.uploaded()}
         self.succeed((await self._ask("create-assignment", **fields))[0])
+
+    async def _change_packages(self) -> None:
+        text = self.get_body_argument("packages", "")
+        if files := self.request.files.get("file"):
+            # PowerShell writes what `pip freeze` prints as UTF-16.
+            decoded = charset_normalizer.from_bytes(files[0].body[: 4 * environment.MOST_CHARACTERS]).best()
+            if not (text := str(decoded or "").lstrip("\ufeff")):
+                raise Refusal(
+                    "This file is empty, or not text.", "Choose a requirements.txt or an environment.yml."
+                )
+        self.succeed((await self._ask("change-packages", packages=text))[0])
 
     async def _send_grades(self) -> None:
         if (platform := self.get_body_argument("platform", "")) not in PLATFORMS:

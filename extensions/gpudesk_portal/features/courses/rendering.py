@@ -2,11 +2,12 @@
 
 import asyncio
 import base64
-import contextlib
 import html
 import mimetypes
 import resource
 import sys
+
+from gpudesk.core.processes import output_of
 
 # `sandbox` gives it an origin of its own and no scripts or forms. It may load nothing, so it tells nobody of a visit.
 POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
@@ -36,19 +37,7 @@ def _page(body: str) -> bytes:
 async def _notebook(content: bytes) -> bytes:
     """In a process apart, as its Markdown can take any amount of time and memory. Empty if that fails."""
     async with AT_ONCE:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", __file__),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            env={"HOME": "/nonexistent"},
-        )
-        with contextlib.suppress(TimeoutError):
-            page, _ = await asyncio.wait_for(process.communicate(content), SECONDS)
-            return b"" if process.returncode else page
-        process.kill()
-        await process.wait()
-        return b""
+        return await output_of([sys.executable, "-I", __file__], content, SECONDS)
 
 
 def main() -> None:

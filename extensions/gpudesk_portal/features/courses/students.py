@@ -7,8 +7,9 @@ from typing import Any
 from tornado import web
 
 from gpudesk.features.courses import announcements
+from gpudesk.features.courses import platform_store as platforms
 from gpudesk.features.courses import store as courses
-from gpudesk.features.courses.assignments import student_actions
+from gpudesk.features.courses.assignments import grading, student_actions
 from gpudesk_portal.page import Page
 from gpudesk_portal.status_api import ApiHandler
 
@@ -31,17 +32,24 @@ class StudentApi(ApiHandler):
 
 class AssignmentsPage(Page):
     section, template = "assignments", "assignments.html"
+    actions = ("unlink-account",)
 
     async def facts(self) -> dict[str, Any]:
         own = await self.db(courses.courses_of, self.name)
+        works = await self.db(student_actions.own_work, self.name)
         return {
+            "scores": await self.db(grading.released_scores, works),
+            "platforms": await self.db(platforms.platforms_of, self.name),
             "titles": {course.name: course.title for course in own},
-            "works": await self.db(student_actions.own_work, self.name),
+            "works": works,
             "announcements": await self.db(announcements.latest, [course.name for course in own]),
         }
 
     async def post(self, **_: str) -> None:
         """Downloads one of the student's own versions."""
+        if self.get_body_argument("action", "") in self.actions:
+            await super().post()
+            return
         wanted = {key: self.get_body_argument(key) for key in ("name", "assignment", "version")}
         answer = await self.ask_worker("read-submission", {**wanted, "student": self.name})
         if answer.status != 200:

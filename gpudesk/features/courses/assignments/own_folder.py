@@ -11,7 +11,7 @@ from pathlib import Path
 from gpudesk.core.errors import Refusal
 from gpudesk.core.files import replacing
 from gpudesk.core.wording import count
-from gpudesk.features.courses.assignments import bundles
+from gpudesk.features.courses import bundles
 
 ROOT = Path("assignments")
 FETCHED = ".fetched.json"

@@ -11,19 +11,24 @@ from sqlalchemy import Connection
 from gpudesk.core.database import events
 from gpudesk.core.durations import local
 from gpudesk.core.errors import NotAllowed, Refusal
-from gpudesk.core.forms import PlainName, Title
+from gpudesk.core.forms import Line, PlainName, Title
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.wording import count
+from gpudesk.features.courses import kept_files, repository
 from gpudesk.features.courses import store as courses
-from gpudesk.features.courses.assignments import bundles, kept_files, store
+from gpudesk.features.courses.assignments import grading, store
 from gpudesk.features.courses.assignments.store import Assignment, Work
 from gpudesk.features.courses.assignments.student_actions import answer_with_files
+from gpudesk.features.courses.autograder.release import release_of
 from gpudesk.features.courses.course_actions import Which, own_course
+from gpudesk.features.courses.jobs import store as jobs
+from gpudesk.features.courses.jobs.store import OWN_SOLUTION
 from gpudesk.features.courses.store import FETCH_FILES_SECONDS, CourseRow
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
 MOST_IN_A_COURSE = 200
+MOST_GRADING_MINUTES = 600
 MOST_BYTES_TO_HAND_BACK = 7_000_000
 EMPTY_IS_NONE = BeforeValidator(lambda value: None if value == "" else value)
 # "1,5" is how half of Europe writes it. "1,000" could be either, and is refused.
@@ -44,6 +49,13 @@ class Settings(One):
     late_percent: int = Field(default=0, ge=0, le=100)
     points: Points = 10
     files: Base64Bytes = b""
+    grading_card: Line = ""
+    grading_minutes: int = Field(default=10, ge=1, le=MOST_GRADING_MINUTES)
+    own_files: Line = ""
+
+
+class Files(One):
+    for_students: bool = False
 
 
 class Whose(One):
@@ -66,7 +78,9 @@ class Version(Whose):
     version: int
 
 
-async def _own(worker: Worker, actor: Actor, form: One, assistants_too: bool) -> tuple[CourseRow, Assignment]:
+async def own_assignment(
+    worker: Worker, actor: Actor, form: One, assistants_too: bool
+) -> tuple[CourseRow, Assignment]:
     course = await own_course(worker, actor, form, assistants_too)
     if not (assignment := await worker.db(store.get, course.name, form.assignment)):
         raise Refusal(f"The course has no assignment {form.assignment}.", "Its page lists those that it has.")
@@ -96,7 +110,9 @@ def _moment(site: BaseSite, course: CourseRow, typed: datetime, is_deadline: boo
     )
 
 
-async def _values(worker: Worker, course: CourseRow, form: Settings) -> dict[str, Any]:
+async def _values(
+    worker: Worker, course: CourseRow, form: Settings, old: Assignment | None = None
+) -> dict[str, Any]:
     if form.deadline and len(form.files) > MOST_BYTES_TO_HAND_BACK:
         raise Refusal(
             f"Students hand these back with their outputs, so they may have {MOST_BYTES_TO_HAND_BACK // 10**6} MB.",
@@ -110,19 +126,46 @@ async def _values(worker: Worker, course: CourseRow, form: Settings) -> dict[str
         )
     values = {"title": form.title, "release_at": release_at, "due_at": due_at, "most_points": form.points}
     values |= {"takes_late_work": form.late_work == "accepted", "late_percent": form.late_percent}
+    if form.grading_card not in ("", *course.profiles):
+        raise Refusal("The course has no such card.", "Choose one of its own for the autograder, or no GPU.")
+    autograding = old and old.autograding
     if form.files:
-        await asyncio.to_thread(bundles.unpack, form.files)
-        values["checksum"] = await asyncio.to_thread(kept_files.keep, worker.site, form.files)
-    return values
+        release = await release_of(form.files)
+        values["checksum"] = await asyncio.to_thread(kept_files.keep, worker.site, release.files)
+        autograding = None
+        if release.points or release.has_solutions:
+            source = await asyncio.to_thread(kept_files.keep, worker.site, form.files)
+            autograding = {"source": source, "has_solutions": release.has_solutions, "points": release.points}
+    if autograding:
+        own_files = [name.strip() for name in form.own_files.split(",") if name.strip()]
+        autograding = autograding | {
+            "profile": form.grading_card,
+            "minutes": form.grading_minutes,
+            "own_files": own_files,
+        }
+        values["most_points"] = autograding["points"] or form.points
+    return values | {"autograding": autograding}
+
+
+def try_solution(connection: Connection, course: str, name: str) -> None:
+    """So that the instructor learns before the class does whether the tests pass in the sandbox."""
+    assignment = store.get(connection, course, name)
+    if (
+        assignment
+        and assignment.due_at
+        and assignment.autograding
+        and assignment.autograding["has_solutions"]
+    ):
+        earlier = jobs.gradings(connection, assignment.id, OWN_SOLUTION).get(OWN_SOLUTION)
+        if not earlier or earlier.wish != grading.wish_for(assignment, None):
+            grading.want(connection, assignment, None)
 
 
 async def create(worker: Worker, actor: Actor, form: Settings) -> str:
     course = await own_course(worker, actor, form)
     existing = await worker.db(store.of_courses, [course.name])
-    if any(one.name == form.assignment for one in existing):
-        raise Refusal(
-            f"The course has an assignment {form.assignment} already.", "Choose another short name."
-        )
+    if form.assignment == repository.MATERIAL or any(one.name == form.assignment for one in existing):
+        raise Refusal(f"The short name {form.assignment} is taken in this course.", "Choose another.")
     if len(existing) >= MOST_IN_A_COURSE:
         raise NotAllowed(f"A course may have {MOST_IN_A_COURSE} assignments.", "Delete one.")
     if not form.files:
@@ -131,17 +174,19 @@ async def create(worker: Worker, actor: Actor, form: Settings) -> str:
 
     def write(connection: Connection) -> None:
         store.add(connection, course=course.name, name=form.assignment, **values)
+        try_solution(connection, course.name, form.assignment)
         events.record(
             connection, actor.name, "assignment", f"{actor.name} added {course.name}/{form.assignment}."
         )
 
     await worker.db(write)
-    return f"Students have it from {local(worker.site.zone, values['release_at'])}."
+    without = ", without solutions and hidden tests" * bool(values["autograding"])
+    return f"Students have it from {local(worker.site.zone, values['release_at'])}{without}."
 
 
 async def change(worker: Worker, actor: Actor, form: Settings) -> str:
-    course, assignment = await _own(worker, actor, form, assistants_too=False)
-    values = await _values(worker, course, form)
+    course, assignment = await own_assignment(worker, actor, form, assistants_too=False)
+    values = await _values(worker, course, form, assignment)
     is_released = assignment.release_at <= worker.clock.time()
     if not values["due_at"] and await worker.db(store.has_students_work, assignment):
         raise Refusal("Work has been handed in or graded, so it needs a deadline.", "Give one.")
@@ -153,6 +198,7 @@ async def change(worker: Worker, actor: Actor, form: Settings) -> str:
 
     def write(connection: Connection) -> None:
         store.change(connection, assignment, **values)
+        try_solution(connection, course.name, assignment.name)
         told = courses.enrolled(connection, course.name) if news and is_released else []
         text = " ".join([f"{actor.name} changed {assignment.full_name}.", *news])
         events.record(connection, actor.name, "assignment changed", text, told)
@@ -162,7 +208,7 @@ async def change(worker: Worker, actor: Actor, form: Settings) -> str:
 
 
 async def delete(worker: Worker, actor: Actor, form: One) -> str:
-    _, assignment = await _own(worker, actor, form, assistants_too=False)
+    _, assignment = await own_assignment(worker, actor, form, assistants_too=False)
     if await worker.db(store.has_students_work, assignment):
         raise Refusal(
             "Work has been handed in or graded, and would be lost.", "Change the assignment instead."
@@ -179,7 +225,7 @@ async def delete(worker: Worker, actor: Actor, form: One) -> str:
 
 
 async def give_time(worker: Worker, actor: Actor, form: Extension) -> str:
-    course, assignment = await _own(worker, actor, form, assistants_too=True)
+    course, assignment = await own_assignment(worker, actor, form, assistants_too=True)
     work = await _work(worker, assignment, form.student)
     own = form.deadline and _moment(worker.site, course, form.deadline, is_deadline=True)
     if not assignment.due_at or (own and own <= assignment.due_at):
@@ -197,7 +243,7 @@ async def give_time(worker: Worker, actor: Actor, form: Extension) -> str:
 
 
 async def grade(worker: Worker, actor: Actor, form: Grade) -> str:
-    _, assignment = await _own(worker, actor, form, assistants_too=True)
+    _, assignment = await own_assignment(worker, actor, form, assistants_too=True)
     work = await _work(worker, assignment, form.student)
     if (
         not assignment.due_at
@@ -218,7 +264,7 @@ async def grade(worker: Worker, actor: Actor, form: Grade) -> str:
 
     def write(connection: Connection) -> None:
         values = {"graded_version": version, "points": form.points, "comment": comment, "released_at": None}
-        store.note(connection, assignment, work.login, **values)
+        store.note(connection, assignment, work.login, **values, is_automatic=False)
         # Without the points: admins read the audit trail.
         events.record(
             connection, actor.name, "graded", f"{actor.name} graded {assignment.full_name} of {work.login}."
@@ -232,7 +278,7 @@ async def grade(worker: Worker, actor: Actor, form: Grade) -> str:
 
 
 async def release(worker: Worker, actor: Actor, form: One) -> str:
-    _, assignment = await _own(worker, actor, form, assistants_too=True)
+    _, assignment = await own_assignment(worker, actor, form, assistants_too=True)
 
     def write(connection: Connection) -> int:
         found = store.work_on(connection, assignment).values()
@@ -258,6 +304,7 @@ async def read_submission(worker: Worker, actor: Actor, form: Version) -> Answer
     return await answer_with_files(worker, work.submissions[form.version - 1].checksum)
 
 
-async def read_files(worker: Worker, actor: Actor, form: One) -> Answer:
-    _, assignment = await _own(worker, actor, form, assistants_too=True)
-    return await answer_with_files(worker, assignment.checksum)
+async def read_files(worker: Worker, actor: Actor, form: Files) -> Answer:
+    _, assignment = await own_assignment(worker, actor, form, assistants_too=True)
+    source = assignment.autograding["source"] if assignment.autograding and not form.for_students else None
+    return await answer_with_files(worker, source or assignment.checksum)

@@ -4,13 +4,13 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from gpudesk.core.database.tables import insert_unless_there
 from gpudesk.features.courses import store as courses
-from gpudesk.features.courses.tables import ASSIGNMENT_STUDENTS, ASSIGNMENTS, SUBMISSIONS
+from gpudesk.features.courses.tables import ASSIGNMENT_STUDENTS, ASSIGNMENTS, COURSE_JOBS, SUBMISSIONS
 
 DAY = 86400
 
@@ -28,6 +28,12 @@ class Assignment(NamedTuple):
     late_percent: int
     """Of the points, for each 24 hours that have begun."""
     most_points: float
+    autograding: dict[str, Any] | None = None
+    """With nbgrader's cells: the checksum of the "source", whether that "has_solutions", and the jobs' "profile",
+    "minutes" and "own_files"."""
+
+    def __hash__(self) -> int:
+        return self.id
 
     @property
     def full_name(self) -> str:
@@ -55,6 +61,10 @@ class Work(NamedTuple):
     points: float | None = None
     comment: str | None = None
     released_at: float | None = None
+    is_automatic: bool = False
+    """The points are the autograder's, and nobody has saved them since."""
+    sent_stamp: str | None = None
+    """Of the grade that the learning platform has."""
 
     @property
     def due_at(self) -> float | None:
@@ -115,7 +125,7 @@ def change(connection: sa.Connection, assignment: Assignment, /, **values: objec
 
 
 def remove(connection: sa.Connection, assignment: Assignment) -> None:
-    for table in (SUBMISSIONS, ASSIGNMENT_STUDENTS):
+    for table in (COURSE_JOBS, SUBMISSIONS, ASSIGNMENT_STUDENTS):
         connection.execute(table.delete().filter_by(assignment=assignment.id))
     connection.execute(ASSIGNMENTS.delete().filter_by(id=assignment.id))
 

@@ -15,9 +15,9 @@ from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.forms import Form, PlainName
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.wording import count
-from gpudesk.features.courses import announcements
+from gpudesk.features.courses import announcements, bundles, kept_files
 from gpudesk.features.courses import store as courses
-from gpudesk.features.courses.assignments import bundles, kept_files, store
+from gpudesk.features.courses.assignments import store
 from gpudesk.features.courses.assignments.store import Submission, Work
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer

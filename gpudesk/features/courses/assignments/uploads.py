@@ -1,13 +1,8 @@
 """From what an instructor has chosen in the browser to an assignment's files."""
 
-import re
 from collections.abc import Sequence
 
-from gpudesk.core.errors import Refusal
-from gpudesk.features.courses.assignments import bundles
-
-# nbgrader's marks, which only the instructor's own version of a notebook has.
-FOR_STAFF = re.compile(rb"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)")
+from gpudesk.features.courses import bundles
 
 
 def bundle_of(uploads: Sequence[tuple[str, bytes]]) -> bytes:
@@ -20,10 +15,4 @@ def bundle_of(uploads: Sequence[tuple[str, bytes]]) -> bytes:
         shown = [(name, content) for name, content in uploads if not bundles.is_left_out(name)]
         bundles.check((name, len(content)) for name, content in shown)
         files = dict(shown)
-    for path, content in files.items():
-        if path.endswith(".ipynb") and (mark := FOR_STAFF.search(content)):
-            raise Refusal(
-                f'{path} has "{mark[0].decode()}" in it, and students would see that part.',
-                "Upload the version that `nbgrader generate_assignment` makes for them.",
-            )
     return bundles.pack(files)

@@ -1,6 +1,7 @@
 """JupyterHub's view of a notebook in Slurm."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import traitlets
@@ -36,8 +37,9 @@ class GpudeskSpawner(HubDefaultsMixin, NotebookSpawnerMixin, SlurmSpawner):
         manager, left = self.manager, gpu_minutes_left(limits, person.name)
         choice = on_demand.choose_for(manager, self.name, manager.offers_for(person), self.user_options, left)
         # The variables were saved in the version that the editor has, whatever has been built since.
-        editor = on_demand.editor_of(self.user, self.name)
-        return choice, editor.launch.image if editor else installed_image(images, choice.image)
+        if editor := on_demand.editor_of(self.user, self.name):
+            return replace(choice, environment=editor.launch.environment), editor.launch.image
+        return choice, installed_image(images, choice.image)
 
     def _new_notebook(self, launch: Launch, state: State) -> SlurmNotebook:
         return SlurmNotebook(self.backend, launch, state, self._on_change)

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gpudesk.core import deployment
-from gpudesk.features.courses.assignments import bundles
+from gpudesk.features.courses import bundles
 from support.assignments import DEADLINE, Assignment, encoded, notebook
 from support.courses import DONE
 from support.in_process.courses import Course

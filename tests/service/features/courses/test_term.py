@@ -77,3 +77,24 @@ def test_a_deleted_course_gives_nobody_anything(cluster, hub):
         "deleted course"
         in hub.act("instructor1", "courses", "create-course", name=course.name, **SETTINGS)[1]
     )
+
+
+def test_a_new_password_sheet_spares_whoever_has_chosen_their_own(cluster, hub):
+    course = Course(hub)
+    course.enrol("first-new", "second-new", "student1")
+    old = course.passwords()
+    own = {
+        "username": "first-new",
+        "old": old["first-new"],
+        "new": "My own 4 words!",
+        "again": "My own 4 words!",
+    }
+    hub.submit_form("/hub/change-password", own)
+    cluster.check_access("renew-passwords", ["instructor1"], ["instructor2", "student1"], name=course.name)
+    course.until_applied()
+    assert list(new := cluster.until(lambda: len(sheet := course.passwords()) == 1 and sheet)) == [
+        "second-new"
+    ]
+    assert "change-password" in hub.log_in("second-new", new["second-new"])[1].url
+    assert hub.log_in("second-new", old["second-new"])[1].status_code == 403
+    assert hub.log_in("first-new", own["new"])[1].ok

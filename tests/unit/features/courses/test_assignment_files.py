@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudesk.core.errors import Refusal
-from gpudesk.features.courses.assignments import bundles, own_folder
+from gpudesk.features.courses import bundles
+from gpudesk.features.courses.assignments import own_folder
 from gpudesk.features.courses.assignments.uploads import bundle_of
 
 

@@ -1,4 +1,4 @@
-"""Assignments' and submissions' zips, by checksum in the worker's folder. None ever changes. Its calls block."""
+"""Courses' zips and secrets, by checksum in the worker's own folder. None ever changes. Its calls block."""
 
 import contextlib
 import hashlib
@@ -43,3 +43,8 @@ def read(site: BaseSite, checksum: str) -> bytes:
         return (deployment.kept_files(site) / checksum).read_bytes()
     except OSError as error:
         raise Unavailable(f"The files {checksum[:12]} cannot be read: {error.strerror}.", TELL) from None
+
+
+def forget(site: BaseSite, checksum: str) -> None:
+    """Only for a file that is unlike any other, such as one with a random part."""
+    (deployment.kept_files(site) / checksum).unlink(missing_ok=True)

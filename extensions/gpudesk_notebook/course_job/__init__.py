@@ -1,0 +1,1 @@
+"""The jobs that a course runs as its owner."""

@@ -1,0 +1,1 @@
+"""nbgrader, as the worker and the grading jobs use it."""

@@ -1,0 +1,1 @@
+"""What the worker has run in Slurm for a course, as its owner."""
