@@ -50,8 +50,11 @@ nav:
       - teach/index.md
       - teach/create-a-course.md
       - teach/add-students.md
+      - teach/choose-packages.md
+      - teach/link-a-platform.md
       - teach/book-a-lab.md
       - teach/set-an-assignment.md
+      - teach/grade-by-tests.md
       - teach/share-and-collect.md
       - teach/share-a-data-set.md
       - teach/help-a-student.md
@@ -72,6 +75,7 @@ nav:
       - administer/uninstall.md
       - administer/storage.md
       - administer/courses.md
+      - administer/learning-platform.md
       - administer/on-demand.md
       - administer/data-sets.md
       - administer/images.md

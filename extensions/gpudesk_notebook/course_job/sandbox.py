@@ -50,12 +50,15 @@ class Sandbox:
                 self._mounts[hidden] = ["--tmpfs"] if hidden.is_dir() else ["--ro-bind", os.devnull]
         for device in (found for pattern in DEVICES for found in Path("/dev").glob(pattern)):
             self._mounts[device] = ["--dev-bind", str(device)]
-        for inside, name in ((HOME, "home"), (Path("/tmp"), "tmp"), (Path("/dev/shm"), "shm")):
+        for inside, name in {HOME: "home", "/tmp": "tmp", "/var/tmp": "var", "/dev/shm": "shm"}.items():
             (root / name).mkdir(parents=True)
-            self._mounts[inside] = ["--bind", str(root / name)]
-        ids = {"passwd": f"{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh", "group": f"{os.getgid()}:"}
-        for name, rest in ids.items():
-            (root / name).write_text(f"grader:x:{rest}\n")
+            self._mounts[Path(inside)] = ["--bind", str(root / name)]
+        # Apptainer looks root up.
+        for name, text in {
+            "passwd": f"root:x:0:0::/root:/bin/sh\ngrader:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh\n",
+            "group": f"root:x:0:\ngrader:x:{os.getgid()}:\n",
+        }.items():
+            (root / name).write_text(text)
             self._mounts[Path("/etc", name)] = ["--ro-bind", str(root / name)]
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with contextlib.suppress(ValueError):  # It is lower already.

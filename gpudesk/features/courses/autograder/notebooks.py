@@ -174,11 +174,16 @@ def _execute(
                 remarks.append(f"A cell was interrupted after {cell_seconds} s.")
             ran.add(_id_of(cell))
 
-    execute = Execute(timeout=cell_seconds, startup_timeout=120, shutdown_kernel="immediate")
+    # On a busy node, a cell's output may come long after its end.
+    execute = Execute(
+        timeout=cell_seconds, startup_timeout=120, iopub_timeout=20, shutdown_kernel="immediate"
+    )
     try:
         execute.preprocess(notebook, {}, km=kernel)
     except Refusal as refusal:
         remarks.append(str(refusal))
+    except TimeoutError:
+        remarks.append("It ran out of time, in a cell that could not be interrupted.")
     except Exception:  # nbclient has several ways to say so.
         remarks.append("Its kernel died, perhaps for lack of memory.")
     finally:
