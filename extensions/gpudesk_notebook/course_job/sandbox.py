@@ -50,7 +50,7 @@ class Sandbox:
                 self._mounts[hidden] = ["--tmpfs"] if hidden.is_dir() else ["--ro-bind", os.devnull]
         for device in (found for pattern in DEVICES for found in Path("/dev").glob(pattern)):
             self._mounts[device] = ["--dev-bind", str(device)]
-        for inside, name in {HOME: "home", "/tmp": "tmp", "/var/tmp": "var", "/dev/shm": "shm"}.items():
+        for inside, name in {str(HOME): "home", "/tmp": "tmp", "/var/tmp": "var", "/dev/shm": "shm"}.items():
             (root / name).mkdir(parents=True)
             self._mounts[Path(inside)] = ["--bind", str(root / name)]
         # Apptainer looks root up.
