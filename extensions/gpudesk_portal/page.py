@@ -34,6 +34,7 @@ def templates(site: Site) -> jinja2.Environment:
     environment.globals.update(
         site=site,
         site_name=site.name,
+        look=site.pages,
         portal=pages.PORTAL,
         in_words=in_words,
         axis=axis,
@@ -110,8 +111,8 @@ class Page(PortalHandler):
         known = self.current_user and self.current_user["kind"] == "user"
         frame = {
             "user": known and SimpleNamespace(name=self.name),
-            "gpudesk_links": pages.links(self.site, self.name, self.groups, self.records) if known else {},
-            "parsed_scopes": ["admin-ui"] if known and self.site.is_admin(self.groups) else [],
+            "gpudesk_menu": pages.menu(self.site, self.name, self.groups, self.records) if known else {},
+            "gpudesk_notices": pages.notices_in_words(self.site, self.records, self.portal.clock.time()),
             "hub_url": self.site.hub.public_url or f"{self.request.protocol}://{self.request.host}",
             "login_url": "/hub/login",
             "xsrf": self.xsrf_token.decode(),

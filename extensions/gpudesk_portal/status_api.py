@@ -6,17 +6,24 @@ import math
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy import Connection
 from tornado import web
 
 from gpudesk.adapters.slurm.staleness import staleness
 from gpudesk.app.pages import PORTAL
 from gpudesk.core.database import events, transact
 from gpudesk.core.errors import Unavailable
-from gpudesk.core.status import ClusterStatus, Usage, WarningMessage
+from gpudesk.core.status import ClusterStatus, Usage
+from gpudesk.features.exceptions import store as exceptions
+from gpudesk.features.kubernetes import shared_limits
 from gpudesk.features.kubernetes.clients import client_for
 from gpudesk.features.kubernetes.settings import KubernetesSite
+from gpudesk.features.kubernetes.shared_limits import InSlurm
 from gpudesk.features.kubernetes.status import status_of as pod_status_of
 from gpudesk.features.kubernetes.usage import minutes_used
+from gpudesk.features.notices import store as notices
+from gpudesk.policy.notices import shown
+from gpudesk.policy.records import NO_RECORDS, Records
 from gpudesk.policy.status import status_of
 from gpudesk.runtime.worker_client import WORKER_IS_DOWN, ask_worker
 from gpudesk_portal.context import Portal, log
@@ -47,19 +54,27 @@ def kubernetes_clients(portal: Portal) -> dict[str, Any]:
     return {name: client_for(site, name, "portal", log, portal.clock) for name in site.kubernetes}
 
 
-class Warnings:
+def _read_news(connection: Connection) -> tuple[list[events.Message], Records]:
+    """Not the courses, whose records take far longer to read."""
+    records = NO_RECORDS
+    for add in (exceptions.add_records, notices.add_records, shared_limits.add_records):
+        records = add(connection, records)
+    return events.warnings(connection), records
+
+
+class News:
     """One query serves every open panel."""
 
     def __init__(self, portal: Portal) -> None:
         self._portal, self._read_at = portal, -math.inf
-        self._messages: list[events.Message] = []
+        self._read: tuple[list[events.Message], Records] = [], NO_RECORDS
 
-    async def recent(self) -> list[events.Message]:
+    async def recent(self) -> tuple[list[events.Message], Records]:
         if self._portal.clock.monotonic() - self._read_at > WARNINGS_SECONDS:
             with contextlib.suppress(Unavailable):
-                self._messages = await transact(self._portal.engine, events.warnings)
+                self._read = await transact(self._portal.engine, _read_news)
             self._read_at = self._portal.clock.monotonic()
-        return self._messages
+        return self._read
 
 
 class MeHandler(ApiHandler):
@@ -69,14 +84,23 @@ class MeHandler(ApiHandler):
         snapshot = await watcher.snapshot.recent(SNAPSHOT_SECONDS, patience=2)
         is_new = not watcher.limits.value or self.name not in watcher.limits.value.gpu_time
         limits = await watcher.limits.recent(SNAPSHOT_SECONDS if is_new else LIMITS_SECONDS, patience=1)
-        status = status_of(self.site, self.name, uid, self.groups, snapshot, limits)
+        messages, records = await self.portal.state(News).recent()
+        status = status_of(self.site, self.name, uid, self.groups, snapshot, limits, records)
         status["notice"] = staleness(watcher.snapshot) or status["notice"]
         if self.portal.state(kubernetes_clients):
-            status["kubernetes"] = await self._on_kubernetes()
-        status["warnings"] = await self._warnings()
+            group = self.site.group_of(self.groups) or ""
+            in_slurm = shared_limits.in_slurm(self.site, self.name, uid, group, snapshot, limits)
+            status["kubernetes"] = await self._on_kubernetes(in_slurm, records)
+        status["warnings"] = [
+            {"id": one.id, "text": one.text} for one in messages if one.recipient == self.name
+        ]
+        status["notices"] = [
+            {"id": one.id, "text": one.words(self.site)}
+            for one in shown(records.notices, self.portal.clock.time())
+        ]
         self.write(dict(status))
 
-    async def _on_kubernetes(self) -> ClusterStatus:
+    async def _on_kubernetes(self, in_slurm: InSlurm, records: Records) -> ClusterStatus:
         site = KubernetesSite.of(self.site)
         clients, used = self.portal.state(kubernetes_clients), None
         seen = await asyncio.gather(
@@ -84,16 +108,10 @@ class MeHandler(ApiHandler):
         )
         with contextlib.suppress(Unavailable):
             used = await self.db(minutes_used, site, self.name, self.portal.clock.time())
-        status = pod_status_of(site, self.name, self.groups, dict(zip(clients, seen, strict=True)), used)
+        status = pod_status_of(
+            site, self.name, self.groups, dict(zip(clients, seen, strict=True)), used, in_slurm, records
+        )
         return {**status, "notice": max(client.staleness() for client in clients.values()) or None}
-
-    async def _warnings(self) -> list[WarningMessage]:
-        everyones = await self.portal.state(Warnings).recent()
-        return [
-            {"id": message.id, "text": message.text}
-            for message in everyones
-            if message.recipient == self.name
-        ]
 
 
 class HomeQuotas:

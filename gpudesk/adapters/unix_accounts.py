@@ -6,6 +6,7 @@ import grp
 import os
 import pwd
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class UnixAccounts:
@@ -29,6 +30,11 @@ class UnixAccounts:
             return found
 
         return await asyncio.to_thread(look_up)
+
+    async def local(self, names: Iterable[str]) -> set[str]:
+        """Those among them that /etc/passwd has. SSSD would ask FreeIPA about each of the others."""
+        lines = (await asyncio.to_thread(Path("/etc/passwd").read_text, errors="replace")).splitlines()
+        return {line.partition(":")[0] for line in lines}.intersection(names)
 
     async def names_of(self, uids: Iterable[int]) -> dict[int, str]:
         """The number, if this machine does not know the account."""

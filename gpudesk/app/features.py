@@ -19,6 +19,9 @@ NAMES = (
     "pool",
     "kubernetes",
     "team",
+    "exceptions",
+    "people",
+    "notices",
     "messages",
     "homes",
 )

@@ -40,6 +40,14 @@ class SlurmNames(NamedTuple):
     def labs(self) -> str:
         return f"{self.prefix}-lab-"
 
+    @property
+    def maintenance(self) -> str:
+        return f"{self.prefix}-maintenance-"
+
+    def exception_account(self, profile: str) -> str:
+        """A group's own account is denied the partitions of other groups."""
+        return f"{self.prefix}.exception.{profile}"
+
     def is_own(self, name: str) -> bool:
         """Whether an account or a QOS is named like those that this hub makes."""
         return name.startswith((f"{self.prefix}-", f"{self.prefix}."))

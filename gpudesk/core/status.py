@@ -50,6 +50,8 @@ class Status(ClusterStatus):
 
     period: str
     warnings: list[WarningMessage]
+    notices: NotRequired[list[WarningMessage]]
+    """Of maintenance, and the administrators' announcements."""
     kubernetes: NotRequired[ClusterStatus]
 
 

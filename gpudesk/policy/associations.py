@@ -9,7 +9,7 @@ from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy import node_limits
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer, course_cpu_offer, offers_for
 from gpudesk.policy.qos import by_model, duration, wanted_qos
-from gpudesk.policy.records import NO_RECORDS, Records
+from gpudesk.policy.records import NO_RECORDS, Elsewhere, Records
 
 GroupsOf = Mapping[str, Collection[str]]
 Member = tuple[str, str]
@@ -36,13 +36,20 @@ def wanted_accounting(
 ) -> Accounting:
     own: dict[Member, Settings] = {}
     others: dict[Member, Settings] = {}
+    by_exception: dict[str, set[str]] = {}
     for user, groups in groups_of.items():
+        if profiles := site.profiles.keys() & records.extras_of(user).profiles:
+            by_exception.setdefault(site.group_of(groups) or "", set()).update(profiles)
+        elsewhere = records.elsewhere.get(user, Elsewhere())
         for account, offers in _offers_by_account(site, user, groups, records).items():
             kind = own if account == site.names.account_of(offers[0].group) else others
-            kind[account, user] = _association(site, account, offers, (account, user) in without_hours)
+            kind[account, user] = _association(
+                site, account, offers, (account, user) in without_hours, elsewhere
+            )
     # A user's first account becomes their default, so the groups' accounts go first.
     members = own | others
     accounts: dict[str, Settings] = {site.names.account_of(group): {} for group in site.groups}
+    accounts |= {account: {} for account, _ in others if account.startswith(site.names.exception_account(""))}
     parents = {}
     if shared := site.projects:
         accounts[site.names.projects] = {}
@@ -58,7 +65,7 @@ def wanted_accounting(
         accounts[site.names.courses] = {}
         for account in (site.names.course_account(course.name) for course in records.courses):
             accounts[account], parents[account] = {}, site.names.courses
-    return Accounting(wanted_qos(site), accounts, members, parents=parents)
+    return Accounting(wanted_qos(site, by_exception), accounts, members, parents=parents)
 
 
 def _offers_by_account(
@@ -77,7 +84,9 @@ def _offers_by_account(
     return by_account
 
 
-def _association(site: BaseSite, account: str, offers: list[Offer], is_without_hours: bool) -> Settings:
+def _association(
+    site: BaseSite, account: str, offers: list[Offer], is_without_hours: bool, elsewhere: Elsewhere
+) -> Settings:
     first = offers[0]
     with_gpu = [offer for offer in offers if offer.profile.gpu]
     # The job filter moves a job from the default QOS to the one for its partition.
@@ -85,13 +94,18 @@ def _association(site: BaseSite, account: str, offers: list[Offer], is_without_h
     preferred = [*(offer.qos for offer in with_gpu if offer.granted), *base, first.qos]
     shared = site.projects.gpu_hours if site.projects and account.startswith(site.names.projects) else None
     budget = min(filter(None, [first.gpu_hours, shared]), default=None)
+    # Pods are charged to the group's account.
+    taken = elsewhere.gpu_minutes if account == site.names.account_of(first.group) else 0
+    at_once = first.rules.max_gpus and max(first.rules.max_gpus, *(offer.granted for offer in offers))
+    gpus_left = max(0, at_once - elsewhere.gpus) if at_once and elsewhere.gpus else None
     return {
         "QOS": ",".join(sorted({*base, *(offer.qos for offer in offers)})),
         "DefaultQOS": preferred[0],
         "MaxWall": duration(first.rules.max_hours),
-        "GrpTRESMins": _gpu_time(first.gpu_hours),
+        "GrpTRES": "" if gpus_left is None else f"billing={gpus_left * BILLING_PER_GPU}",
+        "GrpTRESMins": _gpu_time(first.gpu_hours, taken),
         "MaxTRES": ",".join(_not_granted_to_course(site, offers)) if first.course else "",
-        "MaxTRESMins": NO_GPU_JOB if is_without_hours else _gpu_time(budget),
+        "MaxTRESMins": NO_GPU_JOB if is_without_hours else _gpu_time(budget, taken),
         **dict.fromkeys(CLOSED, ""),
     }
 
@@ -107,8 +121,8 @@ def _not_granted_to_course(site: BaseSite, offers: list[Offer]) -> set[str]:
     return resources(site.courses.profiles) - resources([offer.profile_name for offer in offers])
 
 
-def _gpu_time(hours: int | None) -> str:
-    return "" if hours is None else f"billing={hours * 60 * BILLING_PER_GPU}"
+def _gpu_time(hours: int | None, less_minutes: int = 0) -> str:
+    return "" if hours is None else f"billing={max(1, (hours * 60 - less_minutes) * BILLING_PER_GPU)}"
 
 
 def with_leavers_closed(
@@ -119,6 +133,7 @@ def with_leavers_closed(
     ended = {
         *(site.names.project_account(project.name) for project in records.projects if not project.is_open),
         *(site.names.course_account(course.name) for course in records.courses if not course.is_open),
+        *(account for account in actual.accounts if account.startswith(site.names.exception_account(""))),
     }
     doubtful = {
         account for account in wanted.accounts if site.names.group_behind(account) not in answered
@@ -141,7 +156,7 @@ def with_leavers_closed(
 def without_former_limits(wanted: Accounting, actual: Accounting) -> Accounting:
     """An association with no default QOS was made below a parent account, whose limits nothing keeps up now."""
     lifted = {
-        member: {"GrpTRES": "", "GrpTRESRunMins": "", **settings}
+        member: {"GrpTRESRunMins": "", **settings}
         for member, settings in wanted.members.items()
         if settings != CLOSED and member in actual.members and not actual.members[member]["DefaultQOS"]
     }

@@ -1,7 +1,7 @@
 """From a person's choice among their offers to a job's resources."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from gpudesk.adapters.slurm.cloud_consent import consent_with
@@ -12,12 +12,13 @@ from gpudesk.core.clock import SYSTEM_CLOCK, Clock
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.site import BaseSite, CloudNodes, Profile
 from gpudesk.core.settings.values import MODULE_PATTERN
-from gpudesk.core.wording import count
+from gpudesk.core.wording import count, with_decimal_point
 from gpudesk.policy import node_limits, sizes
 from gpudesk.policy.offers import SHORTEST_MINUTES, Offer
 from gpudesk.policy.records import Lab
 
 OPTIONS = ("profile", "gpus", "cpus", "memory_gb", "hours", "project", "image", "modules", "data", "cloud")
+LABELS = {"gpus": "GPUs", "cpus": "CPUs", "memory_gb": "RAM", "hours": "hours"}
 MOST_MODULES = 20
 RENEWED = {
     "day": "at midnight",
@@ -69,6 +70,10 @@ class Choice:
 def gpu_minutes_left(limits: Limits | None, user: str) -> dict[str, int | None]:
     times = limits.gpu_time.get(user, {}) if limits else {}
     return {account: gpu_time.minutes_left for account, gpu_time in times.items()}
+
+
+def titles_of(site: BaseSite, profiles: Iterable[str]) -> str:
+    return "; ".join(site.profiles[name].title for name in profiles if name in site.profiles)
 
 
 def installed_image(images: Mapping[str, Image], name: str) -> Image | None:
@@ -126,7 +131,7 @@ def choose(
     hours = _number(options, "hours", min(offer.profile.default_hours, most or SHORTEST_MINUTES / 60))
     if not SHORTEST_MINUTES / 60 <= hours <= offer.max_hours:
         raise NotAllowed(
-            f'You cannot run the profile "{offer.name}" for {hours:g} hours.',
+            f'You cannot run the profile "{offer.title}" for {hours:g} hours.',
             f"Choose from {SHORTEST_MINUTES / 60:g} to {offer.max_hours} hours."
             + _elsewhere(site, hours > offer.max_hours),
         )
@@ -174,9 +179,9 @@ def choose_size(
 
 def _amount(site: BaseSite, offer: Offer, gpus: int, name: str, noun: str, asked: float) -> int:
     if not (most := getattr(sizes.largest(site, offer, gpus), name)):
-        raise Refusal(f'The profile "{offer.name}" gets whatever RAM is free.', "Leave the RAM out.")
+        raise Refusal(f'The profile "{offer.title}" gets whatever RAM is free.', "Leave the RAM out.")
     if asked != int(asked) or asked < 1:
-        raise Refusal(f"{asked:g} will not do for {name}.", f"Give a whole number from 1 to {most}.")
+        raise Refusal(f"{asked:g} will not do for {LABELS[name]}.", f"Give a whole number from 1 to {most}.")
     if asked <= most:
         return int(asked)
     has_more = gpus < offer.gpus[-1] and getattr(sizes.largest(site, offer, gpus + 1), name) > most
@@ -187,7 +192,7 @@ def _amount(site: BaseSite, offer: Offer, gpus: int, name: str, noun: str, asked
     what = count(int(asked), noun) + " of RAM" * (noun == "GB")
     beside = f" and {count(gpus, 'GPU')}" if offer.gpus[-1] > 1 else ""
     raise NotAllowed(
-        f'You cannot have {what} with the profile "{offer.name}"{beside}. {why}',
+        f'You cannot have {what} with the profile "{offer.title}"{beside}. {why}',
         f"Choose at most {most}{', or more GPUs' * has_more}.",
     )
 
@@ -217,7 +222,7 @@ def _consent(site: BaseSite, offer: Offer, options: Mapping[str, object]) -> str
     if (answer := options.get("cloud", False)) not in (True, False, "on"):
         raise Refusal(f"{_quote(answer)} will not do for cloud.", "Give true or false.")
     if answer and not clouds_for(site, offer.profile):
-        raise Refusal(f'The profile "{offer.name}" has no cloud nodes.', "Leave the cloud option out.")
+        raise Refusal(f'The profile "{offer.title}" has no cloud nodes.', "Leave the cloud option out.")
     data = options.get("data") or []
     return consent_with(map(str, data if isinstance(data, list) else [data])) if answer else ""
 
@@ -228,11 +233,14 @@ def _offer(site: BaseSite, offers: Mapping[str, Offer], options: Mapping[str, ob
             "None of your groups may start a notebook.", "Ask the administrator to add you to one."
         )
     name = options.get("profile", next(iter(offers)))
-    yours = f"Your profiles are: {', '.join(offers)}."
+    yours = f"Your profiles are: {'; '.join(f'{offer.title} ({name})' for name, offer in offers.items())}."
     if not isinstance(name, str) or name.rpartition(":")[2] not in site.profile_names():
         raise Refusal(f"There is no profile {_quote(name)}.", yours)
     if name not in offers:
-        raise NotAllowed(f"The profile {_quote(name)} is not open to your groups.", yours)
+        known = site.profiles.get(name.rpartition(":")[2])
+        raise NotAllowed(
+            f"The profile {_quote(known.title if known else name)} is not open to your groups.", yours
+        )
     return offers[name]
 
 
@@ -257,7 +265,7 @@ def _gpus(site: BaseSite, offer: Offer, options: Mapping[str, object]) -> int:
     elif too_many and partition and partition.approval and not offer.granted:
         next_step += ' For more, ask on the page "More GPUs".'
     raise NotAllowed(
-        f'You cannot have {asked:g} GPUs with the profile "{offer.name}".',
+        f'You cannot have {asked:g} GPUs with the profile "{offer.title}".',
         next_step + _elsewhere(site, too_many),
     )
 
@@ -275,9 +283,9 @@ def _elsewhere(site: BaseSite, is_too_large: bool) -> str:
 
 def _number(options: Mapping[str, object], name: str, default: float) -> float:
     # Forms send text.
-    value = options.get(name, default)
+    value = with_decimal_point(options.get(name, default))
     if not re.fullmatch(r"-?[0-9]{1,9}(\.[0-9]+)?", str(value).strip()):
-        raise Refusal(f"{_quote(value)} will not do for {name}.", "Give a number.")
+        raise Refusal(f"{_quote(value)} will not do for {LABELS[name]}.", "Give a number, like 2 or 1.5.")
     return float(str(value))
 
 

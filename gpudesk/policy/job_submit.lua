@@ -154,7 +154,10 @@ local function check_size(job, name, qos, gpus)
   end
   local hours = partition.best_effort_hours or qos.max_hours
   if job.time_limit ~= slurm.NO_VAL and job.time_limit > hours * 60 then
-    return refuse("A job may run for " .. hours .. " hours at most.", "Ask for less time.", true)
+    local cause = "A job may run for " .. hours .. " hours at most"
+    if partition.best_effort_hours then return refuse(cause .. ".", "Ask for less time.", true) end
+    -- Only the person's association knows of an exception, and it refuses the others' jobs.
+    refuse(cause .. ", unless you have an exception.", "Without one, ask for less time.", true)
   end
   if partition.per_job then
     if nodes_of(job) > 1 then return refuse("A job in the partition " .. name .. " takes one node.", "Ask for one.", true) end
@@ -172,10 +175,11 @@ local function qos_for(job, name, asked, gpus)
   return gpus == 0 and is_own and not job.qos and group.cpu_qos[name] or group.qos
 end
 
-local function check(job, name, asked, is_course)
+-- `of_account` has the GPUs of a course or an exception, which take the place of the group's.
+local function check(job, name, asked, of_account)
   local partition = SITE.partitions[name]
   local gpus, group = count_gpus(job, partition), SITE.groups[SITE.qos[asked].group]
-  local allowed = (is_course and SITE.course_gpus or group.gpus)[name]
+  local allowed = (of_account or group.gpus)[name]
   if not allowed then
     return refuse("The partition " .. name .. " is not open to you.", "The hub's Rules page lists those that are.")
   end
@@ -185,10 +189,10 @@ local function check(job, name, asked, is_course)
   local chosen = qos_for(job, name, asked, gpus)
   local qos = SITE.qos[chosen] or SITE.qos[asked]
   if is_exclusive(job) and (qos.max_gpus or partition.max_gpus or partition.per_job or group.cpus_per_gpu
-      or group.memory_gb_per_gpu or is_course or #(allowed.gpu or {}) < #partition.models) then
+      or group.memory_gb_per_gpu or of_account or #(allowed.gpu or {}) < #partition.models) then
     return refuse("You may not have a whole node.", "Leave --exclusive out.", true)
   end
-  return check_models(job, name, allowed, gpus, is_course) or check_size(job, name, qos, gpus)
+  return check_models(job, name, allowed, gpus, of_account) or check_size(job, name, qos, gpus)
     or SITE.qos[chosen] and check_cpus_and_memory(job, group, partition, gpus), chosen
 end
 
@@ -219,13 +223,14 @@ function slurm_job_submit(job, partitions, uid)
     or check_cloud(job) or check_account(job, job.account, job.partition or SITE.default_partition)
   if refused then return refused end
   local asked, chosen = (job.qos or job.default_qos or ""):lower(), nil
-  local is_course = (job.account or job.default_account or ""):lower():sub(1, #SITE.course_prefix) == SITE.course_prefix
+  local account = (job.account or job.default_account or ""):lower()
+  local of_account = account:sub(1, #SITE.course_prefix) == SITE.course_prefix and SITE.course_gpus or SITE.exception_gpus[account]
   if asked:find(",") and asked:find("gpudesk") then return refuse("A job has one QOS.", "Leave it out.") end
   for _, name in ipairs(split(job.partition or SITE.default_partition, ",")) do
     if SITE.cpu_qos[asked] and (SITE.cpu_qos[asked] ~= name or is_exclusive(job)) then
       return refuse("This QOS is for small jobs in the partition " .. SITE.cpu_qos[asked] .. ".", "Leave it out.")
     elseif SITE.qos[asked] and SITE.partitions[name] then
-      local refusal, qos = check(job, name, asked, is_course)
+      local refusal, qos = check(job, name, asked, of_account)
       if refusal then return refusal end
       if chosen and chosen ~= qos then return refuse("These partitions have different rules.", "Name one of them.") end
       chosen = qos

@@ -20,6 +20,11 @@ def job_submit_lua(site: BaseSite) -> str:
         "prefix": site.names.prefix,
         "course_prefix": f"{site.names.courses}.",
         "course_gpus": _gpus(site, site.courses.profiles if site.courses else []),
+        "exception_gpus": {
+            site.names.exception_account(name): _gpus(site, [name])
+            for name, p in site.profiles.items()
+            if p.gpu
+        },
         "partitions": {name: _partition(site, name) for name in site.partitions},
         "cloud": list(site.cloud_partitions()),
         "nodes": {name: list(node.gpus) for name, node in site.nodes.items()},

@@ -47,6 +47,10 @@ class Offer:
         return f"{self.course.name}:{self.profile_name}" if self.course else self.profile_name
 
     @property
+    def title(self) -> str:
+        return self.profile.title
+
+    @property
     def images(self) -> list[str]:
         """The first is the default. "" is the cluster's own Python."""
         return [self.course.image] if self.course and self.course.image else ["", *self.rules.images]
@@ -94,21 +98,24 @@ def offers_for(
     if not (group := site.group_of(groups)):
         return {}
     projects = tuple(records.projects_of(groups)) if site.projects else ()
-    offers = []
+    offers, rules, extras = [], records.rules_of(site, user, group), records.extras_of(user)
     for name, profile in site.profiles.items():
-        if name in site.groups[group].profiles:
-            offer = _offer(site, group, name, records.grants.get((user, profile.partition)))
+        if name in rules.profiles:
+            offer = _offer(site, group, rules, name, records.grants.get((user, profile.partition)))
             offers.append(replace(offer, projects=projects) if profile.gpu else offer)
+        elif name in extras.profiles:
+            offer, account = _offer(site, group, rules, name, None), site.names.exception_account(name)
+            offers.append(offer if site.slurm.has_own_accounts else replace(offer, account=account))
     if courses := site.courses:
         # Staff get the card that the students get.
-        in_class = site.groups[courses.students_group]
+        in_class = records.rules_of(site, user, courses.students_group)
         for course in records.courses_of(groups):
             course = course if course.image in courses.images else replace(course, image="")
             for name in (name for name in course.profiles if name in courses.profiles):
-                offer = _offer(site, group, name, None)
+                offer = _offer(site, group, rules, name, None)
                 hours = offer.max_hours if offer.is_best_effort else min(offer.max_hours, in_class.max_hours)
                 gpus = offer.gpus[: in_class.max_gpus]
-                gpu_hours = min(course.hours_of(user), courses.max_gpu_hours)
+                gpu_hours = min(course.hours_of(user), courses.max_gpu_hours) + extras.gpu_hours
                 offer = replace(offer, course=course, account=site.names.course_account(course.name))
                 offers.append(replace(offer, gpus=gpus, max_hours=hours, gpu_hours=gpu_hours))
     return {offer.name: offer for offer in _within_slurms_limits(site, offers, user, groups, limits)}
@@ -123,7 +130,8 @@ def course_cpu_offer(
     listed = [*site.groups[site.courses.students_group].profiles, *site.groups[group].profiles]
     plain = sorted((name for name in listed if not site.profiles[name].gpu), key=lambda n: n == site.editor)
     account = site.names.course_account(course.name)
-    offers = [replace(_offer(site, group, name, None), course=course, account=account) for name in plain]
+    own = (_offer(site, group, site.groups[group], name, None) for name in plain)
+    offers = [replace(offer, course=course, account=account) for offer in own]
     return next(iter(_within_slurms_limits(site, offers, course.owner, groups, limits)), None)
 
 
@@ -157,8 +165,8 @@ def _cut_to_slurm_limits(offer: Offer, allowed: JobLimits) -> Offer:
     )
 
 
-def _offer(site: BaseSite, group: str, name: str, granted: int | None) -> Offer:
-    profile, rules = site.profiles[name], site.groups[group]
+def _offer(site: BaseSite, group: str, rules: Group, name: str, granted: int | None) -> Offer:
+    profile = site.profiles[name]
     partition, per_gpu = site.partitions[profile.partition], site.per_gpu(profile)
     hours = partition.best_effort_hours or rules.max_hours
     if not profile.gpu:

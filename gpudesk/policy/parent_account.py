@@ -13,7 +13,7 @@ from gpudesk.adapters.slurm.sacct import Row
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.associations import CLOSED, GroupsOf, Member
 from gpudesk.policy.offers import Offer, offers_for
-from gpudesk.policy.records import Records
+from gpudesk.policy.records import Elsewhere, Records
 
 # Each step is a change to Slurm's accounting, for everyone with a running job.
 STEP_MINUTES = 5
@@ -86,7 +86,8 @@ def wanted_below_parent(
             # One that they have stays, as it may be their default account.
             needs_one = not first.rules.account and (user not in at_home or member in actual.members)
             if first.gpu_hours or first.course or needs_one:
-                limits = _association(site, offers, used.get(member, 0), of_parent)
+                elsewhere = records.elsewhere.get(user, Elsewhere())
+                limits = _association(site, offers, used.get(member, 0), of_parent, elsewhere)
                 (of_courses if first.course else of_groups)[member] = limits
     # A newcomer's first account becomes their default.
     return Accounting({}, {account: {} for account in parents}, of_groups | of_courses, parents=parents)
@@ -102,7 +103,9 @@ def lowered_budgets(wanted: Accounting, actual: Accounting) -> dict[Member, str]
     }
 
 
-def _association(site: BaseSite, offers: list[Offer], used: int, of_parent: Numbers) -> Settings:
+def _association(
+    site: BaseSite, offers: list[Offer], used: int, of_parent: Numbers, elsewhere: Elsewhere
+) -> Settings:
     def each_resource(gpus: int | None, inherited: str = "") -> str:
         amounts = {} if gpus is None else {name: gpus * per_gpu for name, per_gpu in resources(site).items()}
         return ",".join(f"{name}={within(f'{inherited} {name}', amount)}" for name, amount in amounts.items())
@@ -117,7 +120,8 @@ def _association(site: BaseSite, offers: list[Offer], used: int, of_parent: Numb
         *([site.groups[site.courses.students_group].max_gpus] if first.course and site.courses else []),
     ]
     at_once = min(filter(None, caps), default=None) if any(offer.profile.gpu for offer in offers) else 0
-    budget = first.gpu_hours and first.gpu_hours * 60
+    at_once = at_once and max(0, at_once - elsewhere.gpus)
+    budget = first.gpu_hours and max(1, first.gpu_hours * 60 - (0 if first.course else elsewhere.gpu_minutes))
     minutes = within("MaxWall", first.max_hours * 60)
     return {
         "MaxWall": f"{minutes // 1440}-{minutes // 60 % 24:02}:{minutes % 60:02}:00".removeprefix("0-"),

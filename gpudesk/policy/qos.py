@@ -1,5 +1,6 @@
 """The QOS that follow from a site file. A person has the same ones in every account, so limits do not multiply."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from gpudesk.adapters.slurm.accounting import Settings
@@ -53,10 +54,15 @@ def partition_qos(site: BaseSite) -> dict[str, str]:
     }
 
 
-def wanted_qos(site: BaseSite) -> dict[str, Settings]:
-    kinds = gpu_qos(site)
+def wanted_qos(
+    site: BaseSite, by_exception: Mapping[str, Collection[str]] | None = None
+) -> dict[str, Settings]:
+    """`by_exception` has the further profiles that members of each group have."""
+    kinds, further = gpu_qos(site), by_exception or {}
     preemptible = ",".join(name for name, kind in kinds.items() if kind.best_effort)
-    wanted = {name: _for_gpus(site, kind, preemptible) for name, kind in kinds.items()}
+    wanted = {
+        name: _for_gpus(site, kind, preemptible, further.get(kind.group, ())) for name, kind in kinds.items()
+    }
     for partition in sorted({profile.partition for profile in site.profiles.values() if not profile.gpu}):
         wanted[site.names.cpu_qos_of(partition)] = {
             "Flags": "DenyOnLimit",
@@ -70,9 +76,9 @@ def wanted_qos(site: BaseSite) -> dict[str, Settings]:
     return wanted | {qos: _for_partition(site, name) for name, qos in partition_qos(site).items()}
 
 
-def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str) -> Settings:
+def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str, further: Collection[str]) -> Settings:
     rules, at_once = site.groups[kind.group], ""
-    usable = [*rules.profiles, *(site.courses.profiles if site.courses else [])]
+    usable = [*rules.profiles, *further, *(site.courses.profiles if site.courses else [])]
     if kind.max_gpus and (profiles := [site.profiles[name] for name in usable if site.profiles[name].gpu]):
         # Or jobs without a GPU could take the CPUs that all the GPUs need.
         largest = [sizes.largest_for_a_gpu(site, profile) for profile in profiles]
@@ -87,7 +93,8 @@ def _for_gpus(site: BaseSite, kind: GpuQos, preemptible: str) -> Settings:
         "Priority": str(0 if kind.best_effort else 1 + rules.priority),
         "Preempt": "" if kind.best_effort else preemptible,
         "GraceTime": f"{grace // 3600:02}:{grace // 60 % 60:02}:{grace % 60:02}",
-        "MaxWall": duration(kind.max_hours),
+        # Otherwise it is each member's own, which an exception can raise.
+        "MaxWall": duration(kind.max_hours) if kind.best_effort else "",
         "MaxJobsPU": str(rules.max_gpu_jobs or ""),
         "MaxSubmitJobsPU": "" if waiting is None else str((rules.max_gpu_jobs or 0) + waiting),
         "MaxTRESPU": at_once,

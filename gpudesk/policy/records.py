@@ -1,10 +1,13 @@
-"""What people have set up within the site's rules: projects, courses, granted GPUs and data sets."""
+"""What people have set up within the site's rules: projects, courses, grants, exceptions and more."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpudesk.core import names
 from gpudesk.core.data_sets import DataSet
+from gpudesk.core.settings.site import BaseSite, Group
+from gpudesk.policy.notices import Notice
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Course:
     """The folder of its last good build."""
     environment_image: str = ""
     is_material_private: bool = False
+    is_deleted: bool = False
 
     def environment_in(self, image: str) -> str:
         """It works only on the Python that it was built on."""
@@ -56,6 +60,32 @@ class Course:
         return self.gpu_hours + self.extra_hours.get(user, 0)
 
 
+class Extras(NamedTuple):
+    """What a person's exceptions give them."""
+
+    gpu_hours: int = 0
+    storage_gb: int = 0
+    """Both come on top of the group's."""
+    max_hours: int = 0
+    profiles: tuple[str, ...] = ()
+
+    def plus(self, other: "Extras") -> "Extras":
+        return Extras(
+            self.gpu_hours + other.gpu_hours,
+            self.storage_gb + other.storage_gb,
+            max(self.max_hours, other.max_hours),
+            tuple(sorted({*self.profiles, *other.profiles})),
+        )
+
+
+class Elsewhere(NamedTuple):
+    """What a person has of their limits on Kubernetes, and so cannot have in Slurm."""
+
+    gpus: int = 0
+    gpu_minutes: int = 0
+    """Used in this period, or promised."""
+
+
 @dataclass(frozen=True)
 class Records:
     projects: tuple[Project, ...] = ()
@@ -63,6 +93,27 @@ class Records:
     grants: Mapping[tuple[str, str], int] = field(default_factory=dict)
     """The number of GPUs, by user and partition."""
     data_sets: tuple[DataSet, ...] = ()
+    exceptions: Mapping[str, Extras] = field(default_factory=dict)
+    elsewhere: Mapping[str, Elsewhere] = field(default_factory=dict)
+    notices: tuple[Notice, ...] = field(default=(), compare=False)
+
+    def extras_of(self, user: str) -> Extras:
+        return self.exceptions.get(user) or Extras()
+
+    def rules_of(self, site: BaseSite, user: str, group: str) -> Group:
+        """The group's limits, with the person's exceptions. Their profiles are not in it."""
+        rules = site.groups[group]
+        if not (extras := self.exceptions.get(user)):
+            return rules
+        # Such as the group of courses' students, which has no hours because it has no GPU.
+        has_no_gpu = not any(site.profiles[name].gpu for name in rules.profiles)
+        unless_limited = extras.gpu_hours if extras.profiles and has_no_gpu else None
+        raised = {
+            "gpu_hours": rules.gpu_hours + extras.gpu_hours if rules.gpu_hours else unless_limited or None,
+            "storage_gb": rules.storage_gb and rules.storage_gb + extras.storage_gb,
+            "max_hours": max(rules.max_hours, extras.max_hours),
+        }
+        return rules.model_copy(update=raised)
 
     @property
     def groups(self) -> list[str]:

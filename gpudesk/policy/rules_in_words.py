@@ -10,7 +10,7 @@ from gpudesk.core.wording import count
 from gpudesk.policy import node_limits
 from gpudesk.policy.existing_accounts import job_limits_for
 from gpudesk.policy.offers import Offer, offers_for
-from gpudesk.policy.records import Records
+from gpudesk.policy.records import Extras, Records
 
 SLURM = "Slurm enforces"
 WATCHED = "gpudesk watches"
@@ -37,11 +37,18 @@ def all_rules(site: BaseSite) -> list[Rule]:
 
 
 def rules_for(
-    site: BaseSite, groups: Collection[str], user: str = "", limits: Limits | None = None
+    site: BaseSite,
+    groups: Collection[str],
+    user: str = "",
+    limits: Limits | None = None,
+    extras: Extras | None = None,
 ) -> dict[str, list[Rule]]:
     """Those that concern one person, under headings."""
     group = site.group_of(groups)
     sections = {f"For you, as one of {group}": _of_group(site, group)} if group else {}
+    if extras:
+        words = f"You have {extras_in_words(site, extras)}."
+        sections["By exception"] = iter([Rule("gpudesk exception", words, SLURM, "the person's association")])
     own = [site.profiles[name] for name in site.groups[group].profiles] if group else []
     for partition in dict.fromkeys(profile.partition for profile in own):
         titles = [profile.title for profile in own if profile.partition == partition and profile.gpu]
@@ -51,6 +58,16 @@ def rules_for(
         sections[f"Slurm's limits for {offer.profile.title}"] = _of_slurm(offer)
     sections |= {"For each project": _of_projects(site), "For everyone": _of_everyone(site)}
     return {heading: listed for heading, rules in sections.items() if (listed := list(rules))}
+
+
+def extras_in_words(site: BaseSite, extras: Extras) -> str:
+    parts = [
+        extras.gpu_hours and f"{count(extras.gpu_hours, 'more GPU hour')} a {site.scheduling.period}",
+        extras.storage_gb and f"{extras.storage_gb} GB more storage",
+        extras.max_hours and f"jobs of up to {count(extras.max_hours, 'hour')}",
+        *(f'the profile "{site.profiles[n].title if n in site.profiles else n}"' for n in extras.profiles),
+    ]
+    return " and ".join(part for part in parts if part)
 
 
 def explain_access(
@@ -76,7 +93,7 @@ def explain_access(
             yield f"  up to {count(offer.gpus[-1], unit)} ({offer.gpus_rule}) for {offer.max_hours} hours"
         if offer.projects:
             yield f"  may be charged to: {', '.join(project.name for project in offer.projects)}"
-    for heading, rules in rules_for(site, groups, user, limits).items():
+    for heading, rules in rules_for(site, groups, user, limits, records.exceptions.get(user)).items():
         yield f"\n{heading}"
         yield from (f"  {rule.words} ({rule.key})" for rule in rules)
 
@@ -206,6 +223,10 @@ def _of_everyone(site: BaseSite) -> Iterator[Rule]:
     words = f"{order[site.scheduling.order]} A short job may start early if it delays nobody."
     if not site.slurm.has_own_accounts:
         yield Rule("scheduling.order", words, SLURM, "priority/multifactor")
+    if idle := site.idle:
+        alone, wanted = in_words(idle.minutes * 60), in_words(idle.minutes_while_others_wait * 60)
+        words = f"An idle GPU notebook is saved and ended after {alone}, or after {wanted} while others wait."
+        yield Rule("idle.minutes", words, WATCHED, "the notebook's own job")
     if site.rules.must_accept:
         words = "You accept these rules before your first notebook, and whenever their text changes."
         how = "the hub starts no notebook; sbatch is not held to it"

@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from gpudesk.adapters.slurm.jobs import Job
-from gpudesk.adapters.slurm.limits import Limits
+from gpudesk.adapters.slurm.limits import GpuTime, Limits
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.status import JobStatus, Quota, Status, unknown_quota
 from gpudesk.policy.existing_accounts import existing_quota
 from gpudesk.policy.qos import gpu_qos
+from gpudesk.policy.records import NO_RECORDS, Elsewhere, Records
 
 HIDDEN = "Slurm hides its jobs from gpudesk, so places in the queue are unknown. `squeue --me` lists yours."
 
@@ -25,6 +26,7 @@ def status_of(
     groups: Collection[str],
     snapshot: Snapshot | None,
     limits: Limits | None,
+    records: Records = NO_RECORDS,
 ) -> Status:
     jobs = (
         [job for job in snapshot.jobs_of(uid) if not job.has_ended]
@@ -32,7 +34,7 @@ def status_of(
         else None
     )
     return {
-        "quota": _quota(site, user, groups, jobs, limits or Limits()),
+        "quota": _quota(site, user, groups, jobs, limits or Limits(), records),
         "period": site.scheduling.period,
         "jobs": [_job(job, snapshot) for job in jobs] if snapshot and jobs else [],
         "warnings": [],
@@ -42,7 +44,12 @@ def status_of(
 
 
 def _quota(
-    site: BaseSite, user: str, groups: Collection[str], jobs: Sequence[Job] | None, limits: Limits
+    site: BaseSite,
+    user: str,
+    groups: Collection[str],
+    jobs: Sequence[Job] | None,
+    limits: Limits,
+    records: Records,
 ) -> Quota:
     """The limits that Slurm holds for the newest GPU job, or else for the group. Null while it has not told them."""
     if site.slurm.has_own_accounts:
@@ -62,15 +69,21 @@ def _quota(
         newest.account if newest else site.names.account_of(group) if has_own_gpus else next(courses, "")
     )
     qos, gpu_time = limits.qos.get(name), times.get(account)
-    quota = unknown_quota()
+    quota, in_pods = unknown_quota(), records.elsewhere.get(user, Elsewhere())
+    if gpu_time and gpu_time.limit_minutes is not None and account == site.names.account_of(group):
+        gpu_time = GpuTime(
+            gpu_time.used_minutes + in_pods.gpu_minutes, gpu_time.limit_minutes + in_pods.gpu_minutes
+        )
     if qos and jobs is not None:
         holding = [job for job in jobs if job.qos == name and not job.is_waiting]
         quota["gpus"] = {
-            "used": sum(site.in_gpus(job.gpus, job.shards, job.gpu_model) for job in holding),
+            "used": sum(site.in_gpus(job.gpus, job.shards, job.gpu_model) for job in holding) + in_pods.gpus,
             "limit": qos.gpus,
         }
         quota["gpu_jobs"] = {"used": len(holding), "limit": qos.jobs}
-        quota["max_hours"] = _hours(qos.minutes)
+        quota["max_hours"] = _hours(qos.minutes) or (
+            records.rules_of(site, user, group).max_hours if group else None
+        )
     if gpu_time:
         quota["gpu_hours"] = {
             "used": round(gpu_time.used_minutes / 60, 1),

@@ -14,6 +14,7 @@ from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.existing_accounts import limits_of_job
 from gpudesk.policy.qos import gpu_qos
 from gpudesk.policy.queue_delays import first_delay
+from gpudesk.policy.records import Extras
 
 SHORTEST_MINUTES = 5
 START_ANEW = "Save your work, and start a new notebook when this one ends."
@@ -43,12 +44,17 @@ def extra_time(
     groups: Collection[str],
     nodes: Mapping[str, NodeDetails],
     demands: Mapping[str, Demand],
+    extras: Extras = Extras(),  # noqa: B008 - a tuple
 ) -> Extra:
     """As much of `wanted` as fits. Raises if that is next to nothing."""
     job = snapshot.jobs.get(job_id)
     if not job or job.uid != uid or not job.tag or (job.tag.hub, job.tag.kind) != (site.id, "notebook"):
         raise not_yours(job_id)
-    hours = _by_slurm(site, limits, user, groups, job) if site.slurm.has_own_accounts else _by_site(site, job)
+    hours = (
+        _by_slurm(site, limits, user, groups, job, extras)
+        if site.slurm.has_own_accounts
+        else _by_site(site, job, extras)
+    )
     if job.state != "RUNNING" or not (job.minutes and job.end and hours):
         raise Refusal(f"Job {job_id} is not running with a time limit.", "There is nothing to extend.")
     room = {f"A notebook of yours may run for {hours:g} hours at most.": int(hours * 60) - job.minutes}
@@ -78,16 +84,20 @@ def extra_time(
     return Extra(room[tightest], tightest) if room[tightest] < wanted else Extra(wanted, "")
 
 
-def _by_site(site: BaseSite, job: Job) -> float | None:
+def _by_site(site: BaseSite, job: Job, extras: Extras) -> float | None:
+    profile = job.account.removeprefix(site.names.exception_account(""))
+    if profile != job.account and profile not in extras.profiles:
+        raise NotAllowed("Your exception for this profile has ended.", "Save your work.")
     kind = gpu_qos(site).get(job.qos)
     rules = site.groups.get(site.names.group_behind(job.account))
     partition = site.partitions.get(job.partitions[0])
-    return (partition and partition.best_effort_hours) or (
-        kind.max_hours if kind else rules.max_hours if rules else None
-    )
+    usual = kind.max_hours if kind else rules.max_hours if rules else None
+    return (partition and partition.best_effort_hours) or (usual and max(usual, extras.max_hours))
 
 
-def _by_slurm(site: BaseSite, limits: Limits, user: str, groups: Collection[str], job: Job) -> float:
+def _by_slurm(
+    site: BaseSite, limits: Limits, user: str, groups: Collection[str], job: Job, extras: Extras
+) -> float:
     allowed, rules = limits_of_job(user, job, limits), site.groups.get(site.group_of(groups) or "")
     if limits.existing and limits.existing.may_hide_limits_of(user):
         raise NotAllowed("Slurm does not tell gpudesk your limits.", "Ask the administrator for more time.")
@@ -95,4 +105,5 @@ def _by_slurm(site: BaseSite, limits: Limits, user: str, groups: Collection[str]
         raise NotAllowed(
             "You could not start this notebook now, so it cannot be extended.", "Save your work."
         )
-    return min(rules.max_hours, allowed.minutes / 60) if allowed.minutes else rules.max_hours
+    hours = max(rules.max_hours, extras.max_hours)
+    return min(hours, allowed.minutes / 60) if allowed.minutes else hours

@@ -33,6 +33,7 @@ from gpudesk.policy.associations import (
 from gpudesk.policy.parent_account import lowered_budgets, resources, wanted_below_parent
 from gpudesk.policy.records import Records
 from gpudesk.runtime import accounts_ownership, former_defaults, gpu_hours
+from gpudesk.runtime.drift import Drift
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,14 @@ async def _sparing_running_jobs(
     return replace(wanted, members={**wanted.members, **spared})
 
 
-async def plan(site: BaseSite, slurm: Slurm, facts: Facts) -> list[list[str]]:
+async def plan(site: BaseSite, slurm: Slurm, facts: Facts, drift: Drift | None = None) -> list[list[str]]:
     if not site.slurm.makes_accounts:
         return []
     coordinator = account_of("worker") if site.slurm.parent_account else ""
-    return await asyncio.to_thread(accounting.plan, *await wanted_and_actual(site, slurm, facts), coordinator)
+    wanted, actual = await wanted_and_actual(site, slurm, facts)
+    if drift:
+        await asyncio.to_thread(drift.note, wanted, actual)
+    return await asyncio.to_thread(accounting.plan, wanted, actual, coordinator)
 
 
 async def would_be_shut_out(
@@ -173,15 +177,20 @@ async def admit_worker(site: BaseSite, slurm: Slurm, report: Callable[[list[str]
 
 
 async def apply(
-    site: BaseSite, slurm: Slurm, accounts: UnixAccounts, facts: Facts, report: Callable[[list[str]], None]
+    site: BaseSite,
+    slurm: Slurm,
+    accounts: UnixAccounts,
+    facts: Facts,
+    report: Callable[[list[str]], None],
+    drift: Drift | None = None,
 ) -> bool:
     """False if there was nothing to do. Every step stands alone, so the next run finishes an interrupted one."""
-    steps = await plan(site, slurm, facts)
+    steps = await plan(site, slurm, facts, drift)
     had_work = bool(steps)
     await _take(site, slurm, accounts, facts, steps, report)
     # Whose hours are used up follows from the limits that have just been set.
     if any("GrpTRESMins=" in word for step in steps for word in step):
-        await _take(site, slurm, accounts, facts, await plan(site, slurm, facts), report)
+        await _take(site, slurm, accounts, facts, await plan(site, slurm, facts, drift), report)
     return had_work
 
 

@@ -10,7 +10,7 @@ from gpudesk.adapters.storage.images import is_trusted
 from gpudesk.adapters.storage.requests import PUBLISHED
 from gpudesk.core.data_sets import DataSet
 from gpudesk.core.settings.site import BaseSite
-from gpudesk.policy.records import Course, Project, Records
+from gpudesk.policy.records import Course, Extras, Project, Records
 
 # What is not named stays on the hub's machine: accounts, the paths of secrets, and other services' addresses.
 PUBLIC: dict[str, Any] = {
@@ -36,6 +36,7 @@ class Published(BaseModel, frozen=True):
     projects: tuple[Project, ...] = ()
     courses: tuple[Course, ...] = ()
     grants: tuple[tuple[str, str, int], ...] = ()
+    exceptions: dict[str, Extras] = {}
     site: dict[str, Any] = {}
 
     @classmethod
@@ -51,11 +52,13 @@ class Published(BaseModel, frozen=True):
                 if c.is_open
             ),
             grants=tuple((*whose, gpus) for whose, gpus in records.grants.items()),
+            exceptions=dict(records.exceptions),
         )
 
     @property
     def records(self) -> Records:
-        return Records(self.projects, self.courses, {(user, pool): gpus for user, pool, gpus in self.grants})
+        grants = {(user, pool): gpus for user, pool, gpus in self.grants}
+        return Records(self.projects, self.courses, grants, exceptions=self.exceptions)
 
 
 def published(site: BaseSite) -> Published:

@@ -1,10 +1,11 @@
 """Keeps Slurm's accounting in step with the site file, FreeIPA's groups and the records."""
 
+import contextlib
 from collections.abc import Collection
 from dataclasses import replace
 
 from gpudesk.adapters.freeipa.connection import Unreachable
-from gpudesk.core.database import directory_cache
+from gpudesk.core.database import directory_cache, events
 from gpudesk.core.errors import Refusal
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.associations import Member
@@ -15,6 +16,7 @@ GROUPS_SECONDS = 20
 HOURS_SECONDS = 60
 # Slurm is asked only when something has changed, and this often to catch changes made by hand.
 DRIFT_SECONDS = 600
+MOST_NAMED = 5
 LATER = "gpudesk keeps trying. Once Slurm has taken it:"
 
 
@@ -41,6 +43,7 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
                     worker.unix_accounts,
                     facts,
                     lambda step: log.info("sacctmgr %s", " ".join(step)),
+                    worker.drift,
                 )
                 worker.failed_steps = ""
             except accounts_sync.StepsFailed as failure:
@@ -48,6 +51,21 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
                     log.warning("%s This is tried again.", failure.cause)
                 worker.failed_steps = failure.cause
             worker.applied = facts
+            if undone := worker.drift.finish(is_complete=not worker.failed_steps):
+                await _report(worker, undone)
+
+
+async def _report(worker: Worker, undone: list[str]) -> None:
+    more = f", and {len(undone) - MOST_NAMED} more" if len(undone) > MOST_NAMED else ""
+    text = (
+        f"gpudesk has undone what was changed in Slurm by hand: {'; '.join(undone[:MOST_NAMED])}{more}. "
+        "To give one person more, use the page Exceptions. For a group, change the site file."
+    )
+    log.warning("%s", text)
+    admins: Collection[str] = ()
+    with contextlib.suppress(Unreachable):
+        admins = await worker.people.groups_of_members(worker.site.admin_groups)
+    await worker.db(events.record, events.GPUDESK, "change undone", text, tell=admins)
 
 
 async def tell_slurm(worker: Worker, done: str) -> str:

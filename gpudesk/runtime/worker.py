@@ -17,12 +17,13 @@ from gpudesk.adapters.slurm.reader import reader_for
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.adapters.slurm.watcher import Watcher
 from gpudesk.core import database
-from gpudesk.core.errors import Refusal
+from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.feature_state import KeepsFeatureState
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.records import Records
 from gpudesk.runtime import accounts_sync
 from gpudesk.runtime.adapters import Adapters
+from gpudesk.runtime.drift import Drift
 from gpudesk.runtime.records import read_records
 from gpudesk.runtime.worker_client import Answer
 
@@ -39,6 +40,10 @@ class Actor(NamedTuple):
     is_admin: bool
     asked_at: float = 0
     """When the request came, which may be well before its turn."""
+
+    def require_admin(self) -> None:
+        if not self.is_admin:
+            raise NotAllowed("Only an admin may do this.", "Ask the administrator.")
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class Worker(KeepsFeatureState):
         """What Slurm's accounts were last brought to."""
         self.failed_steps = ""
         """What sacctmgr refused then."""
+        self.drift = Drift()
         self.gpu_minutes: Mapping[tuple[str, str], int] | None = None
         """As last counted below a parent account."""
         self._locks = WeakValueDictionary[str, asyncio.Lock]()

@@ -8,6 +8,7 @@ An answer may come in the place of either word.
 import asyncio
 import json
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -79,3 +80,11 @@ async def ask_worker(site: BaseSite, action: str, arguments: Mapping[str, Any], 
         return NO_ANSWER if without_answer is NO_ANSWER else WORKER_IS_DOWN
     finally:
         writer.close()
+
+
+def ask_or_exit(site: BaseSite, action: str, arguments: Mapping[str, Any]) -> Answer:
+    """For a command."""
+    answer = asyncio.run(ask_worker(site, action, arguments))
+    if answer.status != 200:
+        sys.exit(answer.message)
+    return answer

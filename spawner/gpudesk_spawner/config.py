@@ -7,7 +7,7 @@ from typing import Any
 
 from jupyterhub.utils import subdomain_hook_idna
 
-from gpudesk.app.pages import PORTAL, TEMPLATES, links
+from gpudesk.app.pages import PORTAL, TEMPLATES, Menu, menu, notices_in_words
 from gpudesk.app.pages.submissions import new_form_id
 from gpudesk.app.site import Site
 from gpudesk.core import deployment
@@ -26,6 +26,7 @@ from gpudesk_spawner.launch.invitations import colleagues_of
 from gpudesk_spawner.launch.manager import NotebookManager
 from gpudesk_spawner.launch.on_demand import is_gpu_server
 from gpudesk_spawner.launch.saved_state import saved_ending
+from gpudesk_spawner.pages.courses import what_is_due
 from gpudesk_spawner.pages.login import page_after_login
 from gpudesk_spawner.proxy.client import SeparateProxy
 from gpudesk_spawner.startup import extend_hub
@@ -92,9 +93,11 @@ def _configure_spawners(c: Any, manager: NotebookManager) -> None:
         from gpudesk_spawner.backends.kubernetes.backend import KubernetesBackend
         from gpudesk_spawner.backends.kubernetes.enrolment import PodEnrolment
         from gpudesk_spawner.backends.kubernetes.mixed_spawner import MixedSpawner
+        from gpudesk_spawner.backends.kubernetes.quota import PodsForSlurm
 
         clusters = {name: KubernetesBackend(manager, name) for name in names}
         backends += clusters.values()
+        manager.further_duties.append(PodsForSlurm(manager).duty())
         enrolments.append(PodEnrolment)
         hub.spawner_class = MixedSpawner
         c.MixedSpawner.clusters = c.PodSpawner.clusters = clusters
@@ -109,9 +112,9 @@ def _configure_spawners(c: Any, manager: NotebookManager) -> None:
 def _configure_pages(hub: Any, manager: NotebookManager) -> None:
     site = manager.site
 
-    def menu(user: Any) -> dict[str, str]:
+    def menu_of(user: Any) -> Menu:
         groups = {group.name for group in getattr(user, "groups", ())}
-        return links(site, user.name, groups, manager.records) if user else {}
+        return menu(site, user.name, groups, manager.records) if user else {}
 
     hub.template_paths = [str(Path(__file__).parent / "pages" / "templates"), str(TEMPLATES)]
     # JupyterHub calls each callable with the user, and passes the result on.
@@ -126,8 +129,15 @@ def _configure_pages(hub: Any, manager: NotebookManager) -> None:
         "is_gpu_server": lambda user: is_gpu_server,
         "saved_ending": lambda user: saved_ending,
         "unread_messages": lambda user: manager.unread_messages,
-        "gpudesk_links": menu,
+        "gpudesk_menu": menu_of,
+        "gpudesk_notices": lambda user: notices_in_words(site, manager.records, manager.clock.time()),
+        "look": site.pages,
+        "portal": PORTAL,
+        "waiting_server": deployment.WAITING_SERVER,
+        "what_is_due": lambda user: partial(what_is_due, manager),
     }
+    if site.pages.logo:
+        hub.logo_file = site.pages.logo
     hub.default_url = page_after_login
 
 

@@ -29,21 +29,28 @@ def reuse_tls_context() -> None:
     jupyterhub.user.make_ssl_context = functools.cache(make_ssl_context)
 
 
-def leave_servers_out(is_hidden: Callable[[str], bool]) -> None:
-    """Of the home page's list of named servers, and of the count that the limit is for."""
+def leave_servers_out(is_hidden: Callable[[str], bool], uncounted: str) -> None:
+    """Of the home page's list of named servers, and of the count that the limit is for.
+
+    The one called `uncounted` is the user's to start and stop, so it is listed while it is active.
+    """
     user_class = jupyterhub.user.User
     every = inspect.unwrap(user_class.all_spawners)
     check = inspect.unwrap(BaseHandler._check_named_server_request)
 
     @functools.wraps(every)
     def listed(user: Any, include_default: bool = True) -> Iterator[Any]:
-        return (spawner for spawner in every(user, include_default) if not is_hidden(spawner.name))
+        spawners = (spawner for spawner in every(user, include_default) if not is_hidden(spawner.name))
+        return (spawner for spawner in spawners if spawner.name != uncounted or spawner.server)
 
     @functools.wraps(check)
     async def checked(handler: Any, user: Any, name: str, title: str, check_limit: bool = True) -> None:
         if is_hidden(name) and name not in user.orm_spawners:
             raise web.HTTPError(400, "gpudesk keeps such names for itself. Choose another.")
-        shown = {key: row for key, row in user.orm_spawners.items() if not is_hidden(key)}
+        shown = {
+            key: row for key, row in user.orm_spawners.items() if not is_hidden(key) and key != uncounted
+        }
+        check_limit = check_limit and name != uncounted
         await check(handler, SimpleNamespace(name=user.name, orm_spawners=shown), name, title, check_limit)
 
     user_class.all_spawners, BaseHandler._check_named_server_request = listed, checked

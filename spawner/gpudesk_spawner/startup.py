@@ -8,6 +8,7 @@ from typing import Any
 from prometheus_client import REGISTRY
 
 from gpudesk.app.pages.submissions import Submissions
+from gpudesk.core.deployment import WAITING_SERVER
 from gpudesk.core.periodic import Duty, repeat
 from gpudesk.features.courses.lti.settings import PlatformSite
 from gpudesk_spawner import hub_internals
@@ -55,7 +56,7 @@ def extend_hub(
     REGISTRY.register(manager.metrics)
     manager.on_close.callback(REGISTRY.unregister, manager.metrics)
     hub_internals.define_token_flag()
-    hub_internals.leave_servers_out(on_demand.is_gpu_server)
+    hub_internals.leave_servers_out(on_demand.is_gpu_server, WAITING_SERVER)
     hub_internals.reuse_tls_context()
     manager.hub_tls = hub_internals.hub_tls(app)
     # Not in the configuration, where an administrator's own `tornado_settings` would replace them.

@@ -13,12 +13,12 @@ SUDO = "gpudesk-hub ALL=(ALL, !root) NOPASSWD:SETENV: /usr/bin/sbatch, /usr/bin/
 
 
 @contextmanager
-def batchspawner(hub, users, tuned=False):
+def batchspawner(hub, users, tuned=False, signs_in=False):
     trial = hub.trial
     unit = (
         inside("/etc/systemd/system/gpudesk-hub.service").read_text().replace("jupyterhub_config", "baseline")
     )
-    unit += f"[Service]\nX_ListensOn=:{HUB_PORT}\nEnvironment=TUNED={'1' * tuned}\n"
+    unit += f"[Service]\nX_ListensOn=:{HUB_PORT}\nEnvironment=TUNED={'1' * tuned}\nEnvironment=PAM={'1' * signs_in}\n"
     config = Path(__file__).with_name("batchspawner_config.py").read_text()
     trial.run("systemctl", "stop", *OWN_SERVICES)
     trial.run("sh", "-c", f"rm -rf {FOLDER}; mkdir {FOLDER}", user="gpudesk-hub")

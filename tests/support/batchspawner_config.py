@@ -26,6 +26,11 @@ c.SlurmSpawner.req_nprocs = "4"
 c.SlurmSpawner.req_memory = "24G"
 c.SlurmSpawner.req_runtime = "120"
 
+if os.environ.get("PAM"):
+    # JupyterHub's default, which asks FreeIPA through SSSD.
+    c.JupyterHub.authenticator_class = "pam"
+    c.Authenticator.allow_all = True
+
 if os.environ.get("TUNED"):
     c.SlurmSpawner.req_prologue = """cat >~/tuned.py <<END
 from gpudesk_notebook.server.quick_imports import import_jupyterlab, without_garbage_collection

@@ -15,6 +15,10 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 SCREENSHOTS = Path(__file__).parents[2] / "test-results"
 expect.set_options(timeout=45_000)
 AXE = "axe-core@4.11.0"
+WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"]
+OFF_THE_SCREEN = """() => [...document.querySelectorAll("main :is(.btn, .badge, td, input, select)")]
+  .filter((node) => node.checkVisibility() && node.getBoundingClientRect().right > innerWidth + 1)
+  .map((node) => node.outerHTML.slice(0, 80))"""
 
 
 def launch(playwright):
@@ -80,9 +84,12 @@ class Visitor:
     def screenshot(self, name):
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
 
-    def accessibility_violations(self, *within):
+    def accessibility_violations(self, *within, tags=None):
         self.page.evaluate(f"() => {{ const define = undefined; {axe_source()} }}")
-        found = self.page.evaluate("within => axe.run(within.length ? within : document)", list(within))
+        found = self.page.evaluate(
+            "([within, tags]) => axe.run(within.length ? within : document, tags ? { runOnly: tags } : {})",
+            [list(within), tags],
+        )
         return [(rule["id"], node["html"][:120]) for rule in found["violations"] for node in rule["nodes"]]
 
     def tab_to(self, locator):
@@ -111,19 +118,24 @@ class Visitor:
         return self.page.locator(".Toastify__toast", has_text=text)
 
 
-def look(person, name):
-    """In light on a desk, then in dark on a phone."""
-    page = person.page
-    for scheme, width in [("light", 1280), ("dark", 375)]:
+def faults_of(person, name):
+    """In dark on a phone, then in light on a desk. It leaves a screenshot of each."""
+    page, found = person.page, []
+    for scheme, width in [("dark", 390), ("light", 1280)]:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 800})
         expect(page.locator("html")).to_have_attribute("data-bs-theme", scheme)
         # Colours fade from one theme to the other, and axe must not measure them halfway.
         page.screenshot(path=SCREENSHOTS / f"{name}-{scheme}.png", full_page=True, animations="disabled")
-        assert person.accessibility_violations("main") == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-    page.emulate_media(color_scheme="light")
-    page.set_viewport_size({"width": 1280, "height": 800})
+        faults = [*person.accessibility_violations(tags=WCAG), *page.evaluate(OFF_THE_SCREEN)]
+        faults += ["too wide"] * (page.evaluate("document.documentElement.scrollWidth") > width)
+        found += [f"{name} at {width}: {fault}" for fault in faults]
+    return found
+
+
+def look(person, name):
+    faults = faults_of(person, name)
+    assert not faults, "\n".join(faults)
 
 
 SEND_THRICE = """async (button) => {

@@ -18,6 +18,8 @@ def lasting(status: NotebookStatus, now: float) -> dict[str, str]:
     found = {f"file-{number}": remark for number, remark in enumerate(status.remarks)}
     for kind, words in status.left_out.items():
         found[f"without-{kind}"] = f"The kernel died with {words}, and had to start without."
+    for one in status.me.get("notices", []) if status.me else []:
+        found[f"site-{one['id']}"] = one["text"]
     for name in status.missing_data:
         found[f"data-{name}"] = (
             f"The data set {name} has moved or is closed to you. Kernels now start without it."
@@ -71,6 +73,8 @@ def notices(status: NotebookStatus, now: float) -> list[Notice]:
     found += [_notice(f"warning-{each['id']}", each["text"]) for each in warnings]
     for key, text in lasting(status, now).items():
         button = ("reset-packages", "Reset my packages") if key == "without-packages" else ()
+        if key.startswith("site-"):
+            text = textwrap.shorten(text, 140, placeholder=" (more in the panel)")
         found.append({**_notice(key, text, *button), "save": False})
     for one in status.assignments.announcements(NEWS_SECONDS):
         text = textwrap.shorten(f"{one['course']}: {one['text']}", 130, placeholder=" (more in the panel)")

@@ -15,7 +15,7 @@ from gpudesk.adapters.slurm.watcher import CachedQuery
 from gpudesk.app.site import Site
 from gpudesk.core.errors import Unavailable
 from gpudesk.core.periods import DAY, Period
-from gpudesk.features.cluster.overview import nodes_now, queue_of
+from gpudesk.features.cluster.overview import NodeView, nodes_now, queue_of
 from gpudesk.features.usage import store as usage
 from gpudesk.features.usage.report import hours_in_words
 from gpudesk.features.usage.tally import Tally
@@ -25,7 +25,7 @@ from gpudesk_portal.context import Portal, log
 from gpudesk_portal.handler import SNAPSHOT_SECONDS
 from gpudesk_portal.page import Page, routes_of
 
-MOST_JOBS = 200
+MOST_JOBS, MOST_NODES = 200, 24
 DAYS_OF_USE = 7
 PATIENCE_SECONDS = 1
 
@@ -57,8 +57,18 @@ class ClusterPage(Page):
             """One's own are never cut off."""
             return [job for at, job in enumerate(jobs) if at < MOST_JOBS or owners[job.uid] == self.name]
 
+        def place(view: NodeView) -> tuple[bool, bool]:
+            return view.details.node.in_service, all(owners[job.uid] != self.name for job in view.jobs)
+
+        search = self.get_query_argument("node", "")
+        found = [view for view in nodes if search.lower() in view.details.node.name.lower()]
+        seats = [seat for view in nodes for seat in view.seats]
         return {
-            "nodes": nodes,
+            "nodes": sorted(found, key=place)[:MOST_NODES] if len(found) > MOST_NODES else found,
+            "node_count": len(nodes),
+            "search": search,
+            "free_gpus": sum(seat.state == "free" for seat in seats),
+            "all_gpus": sum(seat.gpus for seat in seats),
             "note": note or (HIDDEN if snapshot.hides_jobs else ""),
             "snapshot": snapshot,
             "details": details,

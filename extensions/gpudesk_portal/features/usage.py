@@ -8,10 +8,12 @@ from urllib.parse import urlencode
 from gpudesk.app.site import Site
 from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.periods import DAY, Period, read_period
+from gpudesk.core.wording import with_decimal_point
 from gpudesk.features.usage import costs
 from gpudesk.features.usage.report import EVERYONE, WEEKDAYS, Scope, hours_in_words, usage_csv, wait_in_words
 from gpudesk.features.usage.settings import UsageSite
 from gpudesk.features.usage.stored_report import bring_up_to_date, stored_report
+from gpudesk.policy.allowances import Allowance, allowances
 from gpudesk_portal.page import Page, routes_of
 
 # However many look, the worker is asked to read Slurm's accounting no more often than this.
@@ -35,6 +37,9 @@ class ReportPage(Page):
     def as_csv(self, figures: dict[str, Any]) -> str:
         raise NotImplementedError
 
+    def period_in_name(self, figures: dict[str, Any]) -> str:
+        return str(self.today)
+
     def choices(self) -> dict[str, Any]:
         """What the page's form needs, also after a refusal."""
         return {"given": self.given, "link": self._link, "hours": hours_in_words}
@@ -50,7 +55,8 @@ class ReportPage(Page):
             self.finish(facts["figures"])
         elif self.given("format") == "csv" and facts["figures"]:
             self.set_header("Content-Type", "text/csv; charset=utf-8")
-            self.set_header("Content-Disposition", f'attachment; filename="{self.section}-{self.today}.csv"')
+            name = f"{self.section}-{self.period_in_name(facts['figures'])}.csv"
+            self.set_header("Content-Disposition", f'attachment; filename="{name}"')
             self.finish(self.as_csv(facts["figures"]).encode("utf-8-sig"))
         else:
             self.draw(self.template, **self.choices(), **facts)
@@ -69,33 +75,44 @@ class UsagePage(ReportPage):
             **({"all": ("Everyone", EVERYONE)} if is_admin else {}),
             "me": ("Your own", Scope(user=self.name)),
             **{
+                f"group:{name}": (f"The group {name}", Scope(group=name))
+                for name in self.site.groups
+                if is_admin
+            },
+            **{
                 f"course:{course.name}": (f"{course.title} ({course.name})", Scope(course=course.name))
                 for course in self.records.courses
                 if is_admin or self.name in course.staff
             },
         } | self._person(is_admin)
 
+    @property
+    def _chosen(self) -> str:
+        return f"user:{self.given('user').lower()}" if self.given("user") else self.given("of")
+
     def _person(self, is_admin: bool) -> dict[str, tuple[str, Scope]]:
-        kind, _, name = self.given("of").partition(":")
+        kind, _, name = self._chosen.partition(":")
         is_open = kind == "user" and name and (is_admin or name == self.name)
-        return {self.given("of"): (name, Scope(user=name))} if is_open else {}
+        return {self._chosen: (name, Scope(user=name))} if is_open else {}
 
     def choices(self) -> dict[str, Any]:
         today = self.today
         return super().choices() | {
             "scopes": {key: label for key, (label, _) in self._scopes().items()},
+            "chosen": self._chosen,
             "today": today,
             "shortcuts": {f"{days} days": today - (days - 1) * DAY for days in (7, 30, 90, 365)},
         }
 
     async def facts(self) -> dict[str, Any]:
         scopes = self._scopes()
-        if (of := self.given("of") or next(iter(scopes))) not in scopes:
+        if (of := self._chosen or next(iter(scopes))) not in scopes:
             raise NotAllowed("This use is not open to you.", "Choose one from the list.")
         period = read_period(self.given("from"), self.given("to"), self.today)
         figures = await self.report(period, scopes[of][1])
         return {
             "figures": figures,
+            "allowances": await self._allowances() if figures["user"] == self.name else [],
             "as_of": figures["as_of"] and datetime.fromisoformat(figures["as_of"]).timestamp(),
             "is_by_day": period.is_by_day,
             "is_admin": self.site.is_admin(self.groups),
@@ -103,8 +120,15 @@ class UsagePage(ReportPage):
             "wait": wait_in_words,
         }
 
+    async def _allowances(self) -> list[Allowance]:
+        limits = await self.portal.watcher.limits.recent(FRESH_SECONDS, patience=2)
+        return allowances(self.site, self.name, self.groups, self.records, limits)
+
     def as_csv(self, figures: dict[str, Any]) -> str:
         return usage_csv(figures)
+
+    def period_in_name(self, figures: dict[str, Any]) -> str:
+        return f"{figures['from']}-to-{figures['to']}"
 
 
 class CostPage(ReportPage):
@@ -132,7 +156,7 @@ class CostPage(ReportPage):
         if not (text := self.given(name)):
             return None
         with contextlib.suppress(ValueError):
-            if lowest <= (number := float(text)) <= highest:
+            if lowest <= (number := float(str(with_decimal_point(text)))) <= highest:
                 return number
         raise Refusal(f"{text[:40]!r} will not do as {name}.", f"Give a number from {lowest} to {highest}.")
 

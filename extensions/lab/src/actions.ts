@@ -50,7 +50,11 @@ export class Actions {
         "Its variables are lost.",
         "Start fresh",
       ),
-      cancel: (target) => connection.send({ action: "cancel", target }),
+      cancel: async (target) => {
+        if (!(await confirm(`Cancel job ${target}?`, "It loses its place in the queue.", "Give it up")))
+          return;
+        connection.send({ action: "cancel", target });
+      },
       extend: () => connection.ask({ action: "extend" }, connection.outcome),
       "fetch-assignment": async (target) => {
         const outcome = await connection.ask({ action: "fetch-assignment", target }, connection.outcome);

@@ -155,10 +155,14 @@ def is_raised(name: str, new: str, old: str) -> bool:
     )
 
 
+def is_same(one: str, other: str) -> bool:
+    return set(one.split(",")) == set(other.split(","))
+
+
 def _changes(wanted: Settings, actual: Settings) -> Iterator[str]:
     for name, value in wanted.items():
         old = actual.get(name, "")
-        if set(value.split(",")) == set(old.split(",")):
+        if is_same(value, old):
             continue
         if "TRES" in name:
             # A resource that is left out keeps its old limit, and -1 lifts it.

@@ -49,6 +49,8 @@ class PastJob(NamedTuple):
     seconds: int
     gpus: int
     minutes: int | None
+    uid: int
+    end: int | None
 
 
 async def runs_between(slurm: Slurm, start: int, end: int, user: str | None = None) -> list[Allocation]:
@@ -86,10 +88,10 @@ def _kind_of(row: sacct.Row) -> str:
 
 async def past_jobs(slurm: Slurm, days: int) -> list[PastJob]:
     """Leaves out jobs that never started or held no whole GPU."""
-    columns = "Partition,Eligible,ElapsedRaw,TimelimitRaw,AllocTRES"
+    columns = "Partition,Eligible,ElapsedRaw,TimelimitRaw,AllocTRES,UID,End"
     query = sacct.Query(columns, "--allusers", f"--starttime=now-{days}days")
     return [
-        PastJob(row.partition, row.eligible, row.seconds, row.gpus, row.minutes)
+        PastJob(row.partition, row.eligible, row.seconds, row.gpus, row.minutes, row.uid, row.end)
         for row in await slurm.query(query.command, lambda output: list(query.read(output)), SACCT_SECONDS)
         if row.gpus and row.eligible is not None and row.seconds
     ]

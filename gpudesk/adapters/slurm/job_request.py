@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpudesk.adapters.slurm.tag import JOB_NAME, ON_DEMAND_NAME, Tag
+from gpudesk.core.durations import in_words
+from gpudesk.core.wording import count
 
 WARNING_SECONDS = 120
 # Not a login shell, which the user's own files could end. The job reads those in a shell apart.
@@ -42,6 +44,12 @@ class Resources(NamedTuple):
     """To the cloud, as it goes into the job's comment."""
     exclude: str = ""
     """Nodes, with commas."""
+
+    @property
+    def in_words(self) -> str:
+        gpus = "a share of a GPU, " if self.share else f"{count(self.gpus, 'GPU')}, " if self.gpus else ""
+        memory = f" and {self.memory_gb} GB" if self.memory_gb else ""
+        return f"{gpus}{count(self.cpus, 'CPU')}{memory} for {in_words(self.minutes * 60)}"
 
 
 class Startup(NamedTuple):

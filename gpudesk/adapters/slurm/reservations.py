@@ -80,3 +80,21 @@ async def delete(slurm: Slurm, name: str) -> None:
     """Slurm keeps one that has jobs, so those go first."""
     await slurm.run("scancel", "--quiet", f"--reservation={name}")
     await slurm.run("scontrol", "delete", f"ReservationName={name}")
+
+
+async def create_for_maintenance(slurm: Slurm, name: str, wanted: Reservation) -> None:
+    """It may overlap others, and keeps their jobs out too. Jobs that run go on."""
+    await slurm.run(
+        *("scontrol", "create", "reservation", f"ReservationName={name}", "Users=root"),
+        *(
+            f"Nodes={','.join(sorted(wanted.nodes))}",
+            f"StartTime=uts{wanted.start}",
+            f"EndTime=uts{wanted.end}",
+        ),
+        "Flags=MAINT,IGNORE_JOBS",
+    )
+
+
+async def delete_for_maintenance(slurm: Slurm, name: str) -> None:
+    """Fails while root has a job in it."""
+    await slurm.run("scontrol", "delete", f"ReservationName={name}")

@@ -10,6 +10,7 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.run_files import FINISHED, RUNS, Files, on_disk, written_at
 from gpudesk.adapters.slurm.run_request import OUT_OF_TIME, Run, out_of_time_file
+from gpudesk.adapters.slurm.sacct import Row
 from gpudesk.adapters.slurm.sweeps import Sweep
 from gpudesk.core import job_reports
 from gpudesk.core.errors import Refusal
@@ -44,6 +45,9 @@ class Summary(NamedTuple):
     submitted_at: float
     can_repeat: bool
     is_sweep: bool
+    options: str = ""
+    waited: int | None = None
+    """In seconds, once it has ended."""
 
     @property
     def has_ended(self) -> bool:
@@ -90,7 +94,11 @@ def summaries(home: Path, most_ended: int) -> list[Summary]:
 
 
 def _summaries(runs: list[Files], jobs: dict[str, list[Job]]) -> list[Summary]:
-    past, found = _history([files.job_id for files in runs if files.launch not in jobs]), []
+    rows, found = user_commands.past_runs([files.job_id for files in runs if files.launch not in jobs]), []
+    past, waits = (
+        _ended(rows),
+        {row.job_id: row.start - row.submit for row in rows if row.start and row.submit},
+    )
     for files in runs:
         own, request = jobs.get(files.launch, []), files.request()
         run = request.run if request else None
@@ -100,14 +108,17 @@ def _summaries(runs: list[Files], jobs: dict[str, list[Job]]) -> list[Summary]:
             job = as_it_ended(files, own[0] if own else past.get(files.job_id) or _by_its_own_word(files))
             state, code = in_words(job, run), None if job and not job.has_ended else exit_code(job)
         folder, _, command = home_files.head(files.note, NOTE_BYTES).partition("\n")
+        options = request.resources.in_words if request else ""
         about = (files.launch, written_at(files.note), bool(run), bool(run and run.tasks))
-        found.append(Summary(files.job_id, state, code, command, folder, *about))
+        found.append(
+            Summary(files.job_id, state, code, command, folder, *about, options, waits.get(files.job_id))
+        )
     return found
 
 
-def _history(job_ids: list[str]) -> dict[str, Job]:
+def _ended(rows: list[Row]) -> dict[str, Job]:
     """The last run of each, if that has ended."""
-    jobs = {row.job_id: row.as_job() for row in user_commands.past_runs(job_ids)}
+    jobs = {row.job_id: row.as_job() for row in rows}
     return {job_id: job for job_id, job in jobs.items() if job.has_ended}
 
 
@@ -178,7 +189,7 @@ def with_endings(reports: list[Report]) -> list[Report]:
     if not (open_ones := [report.job_id for report in reports if not report.ending]):
         return reports
     jobs = {job.id: job for job in user_commands.own_jobs()}
-    jobs |= _history([job_id for job_id in open_ones if job_id.isdigit() and job_id not in jobs])
+    jobs |= _ended(user_commands.past_runs([one for one in open_ones if one.isdigit() and one not in jobs]))
 
     def ending(report: Report) -> str:
         job = jobs.get(report.job_id)

@@ -70,7 +70,7 @@ def names_in_queue(*filters: str, seconds: int = TIMEOUT) -> dict[str, str]:
 
 def past_runs(job_ids: Collection[str]) -> list[sacct.Row]:
     """How each run of these jobs has ended. Empty if the accounting is silent or slow."""
-    query = sacct.Query("JobIDRaw,UID,State,ExitCode,JobName", f"--jobs={','.join(job_ids)}")
+    query = sacct.Query("JobIDRaw,UID,State,ExitCode,Submit,Start,JobName", f"--jobs={','.join(job_ids)}")
     try:
         return list(query.read(slurm(query.command, seconds=HISTORY_TIMEOUT))) if job_ids else []
     except Unanswered:

@@ -26,6 +26,7 @@ MODULES = (
         for name in (
             *("acl", "course_folders", "data_sets", "folders", "hand_ins", "helper", "homes", "images"),
             *(
+                "new_owner",
                 "orders",
                 "quotas",
                 "requests",

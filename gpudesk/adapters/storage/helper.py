@@ -15,6 +15,7 @@ from gpudesk.adapters.storage.course_folders import ensure_course_folder
 from gpudesk.adapters.storage.data_sets import ensure_data_folder, publish
 from gpudesk.adapters.storage.folders import Folder, shared_area
 from gpudesk.adapters.storage.homes import ensure_home, parent_of
+from gpudesk.adapters.storage.new_owner import give_to_new_owner
 from gpudesk.adapters.storage.orders import Order
 from gpudesk.adapters.storage.quotas import BY_SETTING, Quotas
 from gpudesk.adapters.storage.requests import (
@@ -25,6 +26,7 @@ from gpudesk.adapters.storage.requests import (
     CourseFolder,
     DataFolder,
     Home,
+    NewOwner,
     Probe,
     Request,
     Root,
@@ -96,6 +98,8 @@ class Helper(contextlib.ExitStack):
                 ensure_course_folder(request, courses)
         elif isinstance(request, DataFolder):
             ensure_data_folder(request, top, self._settings.site_folders)
+        elif isinstance(request, NewOwner):
+            give_to_new_owner(request, top)
         elif isinstance(request, Probe):
             self._probe(request, top)
         else:

@@ -67,6 +67,15 @@ class DataFolder(NamedTuple):
     """The helper on the hub's machine sets this for a folder outside the shared one, which it has seen to."""
 
 
+class NewOwner(NamedTuple):
+    name: str
+    root: str
+    """Either "homes" or "shared". """
+    path: str
+    old_uid: int
+    uid: int
+
+
 class Publication(NamedTuple):
     text: str
     name: str = "gpudesk's records"
@@ -81,7 +90,7 @@ class Probe(NamedTuple):
     name: str = "a test"
 
 
-Request = Home | TeamFolder | CourseFolder | DataFolder | Publication | Probe
+Request = Home | TeamFolder | CourseFolder | DataFolder | NewOwner | Publication | Probe
 
 
 class Root(NamedTuple):
@@ -105,7 +114,9 @@ class Settings(NamedTuple):
     def root_for(self, task: Request | str) -> Root:
         """Of a request, or of an action that has none."""
         is_home = (
-            isinstance(task, Home) or task == "usage" or (isinstance(task, Probe) and task.root == "homes")
+            isinstance(task, Home)
+            or task == "usage"
+            or (isinstance(task, Probe | NewOwner) and task.root == "homes")
         )
         return self.homes if is_home else self.shared
 

@@ -70,6 +70,7 @@
     }
     const fresh = reply.ok && page.getElementById("live");
     if (!fresh) return reply.status >= 500 ? "The server is not answering. This page keeps trying." : "Reload it.";
+    linkToHelp(fresh);
     const focused = document.activeElement;
     update(live, fresh);
     if (focused !== document.activeElement) focused.focus({ preventScroll: true });

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from gpudesk.core.database.tables import COPIES
 
-Kind = Literal["members", "contact", "notebook", "on-demand"]
+Kind = Literal["members", "contact", "notebook", "on-demand", "pods"]
 
 
 def read(connection: sa.Connection, kind: Kind) -> dict[str, Any]:

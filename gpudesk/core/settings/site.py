@@ -16,6 +16,7 @@ from gpudesk.core.settings.access import FreeIpa, Hub, SingleSignOn
 from gpudesk.core.settings.database import Database
 from gpudesk.core.settings.install import Install
 from gpudesk.core.settings.notebooks import Idle, Notebook, OnDemand
+from gpudesk.core.settings.pages import Pages
 from gpudesk.core.settings.values import (
     AbsolutePath,
     AccountName,
@@ -330,6 +331,8 @@ class BaseSite(Section):
     """The queue's order, and the period of GPU hours."""
     rules: Rules = Rules()
     """The site's own words on the rules page."""
+    pages: Pages = Pages()
+    """The pages' logo, colour and help address."""
     mail: Mail | None = None
     """The mail server. Without this table, no e-mail is sent."""
     storage: Storage = Storage()

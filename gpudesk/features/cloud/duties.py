@@ -8,7 +8,7 @@ from gpudesk.features.cloud import sent_jobs, store, waiting_jobs
 from gpudesk.features.cloud.instances import Instances
 from gpudesk.features.cloud.providers import provider_for
 from gpudesk.features.cloud.settings import CloudSite
-from gpudesk.features.cloud.wait_policy import PolicySummary, WaitPolicy
+from gpudesk.features.cloud.wait_policy import LENGTHS_SECONDS, PolicySummary, WaitPolicy
 from gpudesk.runtime.worker import Worker
 
 BUSY_SECONDS = 3
@@ -48,7 +48,11 @@ def duties(worker: Worker) -> list[Duty]:
         return []
     bursting = worker.state(Bursting)
     tidy = partial(worker.db, store.forget_decisions, worker.site.usage.keep_personal_days)
+    learn = Duty(
+        "read how long jobs ran", partial(bursting.policy.learn_lengths, worker.slurm), LENGTHS_SECONDS
+    )
     return [
+        *([learn] if bursting.burst.policy else []),
         Duty("follow the cloud nodes", bursting.round, BUSY_SECONDS),
         Duty("stop overdue instances", bursting.instances.stop_overdue, BUSY_SECONDS),
         Duty("count the instances", bursting.instances.find_strays, LIST_SECONDS),

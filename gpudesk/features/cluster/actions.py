@@ -7,7 +7,7 @@ from pydantic import Field
 from gpudesk.adapters.slurm import control
 from gpudesk.adapters.slurm.node_details import NodeDetails, node_details
 from gpudesk.core.database import events
-from gpudesk.core.errors import NotAllowed, Refusal
+from gpudesk.core.errors import Refusal
 from gpudesk.core.forms import Form, Title
 from gpudesk.features.cluster.overview import FAILED
 from gpudesk.runtime import hooks
@@ -46,7 +46,7 @@ async def resume(worker: Worker, actor: Actor, form: WhichNode) -> str:
 
 
 async def stop_job(worker: Worker, actor: Actor, form: WhichJob) -> str:
-    _require_admin(actor)
+    actor.require_admin()
     job = (await worker.snapshot()).jobs.get(form.job)
     if not job or job.has_ended:
         raise Refusal(f"There is no job {form.job} that runs or waits.", "It may just have ended.")
@@ -59,15 +59,10 @@ async def stop_job(worker: Worker, actor: Actor, form: WhichJob) -> str:
 
 async def _node(worker: Worker, actor: Actor, form: WhichNode) -> NodeDetails:
     """By its exact name, because scontrol would also take a list, or ALL."""
-    _require_admin(actor)
+    actor.require_admin()
     if not (details := (await node_details(worker.slurm)).get(form.node)):
         raise Refusal(f"Slurm has no node {form.node}.", "Reload the page.")
     return details
-
-
-def _require_admin(actor: Actor) -> None:
-    if not actor.is_admin:
-        raise NotAllowed("Only an admin may do this.", "Ask the administrator.")
 
 
 ACTIONS = {"drain": Action(drain), "resume": Action(resume), "stop-job": Action(stop_job)}

@@ -31,6 +31,8 @@ from gpudesk.runtime.worker_client import Answer
 OPEN_WITHIN_SECONDS = 30
 KEEP_DOWNLOADS_SECONDS = 3600
 
+RESETTABLE_SECONDS = 300
+
 
 class Whom(Which):
     student: str
@@ -122,6 +124,33 @@ async def reset_password(worker: Worker, actor: Actor, form: Whom) -> Answer:
 
     await worker.db(write)
     return Answer(200, f"The one-time password of {student.login} is:", password)
+
+
+class Resettable:
+    """A live page asks every few seconds, and FreeIPA takes as long for a class."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._found: dict[str, tuple[object, list[str]]] = {}
+
+    async def of(self, course: CourseRow) -> list[str]:
+        worker = self._worker
+        async with worker.lock(f"accounts of {course.name}"):
+            logins = [row.login for row in await worker.db(courses.students, course.name) if row.is_made_here]
+            groups_of = worker.applied.groups_of if worker.applied else {}
+            state = (
+                [(login, groups_of.get(login)) for login in logins],
+                worker.clock.time() // RESETTABLE_SECONDS,
+            )
+            if self._found.get(course.name, [None])[0] != state:
+                accounts = (await worker.provisioning.accounts(logins)).values()
+                alone = [one.name for one in accounts if await is_courses_alone(worker, course, one)]
+                self._found[course.name] = state, alone
+            return self._found[course.name][1]
+
+
+async def list_resettable(worker: Worker, actor: Actor, form: Which) -> Answer:
+    return Answer(200, "", await worker.state(Resettable).of(await own_course(worker, actor, form)))
 
 
 async def renew_passwords(worker: Worker, actor: Actor, form: Renewal) -> str:

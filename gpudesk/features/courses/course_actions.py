@@ -20,7 +20,9 @@ from gpudesk.core.wording import count
 from gpudesk.features.courses import repository
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.store import CourseRow
+from gpudesk.policy.choice import titles_of
 from gpudesk.policy.records import Lab
+from gpudesk.runtime.hand_over import HandOver, record, successor
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
@@ -97,10 +99,7 @@ async def add(
     if form.owner and not actor.is_admin:
         raise NotAllowed("You can create courses only for yourself.", "Leave the owner out.")
     (owner,) = await worker.accounts_of([form.owner.lower() or actor.name])
-    if not owner.groups & set(allowance(worker).instructors):
-        raise NotAllowed(
-            f"{owner.name} is not an instructor.", "The administrator can add them to such a group."
-        )
+    _require_instructor(worker, owner)
     existing = await worker.db(courses.every)
     if any(course.name == form.name and course.is_deleted for course in existing):
         raise Refusal(f"A deleted course still has the name {form.name}, for its folder.", "Choose another.")
@@ -156,6 +155,29 @@ async def change(worker: Worker, actor: Actor, form: Change) -> str | Answer:
     return " ".join(["The settings are saved.", *effects])
 
 
+async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
+    course = await worker.db(courses.get, form.name)
+    new = await successor(worker, actor, form, course.owner if course and not course.is_deleted else None)
+    assert course
+    _require_instructor(worker, new)
+    if new.name in await worker.db(courses.enrolled, course.name):
+        raise Refusal(f"{new.name} is a student in this course.", "Drop them from its roster first.")
+
+    def write(connection: Connection) -> str:
+        assistants = [name for name in course.assistants if name != new.name]
+        courses.revise(connection, course.name, owner=new.name, assistants=assistants)
+        return record(connection, actor, f"the course {course.name}", course.owner, new)
+
+    return await worker.db(write)
+
+
+def _require_instructor(worker: Worker, owner: Account) -> None:
+    if not owner.groups & set(allowance(worker).instructors):
+        raise NotAllowed(
+            f"{owner.name} is not an instructor.", "The administrator can add them to such a group."
+        )
+
+
 def _what_is_lost(worker: Worker, lost: list[Lab], form: Settings) -> str:
     times = [local(worker.site.zone, lab.start) for lab in lost]
     if len(times) > MOST_LABS_NAMED:
@@ -177,8 +199,8 @@ async def _checked(
     allowed = allowance(worker)
     if not form.profiles or set(form.profiles) - set(allowed.profiles):
         raise NotAllowed(
-            "A course needs one or more of the site's profiles for courses.",
-            f"Choose from: {', '.join(allowed.profiles)}.",
+            "A course needs one or more of the site's cards for courses.",
+            f"Choose from: {titles_of(worker.site, allowed.profiles)}.",
         )
     if not 1 <= form.gpu_hours <= allowed.max_gpu_hours:
         raise NotAllowed(

@@ -194,8 +194,10 @@ class Enrolment:
         # Whoever SSSD does not know yet gets their home at their first start.
         accounts = await self._worker.unix_accounts.known(wanted)
         groups = {n: site.group_of({*self._accounts[n].groups, self._students_group}) or "" for n in accounts}
+        records = await self._worker.records()
         homes = [
-            storage.Home.of(account, site.groups[groups[n]].storage_gb) for n, account in accounts.items()
+            storage.Home.of(account, records.rules_of(site, n, groups[n]).storage_gb)
+            for n, account in accounts.items()
         ]
         *of_homes, of_folder = await self._worker.storage.ensure([*homes, folder])
         self._flawed |= {

@@ -17,7 +17,7 @@ from gpudesk.core.wording import count
 from gpudesk.features.courses import lab_timetable
 from gpudesk.features.courses import store as courses
 from gpudesk.features.courses.course_actions import Which, own_course
-from gpudesk.policy.choice import EARLY_SECONDS
+from gpudesk.policy.choice import EARLY_SECONDS, titles_of
 from gpudesk.policy.records import Lab
 from gpudesk.runtime.slurm_accounts import reconcile_accounts
 from gpudesk.runtime.worker import Actor, Worker, log
@@ -59,9 +59,7 @@ async def _book(worker: Worker, actor: Actor, form: Booking, replaced: list[Lab]
         cause = "On this cluster gpudesk may not reserve nodes, so it cannot book labs."
         raise Refusal(cause, "Ask the cluster's administrators for a reservation.")
     if form.profile not in course.profiles or form.profile not in site.profiles:
-        raise Refusal(
-            f'The course has no profile "{form.profile[:40]}".', f"Choose from: {', '.join(course.profiles)}."
-        )
+        raise Refusal("The course has no such card.", f"Choose from: {titles_of(site, course.profiles)}.")
     today, last_day = (
         datetime.fromtimestamp(moment, site.zone).date() for moment in (worker.clock.time(), course.ends_at)
     )
@@ -84,10 +82,9 @@ async def _book(worker: Worker, actor: Actor, form: Booking, replaced: list[Lab]
             if lab.course == course.name and lab not in replaced
         ]
         for start, end in times:
-            if any(lab.start < end and start < lab.end for lab in booked):
-                raise Refusal(
-                    f"The course has a lab at {local(site.zone, start)} already.", "Cancel that one first."
-                )
+            if other := next((lab for lab in booked if lab.start < end and start < lab.end), None):
+                times_of = f"from {local(site.zone, other.start)} to {local(site.zone, other.end)[-5:]}"
+                raise Refusal(f"The course has a lab {times_of} already.", "Cancel that one first.")
         own = [(frozenset(lab.nodes), lab.start, lab.end) for lab in replaced]
         reserved = await worker.slurm.query(SHOW_RESERVATIONS, read_reservations)
         others = [one for one in reserved if (one.nodes, one.start, one.end) not in own]

@@ -11,6 +11,8 @@ from gpudesk.core.errors import NotAllowed, Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.policy.records import Lab
 
+LONGEST_NIGHT_HOURS = 12
+
 
 def meetings(
     site: BaseSite, first_day: date, last_day: date, start: time, end: time
@@ -20,6 +22,12 @@ def meetings(
         raise Refusal(f"A lab's times are those of {site.time_zone}.", "Give them without a zone.")
     if end == start:
         raise Refusal("The lab would end as it starts.", "Give two different times.")
+    # An earlier end means the next morning, unless no lab could be that long.
+    overnight = 24 + end.hour - start.hour + (end.minute - start.minute) / 60
+    if end < start and site.courses and overnight > min(LONGEST_NIGHT_HOURS, site.courses.max_lab_hours):
+        raise Refusal(
+            f"The lab would end at {end:%H:%M}, before it starts at {start:%H:%M}.", "Check From and To."
+        )
     for week in range((last_day - first_day).days // 7 + 1):
         day = first_day + timedelta(weeks=week)
         yield _moment(site, day, start), _moment(site, day + timedelta(days=end < start), end)

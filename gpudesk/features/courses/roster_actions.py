@@ -70,6 +70,8 @@ async def draft_of(
             [student.email for student in form.students if student.email]
         ),
     )
+    unknown = set(map(wished_login, form.students)) - directory.by_login.keys()
+    directory = directory._replace(local_logins=await worker.unix_accounts.local(unknown))
     entries, left_out = await asyncio.to_thread(
         compare, worker.site, form.students, directory, known, course.staff, form.flawed, form.only_add
     )

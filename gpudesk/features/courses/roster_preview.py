@@ -41,6 +41,8 @@ class Directory(NamedTuple):
     by_login: Mapping[str, Account]
     """Has the accounts of the course's students too."""
     by_email: Mapping[str, Sequence[Account]]
+    local_logins: Collection[str] = ()
+    """Of the system's accounts on the hub's machine."""
 
 
 def wished_login(student: Student) -> str:
@@ -190,6 +192,8 @@ class _Comparison:
             why_not = "There is no such account, and this site makes none for courses."
         elif login in self._directory.by_login:
             why_not = f"No account has this address, and the login {login} is taken. Add a column of logins."
+        elif login in self._directory.local_logins:
+            why_not = f"{login} is a system account's login. Give them another, in a column of logins."
         elif not is_login(login) or login.startswith(GROUP_PREFIXES):
             why_not = f'"{login}" cannot be a login. Add a column of logins.'
         entry = Entry("new", login, student.email, student.given_name or "", student.family_name or "")

@@ -223,6 +223,7 @@ def as_records(connection: sa.Connection) -> tuple[Course, ...]:
             environment=row.environment["folder"] if row.environment else "",
             environment_image=row.environment["image"] if row.environment else "",
             is_material_private=bool(row.repository),
+            is_deleted=row.is_deleted,
         )
         for row in rows
     )

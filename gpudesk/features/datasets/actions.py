@@ -1,4 +1,4 @@
-"""Registers and withdraws data sets."""
+"""Registers, changes, hands over and withdraws data sets."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from sqlalchemy import Connection
 
+from gpudesk.adapters.storage.requests import NewOwner
 from gpudesk.core.data_sets import PATH_PATTERN, DataSet
 from gpudesk.core.database import events
 from gpudesk.core.errors import NotAllowed, Refusal
@@ -14,6 +15,7 @@ from gpudesk.core.forms import Form, Names, PlainName, Words
 from gpudesk.features.datasets import store as data_sets
 from gpudesk.features.datasets.duties import SECONDS, DataSetReconciler
 from gpudesk.features.datasets.permissions import groups_to_share_with
+from gpudesk.runtime.hand_over import HandOver, record, successor
 from gpudesk.runtime.worker import Action, Actor, Worker
 
 MAX_PER_OWNER = 50
@@ -33,7 +35,7 @@ class New(Which):
     folder: Annotated[str, Field(max_length=500), AfterValidator(_folder)]
     description: Words
     kind: Annotated[str, Field(pattern=r"^([a-z0-9][a-z0-9_.-]{0,39})?$")] = ""
-    groups: Names
+    groups: Annotated[Names, Field(title="Readers")]
     on_premises: bool = False
 
 
@@ -44,7 +46,9 @@ async def register(worker: Worker, actor: Actor, form: New) -> str:
     if not allowed or not (person := await worker.people.get(actor.name, max_age=SECONDS)):
         raise NotAllowed("You may not register data sets.", "Ask an instructor or the administrator.")
     if not form.groups or not set(form.groups) <= allowed.keys():
-        raise NotAllowed("You cannot share with these groups.", f"Choose from: {', '.join(allowed)}.")
+        raise NotAllowed(
+            "You cannot share with these readers.", f"Choose from: {', '.join(allowed.values())}."
+        )
     new = DataSet(
         form.name,
         form.folder,
@@ -96,7 +100,29 @@ async def withdraw(worker: Worker, actor: Actor, form: Which) -> str:
     return f"The data set {form.name} is withdrawn. Its files stay in {found.path}, closed to all but their owner."
 
 
+async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
+    found = next((one for one in await worker.db(data_sets.read) if one.name == form.name), None)
+    new, reconciler = (
+        await successor(worker, actor, form, found.owner if found else None),
+        worker.state(DataSetReconciler),
+    )
+    assert found
+
+    def write(connection: Connection) -> str:
+        data_sets.save(connection, found._replace(owner=new.name, owner_uid=new.uid))
+        return record(connection, actor, f"the data set {found.name}", found.owner, new)
+
+    async with reconciler.lock:
+        request = NewOwner(found.name, "shared", found.path, found.owner_uid, new.uid)
+        if problem := (await worker.storage.ensure([request]))[0]:
+            raise Refusal("The data set is not handed over.", problem)
+        done = await worker.db(write)
+    await reconciler.reconcile()
+    return done
+
+
 ACTIONS = {
+    "hand-over-data-set": Action(hand_over, ("data set {name}",)),
     "register-data-set": Action(register, ("data set {name}",)),
     "withdraw-data-set": Action(withdraw, ("data set {name}",)),
 }

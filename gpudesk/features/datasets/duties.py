@@ -54,7 +54,7 @@ class DataSetReconciler:
             checked = [one._replace(problem=await self._problem_of(one, records)) for one in wanted]
             now = Published.of(site, checked, records)
             # A site need not have a shared folder.
-            is_needed = any((now.data_sets, now.projects, now.courses, now.grants))
+            is_needed = any((now.data_sets, now.projects, now.courses, now.grants, now.exceptions))
             if now != before and (is_needed or await read_shared(os.path.isdir, site.storage.shared)):
                 await self._require(Publication(now.model_dump_json()))
 

@@ -1,10 +1,16 @@
-"""Makes a home at its owner's first start, and tells the portal how full the homes are."""
+"""Makes a home at its owner's first start, hands a leaver's over, and tells the portal how full the homes are."""
 
 import asyncio
+import os
+from pathlib import Path
 
 from gpudesk.adapters import storage
-from gpudesk.core.errors import NotAllowed, Unavailable
+from gpudesk.adapters.storage.requests import NewOwner
+from gpudesk.core.errors import NotAllowed, Refusal, Unavailable
 from gpudesk.core.forms import Form
+from gpudesk.core.shared_folder import read_shared
+from gpudesk.policy.records import NO_RECORDS
+from gpudesk.runtime.hand_over import HandOver, record, successor
 from gpudesk.runtime.worker import Action, Actor, Worker, log
 from gpudesk.runtime.worker_client import Answer
 
@@ -32,7 +38,9 @@ async def make_home(worker: Worker, actor: Actor, form: Form) -> Answer:
         raise NotAllowed("You are in no group that may start a notebook.", "Ask the administrator.")
     if not (account := (await worker.unix_accounts.known([actor.name])).get(actor.name)):
         raise Unavailable("This machine cannot look your account up.", "Tell the administrator.")
-    home = storage.Home.of(account, worker.site.groups[group].storage_gb)
+    # It works without the database too.
+    records = worker.applied.records if worker.applied else NO_RECORDS
+    home = storage.Home.of(account, records.rules_of(worker.site, actor.name, group).storage_gb)
     if problem := await worker.state(NewHomes).make(home):
         return Answer(503, problem)
     log.info("Made the home folder %s", account.pw_dir)
@@ -43,7 +51,23 @@ async def home_usage(worker: Worker, actor: Actor, form: Form) -> Answer:
     return Answer(200, "", await worker.storage.usage())
 
 
+async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
+    new = await successor(worker, actor, form, form.name)
+    account = (await worker.unix_accounts.known([form.name])).get(form.name)
+    path = account.pw_dir if account else str(Path(worker.site.storage.homes, Path(form.name).name))
+    try:
+        uid = (await read_shared(os.lstat, path)).st_uid
+    except OSError as error:
+        raise Refusal(f"Cannot look at {path}: {error.strerror}.", "Reload the page.") from None
+    if (owner := await worker.unix_accounts.name_of(uid)) not in (form.name, str(uid)):
+        raise Refusal(f"{path} belongs to {owner}.", "Nothing was changed.")
+    if problem := (await worker.storage.ensure([NewOwner(form.name, "homes", path, uid, new.uid)]))[0]:
+        raise Refusal("The home is not handed over.", problem)
+    return await worker.db(record, actor, f"the home folder {path}", form.name, new)
+
+
 ACTIONS = {
+    "hand-over-home": Action(hand_over, ("home {name}",)),
     "make-home": Action(make_home, writes=False),
     "home-usage": Action(home_usage, asked_by="services", writes=False),
 }

@@ -16,7 +16,7 @@ class Quotas:
         if applied:
             groups = {user: site.group_of(own) for user, own in applied.groups_of.items()}
             await self._folders.reconcile(
-                {user: site.groups[g].storage_gb for user, g in groups.items() if g}
+                {user: applied.records.rules_of(site, user, g).storage_gb for user, g in groups.items() if g}
             )
 
     async def _ensure(self, quotas: dict[str, int | None]) -> dict[str, str | None]:

@@ -6,5 +6,7 @@ FEATURE = Feature(
     __name__,
     settings=".settings:KubernetesSite",
     site_commands=".cli:app",
+    actions=".actions:ACTIONS",
+    records=".shared_limits:add_records",
     checks=".checks:checks",
 )

@@ -9,6 +9,7 @@ from gpudesk.core.settings.site import Group, Profile
 from gpudesk.features.kubernetes.settings import KubernetesSite, PodProfile
 from gpudesk.policy.availability import Availability
 from gpudesk.policy.offers import Offer
+from gpudesk.policy.records import NO_RECORDS, Records
 
 NO_NODE = "None of its nodes is in service. It starts once one is back."
 
@@ -25,18 +26,21 @@ class PodOffer(Offer):
         return list(self.pod_images)
 
 
-def pod_offers(site: KubernetesSite, groups: Collection[str]) -> dict[str, PodOffer]:
+def pod_offers(
+    site: KubernetesSite, groups: Collection[str], records: Records = NO_RECORDS, user: str = ""
+) -> dict[str, PodOffer]:
     group = site.group_of(groups)
     return {
-        name: _offer(site, group, cluster_name, name, profile)
+        name: _offer(site, group, records.rules_of(site, user, group), cluster_name, name, profile)
         for cluster_name, cluster in site.kubernetes.items()
         for name, profile in cluster.profiles.items()
         if group and group in profile.groups
     }
 
 
-def _offer(site: KubernetesSite, group: str, cluster: str, name: str, pod: PodProfile) -> PodOffer:
-    rules = site.groups[group]
+def _offer(
+    site: KubernetesSite, group: str, rules: Group, cluster: str, name: str, pod: PodProfile
+) -> PodOffer:
     caps = {"cpus": rules.cpus_per_gpu, "memory_gb": rules.memory_gb_per_gpu} if pod.gpu else {}
     capped = {key: min(getattr(pod, key), cap) for key, cap in caps.items() if cap}
     shared_keys = pod.model_dump(include=set(Profile.model_fields))
@@ -56,15 +60,18 @@ def _offer(site: KubernetesSite, group: str, cluster: str, name: str, pod: PodPr
     )
 
 
-def over_limit(rules: Group, held: Sequence[int], gpus: int) -> NotAllowed | None:
+def over_limit(rules: Group, held: Sequence[int], gpus: int, in_slurm: float = 0) -> NotAllowed | None:
     """`held` has the GPUs of each of the person's pods, waiting ones too: those start without being asked again."""
     stop = "Stop a notebook there first."
     if gpus and rules.max_gpu_jobs and sum(map(bool, held)) >= rules.max_gpu_jobs:
         count = f"{rules.max_gpu_jobs} GPU notebook{'s' * (rules.max_gpu_jobs > 1)}"
         return NotAllowed(f"Your group may have {count} on Kubernetes at a time.", stop)
-    if gpus and rules.max_gpus and sum(held) + gpus > rules.max_gpus:
+    if gpus and rules.max_gpus and sum(held) + in_slurm + gpus > rules.max_gpus:
         count = f"{rules.max_gpus} GPU{'s' * (rules.max_gpus > 1)}"
-        return NotAllowed(f"Your group may hold {count} on Kubernetes, and you have {sum(held)}.", stop)
+        has = f"{sum(held)} on Kubernetes and {in_slurm:g} in Slurm"
+        return NotAllowed(
+            f"You may hold {count} at a time, and you have {has}.", "Stop a notebook or a job first."
+        )
     return None
 
 

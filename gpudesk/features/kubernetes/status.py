@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from gpudesk.adapters.kubernetes.snapshot import GPU, USER, Pod, Snapshot
 from gpudesk.core.status import ClusterStatus, JobStatus, unknown_quota
 from gpudesk.features.kubernetes.settings import KubernetesSite
+from gpudesk.features.kubernetes.shared_limits import InSlurm
+from gpudesk.policy.records import NO_RECORDS, Records
 from gpudesk.policy.status import timestamp
 
 # The scheduler names a cause for every node, also for those that the pod does not want. The likeliest comes first.
@@ -34,6 +36,8 @@ def status_of(
     groups: Collection[str],
     snapshots: Mapping[str, Snapshot | None],
     minutes_used: int | None,
+    slurm: InSlurm = InSlurm(),  # noqa: B008 - a tuple
+    records: Records = NO_RECORDS,
 ) -> ClusterStatus:
     seen = {cluster: snapshot for cluster, snapshot in snapshots.items() if snapshot}
     jobs = [
@@ -43,13 +47,17 @@ def status_of(
         if pod.notes.get(USER) == user and not (pod.has_ended or pod.is_deleted)
     ]
     quota = unknown_quota()
-    if rules := site.groups.get(site.group_of(groups) or ""):
+    if group := site.group_of(groups):
+        rules = records.rules_of(site, user, group)
         quota["max_hours"] = rules.max_hours
         if len(seen) == len(snapshots):
-            quota["gpus"] = {"used": sum(job["gpus"] for job in jobs), "limit": rules.max_gpus}
+            quota["gpus"] = {"used": sum(job["gpus"] for job in jobs) + slurm.gpus, "limit": rules.max_gpus}
             quota["gpu_jobs"] = {"used": sum(bool(job["gpus"]) for job in jobs), "limit": rules.max_gpu_jobs}
         if minutes_used is not None:
-            quota["gpu_hours"] = {"used": round(minutes_used / 60, 1), "limit": rules.gpu_hours}
+            quota["gpu_hours"] = {
+                "used": round((minutes_used + slurm.minutes_used) / 60, 1),
+                "limit": rules.gpu_hours,
+            }
     as_of = timestamp(min((snapshot.asked_at for snapshot in seen.values()), default=None))
     return {"quota": quota, "jobs": jobs, "as_of": as_of, "notice": None}
 

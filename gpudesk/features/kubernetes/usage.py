@@ -1,6 +1,7 @@
 """The GPU time of pods, for the usage reports and the group's GPU hours. Kubernetes forgets a pod that is gone."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection
 
 from sqlalchemy import Connection
@@ -44,8 +45,15 @@ def book(connection: Connection, cluster: str, uses: Collection[Use], now: float
             outside_use.close(connection, SOURCE, use.key, now)
 
 
+def minutes_by_user(
+    connection: Connection, site: BaseSite, now: float, user: str | None = None
+) -> dict[str, float]:
+    """GPU minutes in this period, on all of the site's clusters. 0 for anyone else."""
+    start, minutes = period_start(site.scheduling.period, now, site.zone), defaultdict[str, float](float)
+    for use in (use for use in outside_use.between(connection, start, now, user) if use.source == SOURCE):
+        minutes[use.user] += use.gpus * (min(use.end, now) - max(use.start, start)) / 60
+    return minutes
+
+
 def minutes_used(connection: Connection, site: BaseSite, user: str, now: float) -> int:
-    """GPU minutes in this period, on all of the site's clusters."""
-    start = period_start(site.scheduling.period, now, site.zone)
-    uses = (use for use in outside_use.between(connection, start, now, user) if use.source == SOURCE)
-    return math.floor(sum(use.gpus * (min(use.end, now) - max(use.start, start)) for use in uses) / 60)
+    return math.floor(minutes_by_user(connection, site, now, user)[user])

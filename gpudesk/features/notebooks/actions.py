@@ -60,6 +60,7 @@ async def extend(worker: Worker, actor: Actor, form: Extension) -> str:
             groups,
             nodes,
             wants,
+            (await worker.records()).extras_of(user),
         )
         job, minutes = snapshot.jobs[form.job_id], extra.minutes
         for pay in hooks.PAY_EXTENSION.of(worker.site):

@@ -19,6 +19,7 @@ from gpudesk.core.quota_text import quota_labels, quota_text
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.status import Status
 from gpudesk.policy.status import status_of
+from gpudesk.runtime.published import published
 
 app = typer.Typer()
 
@@ -65,7 +66,7 @@ async def _ask_slurm(site: BaseSite) -> Status:
     if watcher.snapshot.problem:
         raise watcher.snapshot.problem
     me, groups = me_and_my_groups()
-    return status_of(site, me.pw_name, me.pw_uid, groups, snapshot, limits)
+    return status_of(site, me.pw_name, me.pw_uid, groups, snapshot, limits, published(site).records)
 
 
 def _local(timestamp: str | None) -> str:

@@ -75,6 +75,7 @@ def decide(connection: Connection, number: int, actor: str, is_yes: bool, commen
             "Nobody decides their own request.", "Wait for another approver, or an administrator."
         )
     loan.change_state("waiting" if is_yes else "denied", database.now(connection))
+    loan.note = f"{actor}: {comment}" if comment and not is_yes else ""
     verb = "approved" if is_yes else "denied"
     state.notify(f"loan {verb}", f"{actor} {verb} {loan}. {comment}".strip(), [loan.user])
     store.save(connection, before, state, actor)

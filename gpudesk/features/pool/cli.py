@@ -1,6 +1,5 @@
 """`gpudesk pool`"""
 
-import asyncio
 import json
 import sys
 import time
@@ -10,7 +9,7 @@ import typer
 
 from gpudesk.core.cli_options import SiteOption, print_table, site_of
 from gpudesk.features.pool.settings import PoolSite, pool_of
-from gpudesk.runtime.worker_client import ask_worker
+from gpudesk.runtime.worker_client import ask_or_exit
 
 app = typer.Typer(
     help="Borrow GPUs for a server of your own, where the site has a pool.", no_args_is_help=True
@@ -67,10 +66,7 @@ def give_back(
 
 def _ask(site: PoolSite, action: str, **fields: object) -> Any:
     pool_of(site)  # Says that the site has no pool, also where no worker runs.
-    answer = asyncio.run(ask_worker(site, action, fields))
-    if answer.status != 200:
-        sys.exit(answer.message)
-    return answer.result
+    return ask_or_exit(site, action, fields).result
 
 
 def _follow(site: PoolSite, number: int) -> None:

@@ -87,4 +87,6 @@ def _loan_detail(site: BaseSite, state: PoolState, loan: Loan, place: int | None
         return f"Place {place} in line. {loan.note}" if loan.note else "Its GPUs are being attached."
     if loan.state == "lent":
         return f"{', '.join(gpu.name for gpu in state.gpus_of(loan))} until {local(site.zone, loan.ends_at)}."
+    if loan.state == "denied":
+        return f"At {local(site.zone, loan.since)}. {loan.note}".strip()
     return "Its GPUs are being detached." if state.gpus_of(loan) else f"At {local(site.zone, loan.since)}."

@@ -11,6 +11,7 @@ from gpudesk.core.forms import Form, Names, PlainName, Title
 from gpudesk.features.projects import store
 from gpudesk.features.projects.duties import LOCK, ensure_team_folder
 from gpudesk.policy.records import Project
+from gpudesk.runtime.hand_over import HandOver, record, successor
 from gpudesk.runtime.slurm_accounts import tell_slurm
 from gpudesk.runtime.worker import Action, Actor, Worker
 
@@ -57,7 +58,10 @@ async def add_members(worker: Worker, actor: Actor, form: Members) -> str:
     members = await _known(worker, form.members)
     if not members:
         raise Refusal("You named nobody.", "Type their logins or e-mail addresses.")
-    return await _change_members(worker, actor, project, add=members, remove=[])
+    present = await worker.provisioning.members(names.project_group(form.name))
+    if not (joining := [name for name in members if name not in present]):
+        return f"Already in the project: {', '.join(members)}. Nothing has changed."
+    return await _change_members(worker, actor, project, add=joining, remove=[])
 
 
 async def remove_members(worker: Worker, actor: Actor, form: Members) -> str:
@@ -77,7 +81,7 @@ async def close(worker: Worker, actor: Actor, form: Which) -> str:
     members = await worker.provisioning.members(names.project_group(form.name))
 
     def write(connection: Connection) -> None:
-        store.close(connection, form.name)
+        store.change(connection, form.name, is_open=False)
         text = f"{actor.name} closed the project {form.name}. Its members can still read its team folder."
         events.record(connection, actor.name, "project closed", text, tell=members)
 
@@ -85,6 +89,24 @@ async def close(worker: Worker, actor: Actor, form: Which) -> str:
     problem = await _folder_problem(worker, replace(project, is_open=False))
     files = problem or "Its files are kept, and only its owner can change them."
     return await tell_slurm(worker, f"The project {form.name} takes no more jobs. {files}")
+
+
+async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
+    project = next((p for p in (await worker.records()).projects if p.name == form.name), None)
+    new = await successor(worker, actor, form, project.owner if project else None)
+    assert project
+    if problems := await worker.provisioning.change_members(
+        names.project_group(project.name), [new.name], []
+    ):
+        raise Refusal(f"{new.name} cannot join the project.", problems[new.name])
+
+    def write(connection: Connection) -> str:
+        store.change(connection, project.name, owner=new.name)
+        return record(connection, actor, f"the project {project.name}", project.owner, new)
+
+    done = await worker.db(write)
+    problem = await _folder_problem(worker, replace(project, owner=new.name))
+    return await tell_slurm(worker, f"{done} {problem or ''}".strip())
 
 
 async def _folder_problem(worker: Worker, project: Project) -> str | None:
@@ -139,5 +161,6 @@ ACTIONS = {
     "create-project": Action(create, (LOCK, "new project")),
     "add-members": Action(add_members, (LOCK,)),
     "remove-members": Action(remove_members, (LOCK,)),
+    "hand-over-project": Action(hand_over, (LOCK,)),
     "close-project": Action(close, (LOCK,)),
 }

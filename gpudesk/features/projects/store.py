@@ -12,8 +12,8 @@ def add(connection: sa.Connection, project: Project) -> None:
     connection.execute(PROJECTS.insert().values(asdict(project)))
 
 
-def close(connection: sa.Connection, name: str) -> None:
-    connection.execute(PROJECTS.update().where(PROJECTS.c.name == name).values(is_open=False))
+def change(connection: sa.Connection, name: str, /, **values: object) -> None:
+    connection.execute(PROJECTS.update().where(PROJECTS.c.name == name).values(**values))
 
 
 def add_records(connection: sa.Connection, records: Records) -> Records:

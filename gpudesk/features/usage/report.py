@@ -26,11 +26,16 @@ FIGURES = [
 class Scope(NamedTuple):
     user: str | None = None
     course: str | None = None
+    group: str | None = None
     names: SlurmNames = SlurmNames()
 
     @property
     def account(self) -> str | None:
-        return self.course and self.names.course_account(self.course)
+        return (
+            self.names.account_of(self.group)
+            if self.group
+            else self.course and self.names.course_account(self.course)
+        )
 
 
 EVERYONE = Scope()
@@ -129,6 +134,8 @@ def _names_of(names: SlurmNames, key: TallyKey) -> dict[str, str]:
     parent, _, name = key.account.rpartition(".")
     if kind := {names.courses: "course", names.projects: "project"}.get(parent):
         return found | {"group": f"({kind}s)", kind: name}
+    if key.account.startswith(names.exception_account("")):
+        return found | {"group": "(exceptions)"}
     return found | {"group": key.account.removeprefix(names.account_of("")) or "(no account)"}
 
 

@@ -142,6 +142,7 @@ class NotebookSpawnerMixin(SpawnerMixin):
                 catalogue = await manager.storage_catalogue(SLOW_STORAGE_SECONDS)
                 choice, image, data = await self._choose_from(catalogue, person, limits)
         except Refusal as refusal:
+            manager.start_log.note_refusal(user, self.user_options, refusal)
             raise SpawnRefused(endings.refused(refusal), refusal.status) from None
         tag = new_tag(manager.site.id)
         profile = choice.on_behalf_of or choice.offer.name
@@ -156,6 +157,7 @@ class NotebookSpawnerMixin(SpawnerMixin):
         # Saved before it is submitted, so that a hub killed meanwhile finds the job again by its tag.
         self._save()
         manager.track(self.notebook)
+        manager.start_log.note(self.notebook)
         self._submit(self.notebook, may_exist=False)
         return await self._until_running()
 
@@ -220,6 +222,7 @@ class NotebookSpawnerMixin(SpawnerMixin):
 
     def _on_change(self, notebook: Notebook, before: State) -> None:
         self.manager.track(notebook)
+        self.manager.start_log.note(notebook)
         if notebook is not self.notebook:
             return
         state = notebook.state

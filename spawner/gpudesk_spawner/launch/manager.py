@@ -27,6 +27,7 @@ from gpudesk.runtime.published import published
 from gpudesk.runtime.records import read_records
 from gpudesk_spawner.launch.metrics import NotebookMetrics
 from gpudesk_spawner.launch.notebook import Notebook
+from gpudesk_spawner.launch.start_log import StartLog
 from gpudesk_spawner.launch.tasks import BackgroundTasks, Broadcast
 
 RECORDS_SECONDS = 15
@@ -69,6 +70,8 @@ class NotebookManager(NeverCopied):
         self.records = NO_RECORDS
         self.notebooks: set[Notebook] = set()
         self.metrics = NotebookMetrics(self.notebooks, self.watcher)
+        self.start_log = StartLog(site, self.engine, self.clock)
+        self.further_duties: list[Duty] = []
         self.hub_tls: SSLContext | None = None
         self.polled = Broadcast()
         """Sent when a back end has been asked again, whether or not it answered."""
@@ -83,11 +86,15 @@ class NotebookManager(NeverCopied):
             Duty("check FreeIPA", lambda: health.check(self.site, "hub", self.people), health.SECONDS),
             # Also without a change, in case the database has been away or been replaced.
             Duty("save the notebooks' jobs", self._save_jobs, SAVE_JOBS_SECONDS, self.new_change_event()),
+            *self.start_log.duties(),
+            *self.further_duties,
         ]
 
     async def close(self) -> None:
         """Ends the manager's tasks and listeners. The notebooks go on, for the next hub to restore."""
         await self.tasks.cancel_all()
+        with contextlib.suppress(Unavailable):
+            await self.start_log.save()
         await self.on_close.aclose()
         self.engine.dispose()
 

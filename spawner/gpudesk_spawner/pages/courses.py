@@ -1,14 +1,42 @@
-"""A student's side of a course: its link, and the invitation to its staff."""
+"""A student's side of a course: what is due, its link, and the invitation to its staff."""
+
+import contextlib
+from typing import Any
 
 from jupyterhub import orm
+from sqlalchemy import Connection
 from tornado import web
 from tornado.httputil import url_concat
 
+from gpudesk.core import database
+from gpudesk.core.durations import local
+from gpudesk.core.errors import Unavailable
 from gpudesk.features.courses import repository
+from gpudesk.features.courses.assignments import store
 from gpudesk_spawner.error_page import as_error_page
 from gpudesk_spawner.launch.invitations import end_invitations, present_staff
-from gpudesk_spawner.launch.manager import GROUPS_SECONDS
+from gpudesk_spawner.launch.manager import GROUPS_SECONDS, NotebookManager
 from gpudesk_spawner.pages.base import HubPage
+
+MOST_DUE = 3
+
+
+def _due(connection: Connection, user: str, courses: list[str]) -> list[tuple[store.Assignment, float]]:
+    now = database.now(connection)
+    set_work = (one for one in store.of_courses(connection, courses) if one.due_at and one.release_at <= now)
+    works = (store.work_of(connection, one, user) for one in set_work)
+    deadlines = ((work.assignment, work.due_at or 0) for work in works if not work.submissions)
+    return [(assignment, due_at) for assignment, due_at in deadlines if due_at > now][:MOST_DUE]
+
+
+async def what_is_due(manager: NotebookManager, user: Any) -> list[tuple[store.Assignment, str]]:
+    """Not handed in yet, with the deadline."""
+    own = manager.records.courses_of({group.name for group in user.groups})
+    with contextlib.suppress(Unavailable):
+        if courses := [course.name for course in own if user.name not in course.staff]:
+            due = await database.transact(manager.engine, _due, user.name, courses)
+            return [(assignment, local(manager.site.zone, due_at)) for assignment, due_at in due]
+    return []
 
 
 class CourseLink(HubPage):

@@ -27,7 +27,7 @@ LONGER_HOURS = (16, 20, 24, 36, 48, 72, 96, 120, 168)
 LAB_ENDS_IT = "Your notebook ends with it."
 NO_CARDS = {
     "existing": "Neither your groups nor your Slurm accounts let you start a notebook. Ask the administrator.",
-    "gpudesk": "None of your groups may start a notebook.",
+    "gpudesk": "None of your groups may start a notebook. Ask the administrator.",
 }
 
 

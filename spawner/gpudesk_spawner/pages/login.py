@@ -7,6 +7,7 @@ from tornado import web
 from tornado.httputil import url_concat
 
 from gpudesk.adapters.freeipa.password_policy import AgainstPolicy
+from gpudesk.app.pages import PORTAL, portal_pages
 from gpudesk.core.errors import Refusal
 from gpudesk_spawner.auth.authenticator import MustChangePassword
 from gpudesk_spawner.pages.base import FormPage
@@ -103,6 +104,15 @@ class ChangePasswordPage(FormPage):
 
 
 def page_after_login(handler: Any) -> str:
-    """The hub would send a user straight to their notebook, and a suspended one leaves the browser hanging."""
-    notebook = handler.current_user and handler.current_user.spawner.notebook
-    return f"{handler.hub.base_url}home" if notebook and notebook.is_suspended else ""
+    """Empty for the hub's own choice: the launch page, or the notebook."""
+    if not (user := handler.current_user):
+        return ""
+    manager, notebook = handler.settings["manager"], user.spawner.notebook
+    if notebook:
+        # A suspended one would leave the browser hanging.
+        return f"{handler.hub.base_url}home" if notebook.is_suspended else ""
+    groups = {group.name for group in user.groups}
+    pages = portal_pages(manager.site, user.name, groups, manager.records)
+    has_class = any(course.is_open and user.name in course.staff for course in manager.records.courses)
+    wanted = ["help-desk", *["courses"] * has_class, *["grants"] * (not manager.site.group_of(groups))]
+    return next((PORTAL + page for page in wanted if page in pages), "")

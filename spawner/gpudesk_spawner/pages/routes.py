@@ -9,6 +9,7 @@ from gpudesk_spawner.pages.guests import GuestsPage
 from gpudesk_spawner.pages.help import HelpPage
 from gpudesk_spawner.pages.launch import ChosenCard, LaunchPage
 from gpudesk_spawner.pages.login import ChangePasswordPage, LoginPage
+from gpudesk_spawner.pages.person import PersonPage
 from gpudesk_spawner.pages.rules import RulesPage
 from gpudesk_spawner.pages.runs import JobPage, Log, LogDownload, RunsPage
 
@@ -26,6 +27,8 @@ ROUTES: list[tuple[str, type]] = [
     ("/guests", GuestsPage),
     ("/applications", ApplicationsPage),
     ("/connect", ConnectPage),
+    ("/history", PersonPage),
+    ("/people/([^/]{1,255})", PersonPage),
     ("/runs", RunsPage),
     ("/(runs|notebooks)/([a-z0-9.-]{1,80})", JobPage),
     ("/runs/([0-9]{1,9})/log", Log),

@@ -25,7 +25,13 @@ class RulesPage(FormPage):
         page = await self.render_template(
             "rules.html",
             rules=manager.site.rules,
-            sections=rules_for(manager.site, {group.name for group in user.groups}, user.name, limits),
+            sections=rules_for(
+                manager.site,
+                {group.name for group in user.groups},
+                user.name,
+                limits,
+                manager.records.exceptions.get(user.name),
+            ),
             to_accept=to_accept,
             digest=acceptances.digest_of(manager.site.rules.text),
             error=error,

@@ -256,6 +256,9 @@ class FakeSlurm(Slurm, Faulty):
     def _reserve(self, values):
         start, end = (int(values[key].removeprefix("uts")) for key in ("starttime", "endtime"))
         new = Reservation(values["nodes"].split(","), start, end, values.get("accounts", "").split(","))
+        if "MAINT" in values.get("flags", ""):
+            self.controller.reservations[values["reservationname"]] = Reservation(new.nodes, start, end, [])
+            return
         if not set(new.accounts) <= self.accounting.parents.keys():
             raise Failed("Error creating the reservation: Invalid account or account/partition combination")
         for other in self.controller.reservations.values():

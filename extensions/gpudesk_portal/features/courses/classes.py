@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 from datetime import timedelta
 from http import HTTPStatus
 from pathlib import Path
@@ -30,10 +31,12 @@ from gpudesk.features.courses.jobs import store as jobs
 from gpudesk.features.courses.roster_preview import WHAT_A_DROP_DOES, Entry
 from gpudesk.features.courses.store import CourseRow
 from gpudesk.rosters import FIELDS, MAX_BYTES, UnclearColumns, read_roster
+from gpudesk.runtime.worker_client import ask_worker
 from gpudesk_portal.context import Portal
 from gpudesk_portal.handler import LIMITS_SECONDS, SNAPSHOT_SECONDS
 from gpudesk_portal.page import Page
 
+RESETTABLE_PATIENCE = 1
 KEEP_UPLOAD_SECONDS = 1800
 CHUNK_BYTES = 2**20
 
@@ -148,6 +151,7 @@ class ClassPage(CoursePage):
             "manages": self.manages(course),
             "student_statuses": student_statuses(self.site, course, students, logins, snapshot, limits),
             "readings": self.portal.readings,
+            "resettable": await self._resettable(students),
             "invitations": invitations,
             "note": staleness(watcher.snapshot),
             "draft": draft and {**draft, "entries": [Entry(*entry) for entry in draft["entries"]]},
@@ -199,6 +203,23 @@ class ClassPage(CoursePage):
             await (own_ways[action]() if action in own_ways else super().post(**where))
         except Refusal as refusal:
             await self.fail(refusal.status, str(refusal))
+
+    async def _resettable(self, students: list[courses.StudentRow]) -> list[str]:
+        """While FreeIPA is slow, those that the course has made."""
+        made = [student.login for student in students if student.is_made_here and self.manages(self.course)]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(RESETTABLE_PATIENCE):
+                if (
+                    made
+                    and (
+                        answer := await ask_worker(
+                            self.site, "list-resettable", {"name": self.course.name}, self.name
+                        )
+                    ).status
+                    == 200
+                ):
+                    return list(answer.result)
+        return made
 
     async def _change(self) -> None:
         answer = await self.ask_worker("change-course", {**self.fields(), "name": self.course.name})

@@ -33,6 +33,9 @@ PICTURES = (".png", ".svg", ".pdf")
 
 
 class Kind(StrEnum):
+    best = "best"
+    short = "short"
+    coin = "coin"
     pcn = "pcn"
     dqn = "dqn"
     threshold = "threshold"
@@ -65,7 +68,7 @@ def train(
     context: typer.Context,
     trace: Trace = "sacct",
     output: Annotated[Path, typer.Option(help="The policy's file.")] = Path("burst-policy.json"),
-    policy: Annotated[Kind, typer.Option(help="What to train.")] = Kind.pcn,
+    policy: Annotated[Kind, typer.Option(help="What to train. `best` wins on held-out jobs.")] = Kind.best,
     cluster: Cluster = None,
     gpus: Gpus = None,
     days: Days = DAYS,
@@ -86,7 +89,12 @@ def train(
         raise Refusal(f"The trace has the clusters {', '.join([name, *others])}.", "Pick one with --cluster.")
     history = traces.workload_of(clusters[name], gpus or sizes.get(name))
     cloud = Cloud(price, boot_seconds, idle_seconds)
-    trained = study.train(policy, history, cloud, budget, seed, _progress(name, budget))
+    kind, verdict = str(policy), ""
+    if policy == Kind.best:
+        kind, verdict = study.best_live(
+            history, cloud, budget, seed, _progress(name, budget * len(study.LEARNERS))
+        )
+    trained = study.train(kind, history, cloud, budget, seed, _progress(name, budget))
     with _writing(output):
         trained.save(output)
     print(f"On the {len(history.jobs):,} jobs of {name} that it was trained on, with {history.gpus} GPUs:")
@@ -94,7 +102,10 @@ def train(
     for number, point in enumerate(trained.front):
         table.add_row(str(number), f"{point.cost:,.2f}", f"{point.wait_seconds / 3600:,.2f}")
     Console().print(table)
-    print(f"Saved {output}. Name it as `policy` under [burst], and pick a point on the portal's Cloud page.")
+    print(
+        *filter(None, [verdict]),
+        f"Saved {output}. Name it as `policy` under [burst], and pick a point on the portal's Cloud page.",
+    )
 
 
 @app.command()

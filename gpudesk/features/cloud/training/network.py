@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpudesk.features.cloud.training.observation import Observation
 
 Array = NDArray[np.float32]
-FEATURES = 7
+FEATURES = 8
 WIDTH = 32
 LONGEST_LIMIT = 7 * 86_400
 
@@ -17,7 +17,7 @@ LONGEST_LIMIT = 7 * 86_400
 def features_of(observations: Sequence[Observation]) -> Array:
     """Logarithms, centred by and large, so that a queue longer than any in training stays near the known."""
     raw = np.fromiter(chain.from_iterable(observations), np.float32).reshape(len(observations), -1)
-    gpus, limit, cluster, free, running, jobs_ahead, gpus_ahead, rivals = raw.T
+    gpus, limit, cluster, free, running, jobs_ahead, gpus_ahead, rivals, estimate = raw.T
     cluster = np.maximum(cluster, 1)
     amounts = [
         gpus - 1,
@@ -27,12 +27,13 @@ def features_of(observations: Sequence[Observation]) -> Array:
         jobs_ahead,
         8 * gpus_ahead / cluster,
         rivals,
+        estimate / 3600,
     ]
     return np.asarray((np.log1p(np.array(amounts).T) - _CENTRES) * _SCALES)
 
 
-_CENTRES = np.array([0.8, 5.1, 0.5, 1.3, 1.5, 0.8, 1.2], np.float32)
-_SCALES = np.array([1.0, 0.5, 0.7, 1.0, 0.7, 1.0, 0.7], np.float32)
+_CENTRES = np.array([0.8, 5.1, 0.5, 1.3, 1.5, 0.8, 1.2, np.log(2)], np.float32)
+_SCALES = np.array([1.0, 0.5, 0.7, 1.0, 0.7, 1.0, 0.7, 1.0], np.float32)
 
 
 def shapes(conditions: int, outputs: int) -> list[tuple[int, ...]]:
@@ -46,6 +47,8 @@ def new_weights(conditions: int, outputs: int, random: np.random.Generator) -> l
         for shape in shapes(conditions, outputs)
     ]
     weights[-2] *= 0.1
+    # Where a history gives no estimates this stays, so that a live one cannot sway the policy at random.
+    weights[0][-1] = 0
     return weights
 
 

@@ -1,10 +1,11 @@
-"""What a policy knows when it decides: no more than a Slurm snapshot shows."""
+"""What a policy knows when it decides: what a Slurm snapshot shows, and an estimate of the job's length."""
 
 import math
 from typing import NamedTuple
 
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.features.cloud.training.estimates import UNKNOWN_SECONDS, Lengths
 
 
 class Observation(NamedTuple):
@@ -20,9 +21,10 @@ class Observation(NamedTuple):
     gpus_ahead: int
     rivals_ahead: int
     """The jobs ahead that are no larger, and so take any gap that this one would fit."""
+    estimate_seconds: float = UNKNOWN_SECONDS
 
 
-def observe(snapshot: Snapshot, job: Job) -> Observation | None:
+def observe(snapshot: Snapshot, job: Job, lengths: Lengths | None = None) -> Observation | None:
     """In the job's first partition. None unless the job is in line there for whole GPUs."""
     place = snapshot.position(job)
     if not (place and job.gpus):
@@ -32,13 +34,15 @@ def observe(snapshot: Snapshot, job: Job) -> Observation | None:
     pools = {(node, gres.model) for node in nodes for gres in node.gres if gres.kind == "gpu"}
     rest = [other for other in snapshot.jobs.values() if other.gpus and partition in other.partitions]
     ahead = [other.gpus for other in rest if (snapshot.position(other) or place) < place]
+    limit = job.minutes * 60 if job.minutes else math.inf
     return Observation(
         gpus=job.gpus,
-        limit_seconds=job.minutes * 60 if job.minutes else math.inf,
+        limit_seconds=limit,
         cluster_gpus=sum(node.gpus(model) for node, model in pools),
         free_gpus=sum(node.free_gpus(model) for node, model in pools),
         running_jobs=sum(other.state == "RUNNING" for other in rest),
         jobs_ahead=len(ahead),
         gpus_ahead=sum(ahead),
         rivals_ahead=sum(gpus <= job.gpus for gpus in ahead),
+        estimate_seconds=(lengths or Lengths()).estimate(str(job.uid), limit),
     )

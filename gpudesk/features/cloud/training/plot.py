@@ -13,6 +13,8 @@ STYLES = {
     "threshold": ("Threshold", "s-"),
     "nsga2": ("NSGA-II, with hindsight", "x--"),
     "dqn": ("DQN", "^-"),
+    "short": ("Short jobs", "d-"),
+    "coin": ("Coin", ".:"),
 }
 
 

@@ -14,15 +14,24 @@ from gpudesk.core.errors import Refusal
 from gpudesk.features.cloud.training.network import Array, features_of, forward, shapes
 from gpudesk.features.cloud.training.observation import Observation
 
-FORMAT = 1
+FORMAT = 2
 LARGEST_FILE = 2**20
+# About what a node is paid for before and after its job.
+NODE_SECONDS = 480
 # What a network chooses from: go now, or stay.
 PATIENCES = np.array([0, math.inf])
 ACTIONS = len(PATIENCES)
-SETTING_SIZES = {"threshold": 1, "dqn": 2, "pcn": 2}
-WEIGHT_SHAPES = {"threshold": [], "dqn": shapes(2, 2 * ACTIONS), "pcn": shapes(2, ACTIONS)}
+SETTING_SIZES = {"threshold": 1, "coin": 1, "short": 1, "dqn": 2, "pcn": 2}
+WEIGHT_SHAPES = {
+    "threshold": [],
+    "coin": [],
+    "short": [],
+    "dqn": shapes(2, 2 * ACTIONS),
+    "pcn": shapes(2, ACTIONS),
+}
 Setting = tuple[float, ...]
-"""threshold: its seconds. dqn: the weights of cost and wait. pcn: the wanted shares of cost and wait."""
+"""threshold: its seconds. coin: its chance. short: the most seconds for each waiting GPU.
+dqn: the weights of cost and wait. pcn: the wanted shares of cost and wait."""
 
 
 class Point(NamedTuple):
@@ -42,7 +51,7 @@ class Policy:
     def patience(self, observation: Observation, setting: Setting, random: np.random.Generator) -> float:
         """The seconds after its submission at which a job that still waits goes to the cloud.
 
-        0 is at once, and infinite is never. Ask once for each job and keep the answer: PCN draws it.
+        0 is at once, and infinite is never. Ask once for each job and keep the answer: some kinds draw it.
         """
         return self.patiences([observation], np.array([setting], np.float32), random)[0]
 
@@ -51,6 +60,10 @@ class Policy:
     ) -> list[float]:
         if self.kind == "threshold":
             chosen = settings[:, 0]
+        elif self.kind == "coin":
+            chosen = np.where(random.random(len(settings)) < settings[:, 0], 0, math.inf)
+        elif self.kind == "short":
+            chosen = np.where(seconds_per_waiting_gpu(observations, random) < settings[:, 0], 0, math.inf)
         elif self.kind == "dqn":
             chosen = PATIENCES[cheapest(self.weights, features_of(observations), settings)]
         else:
@@ -61,6 +74,19 @@ class Policy:
         weights = [layer.tolist() for layer in self.weights]
         front = [point._asdict() for point in self.front]
         path.write_text(json.dumps({"format": FORMAT, "kind": self.kind, "front": front, "weights": weights}))
+
+
+def seconds_per_waiting_gpu(
+    observations: Sequence[Observation], random: np.random.Generator
+) -> NDArray[np.float64]:
+    """What sending a job would cost, against the queue that it would shorten.
+
+    It is blurred by 1%, so that a rule can send a part of the jobs that look alike.
+    """
+    ratios = np.array(
+        [(seen.estimate_seconds + NODE_SECONDS) / (seen.gpus_ahead + seen.gpus) for seen in observations]
+    )
+    return np.asarray(ratios * (1 + random.random(len(ratios)) / 100))
 
 
 def condition_of(settings: Array) -> Array:
@@ -96,8 +122,11 @@ def load_policy(path: Path) -> Policy:
             Point(tuple(map(float, point["setting"])), float(point["cost"]), float(point["wait_seconds"]))
             for point in saved["front"]
         ]
+        if saved["format"] == 1 and weights:
+            # Its network knew no estimate, which is the last feature.
+            weights[0] = np.pad(weights[0], [(0, 1), (0, 0)])
         if (
-            saved["format"] == FORMAT
+            saved["format"] in (1, FORMAT)
             and [layer.shape for layer in weights] == WEIGHT_SHAPES[kind]
             and {len(point.setting) for point in front} == {SETTING_SIZES[kind]}
             and all(np.isfinite(layer).all() for layer in weights)

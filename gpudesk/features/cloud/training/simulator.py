@@ -6,8 +6,9 @@ from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
+from gpudesk.features.cloud.training.estimates import Lengths
 from gpudesk.features.cloud.training.observation import Observation
-from gpudesk.features.cloud.training.workload import Workload
+from gpudesk.features.cloud.training.workload import TracedJob, Workload
 
 # Slurm's defaults for bf_window and bf_max_job_test.
 BACKFILL_WINDOW = 86_400
@@ -49,14 +50,27 @@ class _Replay:
         # For each running job: when its time limit ends, and its GPUs.
         self.running: dict[int, tuple[float, int]] = {}
         self.has_limits = any(job.limit < math.inf for job in (*workload.running, *self.jobs))
+        self.lengths = workload.lengths.copy() if workload.lengths else Lengths()
+        # At home or in the cloud. A length is known only once its job has ended in this very replay.
+        self.ends: list[tuple[float, TracedJob]] = []
         for number, job in enumerate(workload.running, len(self.jobs)):
             self.free -= job.gpus
             self.running[number] = (job.submit + job.limit, job.gpus)
             heappush(self.events, (job.submit + job.duration, ENDS, number))
+            self._ends_at(job.submit + job.duration, job)
+
+    def _ends_at(self, moment: float, job: TracedJob) -> None:
+        if job.user or job.limit < math.inf:
+            heappush(self.ends, (moment, job))
+
+    def _estimate(self, now: float, user: str, limit: float) -> float:
+        while self.ends and self.ends[0][0] <= now:
+            self.lengths.add(heappop(self.ends)[1])
+        return self.lengths.estimate(user, limit)
 
     def questions(self) -> Generator[Question, float, None]:
         queue, by_size, events = self.queue, self.waiting_by_size, self.events
-        for number, (now, _, gpus, limit) in enumerate(self.jobs):
+        for number, (now, _, gpus, limit, user) in enumerate(self.jobs):
             if events and events[0][0] <= now:
                 self._advance(now)
             if gpus <= self.free and (not queue or now + limit <= self._reserved_from(now)):
@@ -68,7 +82,15 @@ class _Replay:
                 if size <= gpus:
                     rivals += count
             observation = Observation(
-                gpus, limit, self.workload.gpus, self.free, len(self.running), len(queue), ahead, rivals
+                gpus,
+                limit,
+                self.workload.gpus,
+                self.free,
+                len(self.running),
+                len(queue),
+                ahead,
+                rivals,
+                self._estimate(now, user, limit),
             )
             patience = yield number, observation
             if patience <= 0:
@@ -128,15 +150,17 @@ class _Replay:
             del self.waiting_by_size[gpus]
 
     def _start(self, number: int, now: float) -> None:
-        submit, duration, gpus, limit = self.jobs[number]
+        submit, duration, gpus, limit, _ = job = self.jobs[number]
+        self._ends_at(now + duration, job)
         self.outcome.waits[number] = now - submit
         self.free -= gpus
         self.running[number] = (now + limit, gpus)
         heappush(self.events, (now + duration, ENDS, number))
 
     def _send(self, number: int, now: float) -> None:
-        submit, duration, gpus, _ = self.jobs[number]
+        submit, duration, gpus, _, _ = job = self.jobs[number]
         price, boot, idle = self.cloud
+        self._ends_at(now + boot + duration, job)
         self.outcome.waits[number] = now + boot - submit
         self.outcome.costs[number] = price * gpus * (boot + duration + idle) / 3600
 

@@ -1,20 +1,28 @@
 """Trains a policy on a cluster's history, or compares all of them on its later jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gpudesk.features.cloud.training import dqn, nsga2, pcn, threshold
+from gpudesk.features.cloud.training import dqn, nsga2, pcn, plain_rules, threshold
 from gpudesk.features.cloud.training.learning import NobodyWaits, Progress, Trainer, never_and_always
 from gpudesk.features.cloud.training.pareto_fronts import Pair, hypervolume, non_dominated
 from gpudesk.features.cloud.training.policy import Point, Policy, Setting
 from gpudesk.features.cloud.training.simulator import Cloud, simulate_together
 from gpudesk.features.cloud.training.workload import Workload, earlier_count
 
-LEARNERS = {"pcn": pcn.train, "threshold": threshold.train, "dqn": dqn.train}
-METHODS = ("pcn", "threshold", "nsga2", "dqn")
+LEARNERS = {
+    "pcn": pcn.train,
+    "threshold": threshold.train,
+    "dqn": dqn.train,
+    "short": plain_rules.short,
+    "coin": plain_rules.coin,
+}
+METHODS = ("pcn", "threshold", "nsga2", "dqn", "short", "coin")
+# The coin's own score varies by about this much from seed to seed.
+CHANCE_MARGIN = 0.03
 
 
 class Comparison(NamedTuple):
@@ -42,7 +50,28 @@ def train(kind: str, history: Workload, cloud: Cloud, budget: int, seed: int, pr
     return replace(policy, front=front)
 
 
-def compare(workload: Workload, cloud: Cloud, budget: int, seed: int, progress: Progress) -> Comparison:
+def best_live(history: Workload, cloud: Cloud, budget: int, seed: int, progress: Progress) -> tuple[str, str]:
+    """The kind that wins on the later jobs, and what to say of it."""
+    try:
+        scores = compare(history, cloud, budget, seed, progress, LEARNERS).hypervolumes
+    except NobodyWaits:
+        return "short", "Too few jobs wait to compare the policies, so this is the plain rule `short`."
+    best = max(scores, key=scores.__getitem__)
+    listed = ", ".join(f"{kind} {score:.3f}" for kind, score in scores.items())
+    verdict = f"{best} wins."
+    if scores[best] < scores["coin"] + CHANCE_MARGIN:
+        verdict = f"No policy clearly beats chance on this history. {best} is kept, and a coin would do about as well."
+    return best, f"Hypervolumes on the later 30% of the jobs: {listed}. {verdict}"
+
+
+def compare(
+    workload: Workload,
+    cloud: Cloud,
+    budget: int,
+    seed: int,
+    progress: Progress,
+    methods: Iterable[str] = METHODS,
+) -> Comparison:
     """Each method may simulate `budget` windows, each of as many jobs as the later part has."""
     cut = earlier_count(workload.jobs)
     earlier, later = workload.part(0, cut), workload.part(cut, len(workload.jobs))
@@ -50,7 +79,7 @@ def compare(workload: Workload, cloud: Cloud, budget: int, seed: int, progress: 
     if not never[1]:
         raise NobodyWaits(workload.gpus, "test part")
     fronts = {}
-    for method in METHODS:
+    for method in methods:
         if method == "nsga2":
             results = nsga2.plan(later, cloud, budget, seed, progress)
         else:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gpudesk.adapters.slurm.command import Slurm
-from gpudesk.adapters.slurm.history import past_jobs
+from gpudesk.adapters.slurm.history import PastJob, past_jobs
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.settings.values import suggest
@@ -18,7 +18,7 @@ FEWEST_JOBS, MOST_JOBS = 50, 20_000
 LARGEST_FILE_MB = 20
 # Each column's lowest and highest value. Only limit_s may be missing.
 COLUMNS = {"submit_s": (0, 10**10), "duration_s": (0, 10**9), "gpus": (1, 10**5), "limit_s": (1, 10**9)}
-LAYOUT = "A trace is a UTF-8 CSV file with the columns submit_s, duration_s and gpus, and optionally limit_s and vc."
+LAYOUT = "A trace is UTF-8 CSV with the columns submit_s, duration_s and gpus, and optionally limit_s, user and vc."
 Jobs = Mapping[str, list[TracedJob]]
 
 
@@ -56,7 +56,19 @@ def _job(row: Mapping[str, str], place: str) -> TracedJob:
         return value
 
     limit = number("limit_s") if row.get("limit_s") else math.inf
-    return TracedJob(number("submit_s"), number("duration_s"), int(number("gpus")), limit)
+    return TracedJob(
+        number("submit_s"),
+        number("duration_s"),
+        int(number("gpus")),
+        limit,
+        (row.get("user") or "").strip().lower(),
+    )
+
+
+def traced(job: PastJob) -> TracedJob:
+    return TracedJob(
+        job.eligible, job.seconds, job.gpus, job.minutes * 60 if job.minutes else math.inf, str(job.uid)
+    )
 
 
 def read_accounting(site: BaseSite, days: int) -> tuple[Jobs, dict[str, int]]:
@@ -64,8 +76,7 @@ def read_accounting(site: BaseSite, days: int) -> tuple[Jobs, dict[str, int]]:
     clusters = defaultdict(list)
     for job in asyncio.run(past_jobs(Slurm(), days)):
         if job.partition in site.partitions:
-            limit = job.minutes * 60 if job.minutes else math.inf
-            clusters[job.partition].append(TracedJob(job.eligible, job.seconds, job.gpus, limit))
+            clusters[job.partition].append(traced(job))
     if not clusters:
         raise Refusal(
             f"sacct shows no GPU job in the site's partitions in the last {days} days.",

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpudesk.features.cloud.training.estimates import Lengths
+
 GPUS_PER_NODE = 8
 
 
@@ -12,7 +14,8 @@ class TracedJob(NamedTuple):
     duration: float
     gpus: int
     limit: float = math.inf
-    """The time limit. Of a job's length, this is all that the scheduler and the policies see."""
+    """The time limit. Of a job's length, this is all that the scheduler sees."""
+    user: str = ""
 
 
 class Workload(NamedTuple):
@@ -21,6 +24,8 @@ class Workload(NamedTuple):
     """In the order of submission."""
     running: Sequence[TracedJob] = ()
     """Earlier jobs that still hold GPUs when the first is submitted. They count in no result."""
+    lengths: Lengths | None = None
+    """Of the earlier jobs that have ended by then."""
 
     def part(self, start: int, stop: int) -> "Workload":
         """These jobs, on a cluster that still runs as many of the earlier ones as fit."""
@@ -29,7 +34,11 @@ class Workload(NamedTuple):
             if job.submit + job.duration > now and job.gpus <= free:
                 running.append(job)
                 free -= job.gpus
-        return Workload(self.gpus, self.jobs[start:stop], running[::-1])
+        lengths = self.lengths.copy() if self.lengths else Lengths()
+        for job in sorted([*self.running, *self.jobs[:start]], key=lambda job: job.submit + job.duration):
+            if job.submit + job.duration <= now:
+                lengths.add(job)
+        return Workload(self.gpus, self.jobs[start:stop], running[::-1], lengths)
 
 
 def gpus_in_use(jobs: Sequence[TracedJob]) -> int:

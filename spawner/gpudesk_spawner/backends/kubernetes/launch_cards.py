@@ -9,7 +9,7 @@ from gpudesk.features.kubernetes.offers import availability, over_limit, pod_off
 from gpudesk.features.kubernetes.settings import KubernetesSite
 from gpudesk_spawner.backends.kubernetes import quota
 from gpudesk_spawner.backends.kubernetes.backend import KubernetesBackend
-from gpudesk_spawner.launch.manager import SNAPSHOT_SECONDS, NotebookManager
+from gpudesk_spawner.launch.manager import LIMITS_SECONDS, SNAPSHOT_SECONDS, NotebookManager
 from gpudesk_spawner.pages.launch_cards import NO_CARDS, LaunchForm, card_for
 
 
@@ -24,8 +24,9 @@ async def with_pod_cards(
     asking = asyncio.gather(*(c.snapshot.recent(SNAPSHOT_SECONDS, patience=2) for c in clients.values()))
     form, _ = await asyncio.gather(for_slurm, asking)
     _, person = manager.people.last_known(user)
-    if not person or not (offers := pod_offers(site, person.groups)):
+    if not person or not (offers := pod_offers(site, person.groups, manager.records, user)):
         return form
+    slurm = await quota.in_slurm(manager, person, LIMITS_SECONDS)
     try:
         used, problem = await quota.minutes_used(manager, user, offers.values()), ""
     except Unavailable as failure:
@@ -34,12 +35,12 @@ async def with_pod_cards(
     for offer in offers.values():
         cluster, left = (
             offer.profile.partition,
-            {offer.account: quota.minutes_left(manager, user, offer, used)},
+            {offer.account: quota.minutes_left(manager, user, offer, used, slurm)},
         )
         card, client = card_for(manager, offer, None, person.uid, left, last), clients[cluster]
         snapshot = None if client.snapshot.problem else client.snapshot.value
         now = availability(site.kubernetes[cluster].profiles[offer.name], snapshot, card.chosen_gpus)
-        too_many = over_limit(offer.rules, quota.gpus_held(manager, user), offer.gpus[0])
+        too_many = over_limit(offer.rules, quota.gpus_held(manager, user), offer.gpus[0], slurm.gpus)
         closed = problem or str(too_many or card.closed)
         titles = {name: form.images[name].title if name in form.images else name for name in offer.images}
         cards.append(replace(card, now=now, closed=closed, pod_images=titles))

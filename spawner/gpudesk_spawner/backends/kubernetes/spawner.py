@@ -74,14 +74,17 @@ class PodSpawner(NotebookSpawnerMixin, PodMaker):
         self, person: Person, limits: Limits | None, images: Mapping[str, Image]
     ) -> tuple[Choice, Image | None]:
         manager, site, user = self.manager, KubernetesSite.of(self.manager.site), person.name
-        offers = pod_offers(site, person.groups)
+        offers = pod_offers(site, person.groups, manager.records, user)
+        slurm = await quota.in_slurm(manager, person, max_age=1)
         used = await quota.minutes_used(manager, user, offers.values())
-        left = {offer.account: quota.minutes_left(manager, user, offer, used) for offer in offers.values()}
+        left = {
+            offer.account: quota.minutes_left(manager, user, offer, used, slurm) for offer in offers.values()
+        }
         choice = choose(
             site, {**manager.offers_for(person), **offers}, self.user_options, left, manager.clock
         )
         assert isinstance(choice.offer, PodOffer)
-        if refusal := over_limit(choice.offer.rules, quota.gpus_held(manager, user), choice.gpus):
+        if refusal := over_limit(choice.offer.rules, quota.gpus_held(manager, user), choice.gpus, slurm.gpus):
             raise refusal
         title = images[choice.image].title if choice.image in images else choice.image
         reference = site.kubernetes[choice.resources.partition].images[choice.image]

@@ -12,6 +12,15 @@ NO_LOG = (
     "It left no log, so its node may not reach your home folder: that is not mounted there, or is on NFS with "
     "Kerberos, for which jobs have no ticket. Tell the administrator if this recurs."
 )
+CANCELLED_UNSEEN = Ended(
+    "cancelled",
+    "Your notebook ended while the hub was down, or since the backup that the hub has been restored from.",
+    FILES_ARE_SAFE,
+)
+NO_OWNER = (
+    "The notebook in job {} of {} was ended, because the hub has no record of it. That happens when the hub is "
+    "restored from an older backup. Saved files are safe."
+)
 BY_STATE = {
     "TIMEOUT": endings.TIME_LIMIT,
     "OUT_OF_MEMORY": endings.OUT_OF_MEMORY,

@@ -10,7 +10,7 @@ from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.launcher_client import Inspection
 from gpudesk.core.errors import Refusal
 from gpudesk_spawner.backends.slurm.backend import SlurmBackend
-from gpudesk_spawner.backends.slurm.endings import ending_of_job
+from gpudesk_spawner.backends.slurm.endings import CANCELLED_UNSEEN, ending_of_job
 from gpudesk_spawner.launch import endings
 from gpudesk_spawner.launch.notebook import SILENT_START_MINUTES, Launch, Notebook, OnChange, new_tag
 from gpudesk_spawner.launch.states import Ended, HasJob, Queued, Running, Starting, State, Submitting
@@ -31,6 +31,7 @@ class SlurmNotebook(Notebook):
         self._watcher, self._launcher = backend.manager.watcher, backend.manager.launcher
         self._checking = asyncio.Lock()
         self._asked_owner_at = 0.0
+        self._was_seen_alive = isinstance(state, Submitting)
 
     @property
     def is_suspended(self) -> bool:
@@ -133,6 +134,7 @@ class SlurmNotebook(Notebook):
 
     async def _observe(self, job: Job) -> None:
         self.job = job
+        self._was_seen_alive |= not job.has_ended
         if isinstance(self.state, Submitting):
             self.move_to(Queued(job.id))
         if job.has_ended:
@@ -169,7 +171,8 @@ class SlurmNotebook(Notebook):
         self._end_with(job, found)
 
     def _end_with(self, job: Job | None, found: Inspection) -> None:
-        self.move_to(ending_of_job(job, isinstance(self.state, Running), found.log, found.name))
+        ending = ending_of_job(job, isinstance(self.state, Running), found.log, found.name)
+        self.move_to(CANCELLED_UNSEEN if ending.kind == "cancelled" and not self._was_seen_alive else ending)
 
     async def _inspect(self, history: bool = False) -> Inspection:
         return await self._launcher.inspect(self.launch.user, self.launch.tag, self.job_id, history)

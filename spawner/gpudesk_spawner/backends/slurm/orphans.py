@@ -5,7 +5,9 @@ from collections.abc import Collection
 
 from gpudesk.adapters.slurm.jobs import Job
 from gpudesk.adapters.slurm.tag import Tag
+from gpudesk.core.database import events, transact
 from gpudesk.core.errors import Refusal
+from gpudesk_spawner.backends.slurm.endings import NO_OWNER
 from gpudesk_spawner.launch.manager import NotebookManager
 from gpudesk_spawner.launch.notebook import Notebook
 
@@ -52,6 +54,11 @@ class Orphans:
             owner = (await asyncio.to_thread(manager.adapters.accounts.by_uid, job.uid)).pw_name
             manager.log.warning("Cancelling job %s of %s: no server owns it", job.id, owner)
             await manager.launcher.cancel(owner, job.id)
+            if job.tag not in self._abandoned_since:
+                text = NO_OWNER.format(job.id, owner)
+                await transact(
+                    manager.engine, events.record, events.GPUDESK, "notebook ended", text, tell=[owner]
+                )
         except (KeyError, Refusal) as problem:
             manager.log.warning("Cannot cancel job %s, which no server owns: %s", job.id, problem)
 

@@ -1,5 +1,6 @@
 """JupyterHub's view of a notebook in Slurm."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,8 @@ from batchspawner import SlurmSpawner
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.storage.images import Image
+from gpudesk.core.errors import NotAllowed
+from gpudesk.core.wording import count
 from gpudesk.policy.choice import Choice, gpu_minutes_left, installed_image
 from gpudesk_spawner import hub_internals
 from gpudesk_spawner.backends.base import HubDefaultsMixin, NotebookSpawnerMixin
@@ -36,6 +39,18 @@ class GpudeskSpawner(HubDefaultsMixin, NotebookSpawnerMixin, SlurmSpawner):
     ) -> tuple[Choice, Image | None]:
         manager, left = self.manager, gpu_minutes_left(limits, person.name)
         choice = on_demand.choose_for(manager, self.name, manager.offers_for(person), self.user_options, left)
+        in_pods, most = (
+            manager.records.elsewhere.get(person.name),
+            choice.offer.granted or choice.offer.rules.max_gpus,
+        )
+        if (
+            in_pods
+            and in_pods.gpus
+            and choice.gpus
+            and in_pods.gpus + choice.gpus / choice.offer.per_gpu > (most or math.inf)
+        ):
+            cause = f"You may hold {count(most or 0, 'GPU')} at a time, and you have {in_pods.gpus} on Kubernetes."
+            raise NotAllowed(cause, "Stop a notebook there first.")
         # The variables were saved in the version that the editor has, whatever has been built since.
         if editor := on_demand.editor_of(self.user, self.name):
             return replace(choice, environment=editor.launch.environment), editor.launch.image

@@ -217,3 +217,25 @@ def test_doctor_names_a_missing_right_and_so_does_the_start(trial, hub, cluster)
     finally:
         cluster.kubectl("apply", "--filename=-", stdin=trial.run("gpudesk", "site", "kubernetes", "smart"))
     assert [one["status"] for one in verdicts().values()] == ["ok", "ok"]
+
+
+def test_one_limit_holds_for_pods_and_jobs_together(trial, hub, cluster):
+    def hours_in_slurm():
+        listed = trial.run("sacctmgr", "-nP", "show", "association", f"user={name}", "format=GrpTRESMins")
+        return int(listed.partition("=")[2]) / 60_000
+
+    name, gpu = trial.new_person("students"), ("--partition=v100", "--gres=gpu:1")
+    job = trial.sbatch(name, *gpu, "--time=60")
+    until(lambda: trial.states(job) == ["RUNNING"])
+    assert "0 on Kubernetes and 1 in Slurm" in hub.refusal(name, profile="rtx6000")
+    trial.run("scancel", job)
+    until(lambda: not trial.jobs(name))
+
+    hub.start(name, profile="rtx6000", hours=8)
+    until(lambda: hours_in_slurm() == pytest.approx(32, abs=0.05))
+    assert trial.refusal(name, *gpu)
+    assert "1 on Kubernetes" in hub.refusal(name, server="second", profile="v100")
+    assert hub.me(hub.token(name)).json()["quota"]["gpus"] == {"used": 1, "limit": 1}
+    hub.stop(name)
+    until(lambda: 39.9 < hours_in_slurm() <= 40)
+    assert trial.states(trial.sbatch(name, *gpu)) == ["RUNNING"]

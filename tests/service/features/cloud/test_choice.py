@@ -1,5 +1,6 @@
 """Who chooses when jobs go to the cloud."""
 
+from support.browser import look
 from support.courses import DONE
 
 SITE = "osaka"
@@ -21,3 +22,9 @@ def test_only_an_admin_sees_the_page_and_chooses(cluster, hub):
     assert hub.act("admin1", "cloud", "choose-cloud-point", point="pause") == DONE
     assert "no such point" in hub.act("admin1", "cloud", "choose-cloud-point", point="other")[1]
     assert "No more jobs go to the cloud" in hub.page("admin1", "audit").text
+
+
+def test_the_page_is_accessible_and_fits(hub, visit):
+    admin = visit("admin1")
+    admin.open("/services/gpudesk/cloud")
+    look(admin, "pages/admin1-cloud")

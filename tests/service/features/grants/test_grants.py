@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from support.browser import look
+
 SITE, SERVICES = "stars", ["worker"]
 GRACE_MINUTES = 5
 
@@ -69,3 +71,12 @@ def test_a_grant_lapses_at_the_end_of_its_last_day(cluster, jobs, freeipa_is_dow
     cluster.clock.advance(minutes=GRACE_MINUTES)
     assert cluster.states(*jobs[:3]) == ["RUNNING", None, None]
     cluster.until(lambda: "has lapsed" in cluster.mail_to("member1"))
+
+
+def test_an_approver_lands_on_the_requests_and_the_pages_fit(cluster, hub, wish, visit):
+    cluster.ask_worker("ask", "member1", **wish)
+    approver, member = visit("approver1"), visit("member2")
+    assert approver.page.url.endswith("/grants")
+    look(approver, "pages/approver1-grants")
+    member.open("/services/gpudesk/team")
+    look(member, "pages/member2-team")

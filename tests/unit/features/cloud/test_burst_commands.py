@@ -49,7 +49,7 @@ def test_evaluate_scores_each_front_against_one_reference_and_says_what_it_left_
     busy = report["clusters"]["busy"]
     (never,), (always,) = busy["fronts"]["never"], busy["fronts"]["always"]
     assert busy["reference"] == {"cost": always["cost"], "wait_seconds": never["wait_seconds"]}
-    assert list(report["hypervolume"]) == ["pcn", "threshold", "nsga2", "dqn"]
+    assert list(report["hypervolume"]) == ["pcn", "threshold", "nsga2", "dqn", "short", "coin"]
     for method, volume in report["hypervolume"].items():
         points = np.array([list(point.values()) for point in busy["fronts"][method]])
         assert (
@@ -70,14 +70,14 @@ def test_live_policies_learn_from_the_earlier_jobs_alone_and_within_the_budget(t
     earlier = [each for each in replayed if each.jobs[-1].submit < workload.jobs[105].submit]
     later = [each for each in replayed if each.jobs == workload.jobs[105:]]
     assert {len(each.jobs) for each in replayed} == {45}
-    assert 290 <= len(earlier) <= 300
-    # NSGA-II's budget, the three live fronts, never and always.
-    assert len(later) == len(replayed) - len(earlier) == 100 + 3 * nsga2.POINTS + 2
+    assert 320 <= len(earlier) <= 330
+    # NSGA-II's budget, the five live fronts, never and always.
+    assert len(later) == len(replayed) - len(earlier) == 100 + 5 * nsga2.POINTS + 2
     with pytest.raises(Refusal, match="no job of the training part waits"):
         learning.Trainer(workload._replace(gpus=1000), 45, simulator.Cloud(), 100, lambda _: None)
 
 
-@pytest.mark.parametrize("kind", ["pcn", "dqn", "threshold"])
+@pytest.mark.parametrize("kind", ["pcn", "dqn", "threshold", "short", "coin"])
 def test_a_saved_policy_sends_more_jobs_at_its_dearest_point_than_at_its_cheapest(trace, kind):
     done = burst("train", trace, "--policy", kind, "--budget", 280, "--gpus", 8)
     assert "simulations" in done.stderr
@@ -96,10 +96,51 @@ def test_a_saved_policy_sends_more_jobs_at_its_dearest_point_than_at_its_cheapes
     assert few < many
 
 
+@pytest.mark.parametrize(
+    ("scores", "kind", "words"),
+    [
+        ({"pcn": 0.55, "short": 0.65, "coin": 0.57}, "short", "short wins"),
+        ({"pcn": 0.58, "short": 0.5, "coin": 0.57}, "pcn", "No policy clearly beats chance"),
+        ({"pcn": 0.55, "short": 0.5, "coin": 0.57}, "coin", "No policy clearly beats chance"),
+    ],
+)
+def test_train_keeps_the_winner_and_says_when_that_is_chance(trace, monkeypatch, scores, kind, words):
+    from gpudesk.features.cloud.training import study
+
+    monkeypatch.setattr(study.Comparison, "hypervolumes", scores)
+    assert words in burst("train", trace, *QUICK).stdout
+    assert load_policy(trace.with_name("burst-policy.json")).kind == kind
+
+
+def test_an_estimate_uses_only_the_jobs_that_had_ended():
+    from gpudesk.features.cloud.training.simulator import Cloud, simulate
+    from gpudesk.features.cloud.training.workload import Workload
+
+    # Ada's second job would have ended by 1,500 s, had it not waited for Bob's.
+    arrivals = [(0, 100, "ada"), (200, 2000, "bob"), (300, 700, "ada"), (1500, 9, "ada"), (1600, 9, "eve")]
+    jobs, seen = [TracedJob(at, seconds, 1, 7200, user) for at, seconds, user in arrivals], {}
+    simulate(
+        Workload(1, jobs), Cloud(), lambda job, known: seen.update({job: known.estimate_seconds}) or math.inf
+    )
+    assert seen == {2: 100, 3: 100, 4: 100}
+    later = Workload(1, [*jobs[:3], TracedJob(9000, 9, 1, 7200, "ada")]).part(3, 4).lengths
+    assert [later.estimate(*who) for who in [("ada", 7200), ("ada", 60), ("bob", 9000), ("eve", 600)]] == [
+        400,
+        60,
+        2000,
+        300,
+    ]
+
+
+def test_a_traces_users_are_read_whatever_their_case(tmp_path):
+    (path := tmp_path / "t.csv").write_text("submit_s,duration_s,gpus,user\n0,1,1,Ada\n1,1,1, ada\n2,1,1\n")
+    assert [job.user for job in traces.read_csv(path)["t"]] == ["ada", "ada", ""]
+
+
 def test_the_seed_decides_the_policy(trace):
     saved = []
     for seed in (1, 1, 2):
-        burst("train", trace, *QUICK, "--seed", seed)
+        burst("train", trace, *QUICK, "--policy", "pcn", "--seed", seed)
         saved.append(trace.with_name("burst-policy.json").read_text())
     assert saved[0] == saved[1] != saved[2]
 
@@ -126,7 +167,7 @@ def saved(**changes):
         pickle.dumps({"kind": "pcn"}),
         b"[]",
         saved()[:-5],
-        saved(format=2),
+        saved(format=3),
         saved(kind="pcn"),
         saved(front=[]),
         saved().replace(b"60", b"NaN"),
@@ -168,7 +209,7 @@ def test_bad_input_is_refused_with_its_cause(trace, content, options, words):
 
 def test_a_cluster_of_unknown_size_is_sized_by_its_earlier_jobs():
     jobs = [TracedJob(n * 10, 100, 2 if n < 70 else 8) for n in range(100)]
-    assert traces.workload_of(jobs[::-1], None) == (24, jobs, ())
+    assert traces.workload_of(jobs[::-1], None) == (24, jobs, (), None)
 
 
 def test_sacct_gives_each_partition_its_gpu_jobs(tmp_path, monkeypatch):
@@ -179,11 +220,13 @@ def test_sacct_gives_each_partition_its_gpu_jobs(tmp_path, monkeypatch):
         "rtx2080ti,a6000|Unknown|0|Partition_Limit|",
         "retired|1003|60|5|cpu=1,gres/gpu=1",
     ]
-    (tmp_path / "sacct").write_text("#!/bin/sh\necho '" + "\n".join(lines) + "'\n")
+    (tmp_path / "sacct").write_text(
+        "#!/bin/sh\necho '" + "\n".join(f"{line}|1001|2000" for line in lines) + "'\n"
+    )
     (tmp_path / "sacct").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     assert traces.read_accounting(load_site("salzburg"), 30) == (
-        {"rtx2080ti": [(1000, 60, 2, 300)], "a6000": [(1001, 70, 1, math.inf)]},
+        {"rtx2080ti": [(1000, 60, 2, 300, "1001")], "a6000": [(1001, 70, 1, math.inf, "1001")]},
         {"rtx2080ti": 8, "a6000": 3},
     )
 

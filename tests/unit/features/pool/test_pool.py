@@ -49,7 +49,7 @@ def test_a_site_without_a_pool_has_no_link_and_no_secret():
         (pooled, "eve", ["faculty"], False),
         (site_with(approval={"approvers": ["board"]}), "eve", ["board"], True),
     ]:
-        assert ("GPU pool" in pages.links(site, user, groups, NO_RECORDS)) == has_link
+        assert ("GPU pool" in pages.menu(site, user, groups, NO_RECORDS)["GPUs"]) == has_link
     assert pooled.secret_files().keys() - plain.secret_files() == {"pool.password_file"}
 
 

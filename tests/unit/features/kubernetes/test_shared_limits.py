@@ -1,0 +1,34 @@
+"""What pods hold is taken off a person's limits in Slurm, and the other way round."""
+
+from gpudesk.adapters.slurm.jobs import Job
+from gpudesk.adapters.slurm.limits import GpuTime, Limits
+from gpudesk.adapters.slurm.snapshot import Snapshot
+from gpudesk.app.site import load_site
+from gpudesk.features.kubernetes.offers import over_limit
+from gpudesk.features.kubernetes.shared_limits import in_slurm
+from gpudesk.policy.associations import wanted_accounting
+from gpudesk.policy.records import Elsewhere, Records
+
+SITE, ACCOUNT = load_site("smart"), "gpudesk-students"
+
+
+def test_slurm_gets_what_the_pods_leave():
+    records = Records(elsewhere={"ada": Elsewhere(1, 600), "bob": Elsewhere(0, 99_999)})
+    members = wanted_accounting(SITE, dict.fromkeys(("ada", "bob", "eve"), ("students",)), records).members
+    assert [(one["GrpTRES"], one["GrpTRESMins"]) for one in members.values()] == [
+        ("billing=0", "billing=1800000"),
+        ("", "billing=1"),
+        ("", "billing=2400000"),
+    ]
+
+
+def test_a_pod_gets_what_the_running_jobs_leave():
+    running = Job("1", 7, "RUNNING", account=ACCOUNT, gpus=1, end=4600)
+    snapshot = Snapshot(
+        [running, running._replace(id="2", state="PENDING"), running._replace(id="3", uid=8)], [], 1000
+    )
+    held = in_slurm(SITE, "ada", 7, "students", snapshot, Limits({"ada": {ACCOUNT: GpuTime(90, 2400)}}))
+    assert held == (1, 90, 60)
+    assert over_limit(SITE.groups["students"], [], 1, held.gpus) and not over_limit(
+        SITE.groups["students"], [], 1
+    )
