@@ -43,6 +43,7 @@ nav:
       - use/start-an-application.md
       - use/work-in-a-project.md
       - use/work-together.md
+      - use/ask-for-an-exception.md
       - use/ask-for-more-gpus.md
       - use/use-the-cloud.md
       - use/borrow-gpus.md
@@ -67,7 +68,12 @@ nav:
       - administer/from-batchspawner.md
       - administer/ansible.md
       - administer/change-the-rules.md
+      - administer/help-a-person.md
+      - administer/maintenance.md
+      - administer/leavers.md
+      - administer/add-a-node.md
       - administer/doctor.md
+      - administer/logs.md
       - administer/monitoring.md
       - administer/usage.md
       - administer/backup.md

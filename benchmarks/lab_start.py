@@ -7,7 +7,6 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import requests
 
@@ -38,7 +37,6 @@ def attend(hub, name, password, at):
 
 
 def run_lab(hub, passwords, seconds):
-    hub.trial.run("sss_cache", "-E")
     began, chance = time.time() + 1, random.Random(0)
     arrivals = [began + chance.uniform(0, seconds) for _ in passwords]
     with ThreadPoolExecutor(len(passwords)) as students:
@@ -62,19 +60,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=30, help="within which they arrive")
-    parser.add_argument("--alone", action="store_true", help="without the baseline")
     options = parser.parse_args()
     gpudesk("trial", "up", f"--students={options.students}")
     hub, names = Hub(Trial()), [f"student{number + 1}" for number in range(options.students)]
     passwords = {name: hub.trial.password(name) for name in names}
-    until(lambda: all(INTERFACE.path(Path("/home", name)).exists() for name in names), 300, every=2)
+    until(lambda: all(INTERFACE.path(f"/home/{name}").exists() for name in names), 300, every=2)
     try:
-        ours = theirs = run_lab(hub, passwords, options.seconds)
+        ours = run_lab(hub, passwords, options.seconds)
     finally:
         hub.empty_cluster()
-    if not options.alone:
-        with batchspawner(hub, names, signs_in=True):
-            theirs = run_lab(hub, passwords, options.seconds)
+    with batchspawner(hub, names, signs_in=True):
+        theirs = run_lab(hub, passwords, options.seconds)
     print(f"{'Seconds':<50}{'gpudesk':>9}{'baseline':>9}{'ratio':>7}")
     for title in ours:
         print(f"{title:<50}{ours[title]:>9.1f}{theirs[title]:>9.1f}{ours[title] / theirs[title]:>7.2f}")

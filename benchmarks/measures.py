@@ -94,13 +94,13 @@ def memory_mb(pids):
     return sum(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) for status in statuses) / 1024
 
 
-def api_milliseconds(hub, seconds):
+def api_milliseconds(hub, seconds, user="student1"):
     """Ten requests a second for one user's model, on one connection."""
     times, session, ends = [], new_session(), time.monotonic() + seconds
     session.headers["Authorization"] = f"token {hub.trial.admin_token}"
     while time.monotonic() < ends:
         began = time.perf_counter()
-        session.get(f"{hub.trial.url}/hub/api/users/student1").raise_for_status()
+        session.get(f"{hub.trial.url}/hub/api/users/{user}").raise_for_status()
         times.append((time.perf_counter() - began) * 1000)
         time.sleep(0.1)
     return {

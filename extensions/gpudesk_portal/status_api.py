@@ -94,6 +94,7 @@ class MeHandler(ApiHandler):
         status["warnings"] = [
             {"id": one.id, "text": one.text} for one in messages if one.recipient == self.name
         ]
+        status["help"] = self.site.pages.help
         status["notices"] = [
             {"id": one.id, "text": one.words(self.site)}
             for one in shown(records.notices, self.portal.clock.time())

@@ -1,8 +1,8 @@
 """The one program that the worker may run as root, through sudo.
 
 It takes a JSON order on standard input, and can only make folders, set and read their quotas, pack hand-ins, share
-data sets and publish records, below the roots and in the folders that the site file names. What concerns a file
-server's folders is passed on to the helper there.
+data sets, give a folder to a new owner and publish records, below the roots and in the folders that the site file
+names. What concerns a file server's folders is passed on to the helper there.
 """
 
 import contextlib

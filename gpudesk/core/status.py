@@ -52,6 +52,7 @@ class Status(ClusterStatus):
     warnings: list[WarningMessage]
     notices: NotRequired[list[WarningMessage]]
     """Of maintenance, and the administrators' announcements."""
+    help: NotRequired[str | None]
     kubernetes: NotRequired[ClusterStatus]
 
 

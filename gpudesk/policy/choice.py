@@ -233,7 +233,8 @@ def _offer(site: BaseSite, offers: Mapping[str, Offer], options: Mapping[str, ob
             "None of your groups may start a notebook.", "Ask the administrator to add you to one."
         )
     name = options.get("profile", next(iter(offers)))
-    yours = f"Your profiles are: {'; '.join(f'{offer.title} ({name})' for name, offer in offers.items())}."
+    cards = (f"{offer.title} ({key})" for key, offer in offers.items() if key != site.editor)
+    yours = f"Your profiles are: {'; '.join(cards)}."
     if not isinstance(name, str) or name.rpartition(":")[2] not in site.profile_names():
         raise Refusal(f"There is no profile {_quote(name)}.", yours)
     if name not in offers:

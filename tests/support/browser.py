@@ -52,6 +52,15 @@ class Visitor:
         self.page.get_by_role("button", name="Sign in").click()
         self.page.wait_for_url(lambda url: "/hub/login" not in url)
 
+    def go_to(self, title):
+        """By the menu."""
+        link = self.page.locator("#thenavbar").get_by_role(
+            "link", name=title, exact=True, include_hidden=True
+        )
+        if not link.is_visible():
+            link.locator("xpath=ancestor::li[contains(@class, 'dropdown')]/button").click()
+        link.click()
+
     def card(self, profile):
         return self.page.locator(f'form[data-profile="{profile}"]')
 

@@ -19,6 +19,7 @@ Section = Literal[
     "course",
     "variables",
     "packages",
+    "help",
 ]
 Sections = dict[Section, str]
 """Each one's HTML. A server that has run since before an upgrade may lack some."""

@@ -78,6 +78,7 @@ class NotebookManager(NeverCopied):
         self.tasks = BackgroundTasks()
         self.on_close = contextlib.AsyncExitStack()
         self.last_catalogue = StorageCatalogue({}, (), is_stale=True)
+        self._reading, self._readings = asyncio.Lock(), 0
         self._change_events: list[asyncio.Event] = []
 
     def duties(self) -> list[Duty]:
@@ -138,8 +139,13 @@ class NotebookManager(NeverCopied):
 
     async def read_records(self) -> None:
         """Notebooks start without the database too, from what it last said."""
-        with contextlib.suppress(Unavailable):
-            self.records = await database.transact(self.engine, read_records, self.site)
+        # All who come while one reading is under way share the next, as a whole class may start at once.
+        wanted = self._readings + 1
+        async with self._reading:
+            if self._readings < wanted:
+                self._readings += 1
+                with contextlib.suppress(Unavailable):
+                    self.records = await database.transact(self.engine, read_records, self.site)
 
     async def storage_catalogue(self, seconds: float = 2) -> StorageCatalogue:
         """As last seen, if the file server is slow."""

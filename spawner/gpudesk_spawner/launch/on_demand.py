@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from jupyterhub import orm
+
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.choice import Choice, choose
 from gpudesk.policy.offers import Offer
@@ -67,7 +69,9 @@ def _is_on_demand(offers: Mapping[str, Offer], options: Mapping[str, object]) ->
 
 def duty(app: Any, manager: NotebookManager) -> Duty:
     async def end_what_has_no_editor() -> None:
-        for user in list(app.users.values()):
+        # One query, as a look at each of thousands of users would stall the hub.
+        owners = app.db.query(orm.Spawner.user_id).filter(orm.Spawner.name.startswith(PREFIX)).distinct()
+        for user in [app.users[user_id] for (user_id,) in owners]:
             notebooks = {name: spawner.notebook for name, spawner in user.spawners.items()}
             wanted = {
                 gpu_server_of(name)

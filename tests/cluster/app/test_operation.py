@@ -165,7 +165,7 @@ def test_a_change_that_sacctmgr_refuses_is_not_called_done_and_follows_later(tri
     page = (faculty := visit("faculty1")).page
     form = page.locator("#new-project")
     with trial.wrapped("sacctmgr", refuse):
-        page.get_by_role("link", name="Projects").click()
+        faculty.go_to("Projects")
         form.get_by_label("Title").fill("Refused")
         form.get_by_label("Short name").fill(name)
         form.get_by_role("button").click()

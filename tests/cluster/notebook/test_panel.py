@@ -100,6 +100,7 @@ def test_the_status_bar_shows_the_gpu_with_no_cell_run_and_opens_the_details(tri
     page.get_by_role("dialog").get_by_role("button", name="Shut down").click()
     expect(summary).to_contain_text("GPU 1.5 of 22.0 GB")
     details.get_by_role("button", name=f"Cancel job {waiting}").click()
+    page.get_by_role("dialog").get_by_role("button", name="Give it up").click()
     expect(details).to_contain_text("None of your jobs is waiting.")
     assert [job["id"] for job in trial.jobs("faculty1")] == [hub.job_id("faculty1")]
     assert hub.request("GET", "/user/faculty1/gpudesk/socket", hub.token("student1")).status_code == 403

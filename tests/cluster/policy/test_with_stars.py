@@ -155,7 +155,7 @@ def test_work_spreads_over_equal_nodes_and_a_gpu_stays_free_on_each(trial, hub):
 def test_a_project_shares_limits_and_a_folder(trial, hub, visit):
     name, third = f"p{secrets.token_hex(3)}", trial.new_person("members")
     owner = visit("member1")
-    owner.page.get_by_role("link", name="Projects").click()
+    owner.go_to("Projects")
     form = owner.page.locator("#new-project")
     form.get_by_label("Title").fill("<b>Action</b> detection")
     form.get_by_label("Short name").fill(name.upper())
@@ -205,7 +205,7 @@ def test_a_project_shares_limits_and_a_folder(trial, hub, visit):
 def test_more_gpus_from_the_request_to_an_objection(trial, hub, visit):
     holder, approver, objector = visit("member1"), visit("approver1"), visit("member2")
     reason = f"<i>Deadline</i> {secrets.token_hex(3)}"
-    holder.page.get_by_role("link", name="More GPUs").click()
+    holder.go_to("More GPUs")
     holder.page.get_by_label("GPUs in all").fill("4")
     holder.page.get_by_label("Reason").fill(reason)
     holder.page.get_by_role("button", name="Ask").click()
@@ -232,7 +232,7 @@ def test_more_gpus_from_the_request_to_an_objection(trial, hub, visit):
     small, large = powerful(trial, "member1", "v100:1"), powerful(trial, "member1", "v100:2")
     assert trial.states(kept, small, large) == ["RUNNING", OWN_LIMIT, OWN_LIMIT]
 
-    objector.page.get_by_role("link", name="Team").click()
+    objector.go_to("Team")
     expect(objector.page.locator("[data-node=rtx]")).to_contain_text(
         re.compile(r"3 . RTX 8000.*member1@cluster.test", re.S)
     )

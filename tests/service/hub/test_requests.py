@@ -8,7 +8,7 @@ from gpudesk.adapters.storage.images import Image
 from gpudesk_spawner.launch import manager
 
 BEYOND_THE_RULES = [
-    ({"profile": "a6000"}, 403, '"a6000" is not open to your groups'),
+    ({"profile": "a6000"}, 403, '"RTX A6000" is not open to your groups'),
     ({"profile": "rtx2080ti", "gpus": 2}, 403, "cannot have 2 GPUs"),
     ({"profile": "rtx2080ti", "hours": 9}, 403, "0.25 to 8 hours"),
     ({"profile": "cpu", "gpus": 1}, 403, "Set gpus to 0"),
@@ -47,7 +47,7 @@ def test_saved_options_are_checked_against_todays_groups(cluster, hub):
     cluster.ipa("group_remove_member", "faculty", user=[name])
     reply = hub.api("POST", f"users/{name}/server")
     assert reply.status_code == 403
-    assert "a6000" in reply.json()["message"]
+    assert "RTX A6000" in reply.json()["message"]
     cluster.ipa("user_disable", name)
     assert hub.ask(name, profile="cpu").status_code == 403
     assert cluster.jobs() == []

@@ -10,19 +10,19 @@ from support.in_process.cluster import Cluster
 from support.in_process.hub import Hub
 
 OF_ALL = {"cluster", "data", "messages", "usage"}
-OF_ADMINS = {"audit", "cost", "projects"}
+OF_ADMINS = {"audit", "cost", "projects", "exceptions", "help-desk", "leavers", "maintenance"}
 PAGES = OF_ALL | OF_ADMINS | {"cloud", "courses", "grants", "team"}
 OPEN_TO = {
     "salzburg": {
-        "student1": set(),
-        "instructor1": {"courses"},
-        "faculty1": {"courses", "projects"},
+        "student1": {"exceptions"},
+        "instructor1": {"courses", "exceptions"},
+        "faculty1": {"courses", "projects", "exceptions"},
         "admin1": OF_ADMINS | {"courses"},
     },
     "stars": {
-        "student1": set(),
+        "student1": {"exceptions"},
         "approver1": {"grants"},
-        "member1": {"grants", "projects", "team"},
+        "member1": {"grants", "projects", "team", "exceptions"},
         "admin1": OF_ADMINS | {"grants", "team"},
     },
 }
@@ -35,8 +35,8 @@ def test_the_menu_lists_the_pages_that_open_and_the_others_are_refused(site):
         for user, own in OPEN_TO[site].items():
             statuses = {page: hub.page(user, page).status_code for page in PAGES}
             assert statuses == {page: 200 if page in OF_ALL | own else 403 for page in PAGES}, user
-            menu = set(re.findall(r'href="/services/gpudesk/(\w+)"', hub.page(user, "messages").text))
-            assert menu - {"applications", "runs"} == OF_ALL | own, user
+            menu = set(re.findall(r'href="/services/gpudesk/([\w-]+)"', hub.page(user, "messages").text))
+            assert menu == OF_ALL | own, user
         assert {hub.request("GET", f"/services/gpudesk/{page}").status_code for page in PAGES} == {403}
         assert not cluster.logs.crashes()
 

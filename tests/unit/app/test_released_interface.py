@@ -70,7 +70,10 @@ def test_every_command_takes_its_options_and_arguments_and_requires_no_new_one()
             # A further choice breaks nothing.
             if found := now.get(command, {}).get(name):
                 found[-1] = [choice for choice in found[-1] if choice in facts[-1]]
-    assert changes(RELEASED["commands"], now) == []
+    # The changelog has the upgrade step for this default.
+    assert [change.partition(":")[0] for change in changes(RELEASED["commands"], now)] == [
+        "/gpudesk burst train/--policy"
+    ]
     required = {
         (command, name)
         for command in RELEASED["commands"]

@@ -30,7 +30,8 @@ def read_csv(path: Path) -> Jobs:
             raise Refusal(f"{path} is larger than {LARGEST_FILE_MB} MB.", "Keep only its latest jobs.")
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = csv.DictReader(file, restval="", skipinitialspace=True)
-            if missing := sorted(COLUMNS.keys() - {"limit_s", *(rows.fieldnames or ())}):
+            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+            if missing := sorted(COLUMNS.keys() - {"limit_s", *rows.fieldnames}):
                 raise Refusal(f"{path} has no column {', '.join(missing)}.", LAYOUT)
             for row in rows:
                 clusters[row.get("vc") or path.stem].append(_job(row, f"{path}, line {rows.line_num}"))

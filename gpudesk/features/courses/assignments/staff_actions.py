@@ -165,7 +165,7 @@ async def create(worker: Worker, actor: Actor, form: Settings) -> str:
     course = await own_course(worker, actor, form)
     existing = await worker.db(store.of_courses, [course.name])
     if form.assignment == repository.MATERIAL or any(one.name == form.assignment for one in existing):
-        raise Refusal(f"The short name {form.assignment} is taken in this course.", "Choose another.")
+        raise Refusal(f"The short name {form.assignment} is taken in this course already.", "Choose another.")
     if len(existing) >= MOST_IN_A_COURSE:
         raise NotAllowed(f"A course may have {MOST_IN_A_COURSE} assignments.", "Delete one.")
     if not form.files:

@@ -172,7 +172,7 @@ def test_the_operator_picks_a_point_on_a_trained_front_and_a_dry_run_only_logs(t
     chance, trace, policy = random.Random(0), tmp_path / "trace.csv", tmp_path / "policy.json"
     rows = [f"{600 * n},{chance.randint(600, 4000)},{chance.choice([1, 1, 2])}" for n in range(100)]
     trace.write_text("\n".join(["submit_s,duration_s,gpus", *rows]))
-    gpudesk("burst", "train", str(trace), "--gpus=4", "--budget=100", f"--output={policy}")
+    gpudesk("burst", "train", str(trace), "--gpus=4", "--budget=100", "--policy=pcn", f"--output={policy}")
     path = "/etc/gpudesk/burst-policy.json"
     with trial.file(path, policy.read_text()), burst_setting(trial, policy=path, dry_run=True):
         assert hub.page("student1", "cloud").status_code == 403
@@ -183,7 +183,7 @@ def test_the_operator_picks_a_point_on_a_trained_front_and_a_dry_run_only_logs(t
         decided(trial, job_id, "stays: The administrator has paused the cloud")
 
         admin = visit("admin1")
-        admin.page.get_by_role("link", name="Cloud").click()
+        admin.go_to("Cloud")
         # After the pause and the fixed wait, the cheapest point.
         admin.page.get_by_role("radio").nth(2).check()
         admin.page.get_by_role("button", name="Use this").click()

@@ -144,7 +144,7 @@ def test_an_instructor_shares_a_folder_with_one_group_and_permissions_keep_the_o
             assert said in hub.act(user, "data", "register-data-set", folder=path, **form)[1]
 
         instructor = visit("instructor1")
-        instructor.page.get_by_role("link", name="Data sets").click()
+        instructor.go_to("Data sets")
         for field, text in {"folder": folder, "name": name, "description": form["description"]}.items():
             instructor.page.locator(f'#new-data-set [name="{field}"]').fill(text)
         instructor.page.get_by_label("students", exact=True).check()
@@ -177,7 +177,7 @@ def test_an_instructor_shares_a_folder_with_one_group_and_permissions_keep_the_o
 def test_an_application_starts_from_its_page_on_a_chosen_data_set(trial, visit, shell):
     with trial.file("/data/images/catalogue.toml", APPLICATION):
         student = visit("student3")
-        student.page.get_by_role("link", name="Applications").click()
+        student.go_to("Applications")
         form = student.page.locator('[data-application="peek"]')
         for count in ("99", "2"):
             form.get_by_label("How many").fill(count)

@@ -61,7 +61,7 @@ def test_the_page_shows_a_runs_log_live_and_then_its_report(trial, visit, shell)
         )
     )
     page = person.page
-    page.get_by_role("link", name="Runs").click()
+    person.go_to("Runs")
     page.get_by_role("link", name=f"Run {job_id}").click()
     expect(page.locator("#output")).to_have_text("kept\n100% <b>bold</b>\nsecond")
     expect(page.locator("#state")).to_have_text("Finished")

@@ -157,7 +157,7 @@ def test_past_jobs_add_up_as_in_sreport_and_each_person_sees_their_part(trial, h
         admin.open(f"{PAGES}usage?from={days[0]}&to={days[-1]}")
         expect(admin.page.locator('[data-figure="held"]')).to_contain_text(f"{len(rows)} jobs started")
         look(admin, "usage")
-        admin.page.get_by_role("link", name="Own or rent").click()
+        admin.go_to("Own or rent")
         expect(admin.page.locator('[data-figure="use"]')).to_contain_text("measured")
         # A trial that has been kept for a week has enough days, with the made-up ones.
         measured = json.loads(trial.run("gpudesk", "cost", "--json"))

@@ -31,11 +31,10 @@ def test_no_roster_touches_an_existing_account(cluster, hub):
     before = {name: entry(cluster, name) for name in ("faculty1", "admin1", "student1")}
     listed = [*before, "made", "admin", "svc-gpudesk-worker", "daemon"]
     shown = course.preview("login,group\n" + "".join(f"{name},faculty\n" for name in listed))
-    assert shown.count("not a person's account") == 2
+    assert shown.count("not a person's account") == 2 and "daemon is a system account's login" in shown
     cluster.clock.advance(5)
     course.confirm()
     course.until_applied()
-    assert re.search("daemon.*reserved for the system", course.page(), re.S)
     for name, old in before.items():
         joined = sorted([*old["memberof_group"], f"course-{course.name}"])
         assert entry(cluster, name) == old | {

@@ -13,7 +13,7 @@ def test_an_owner_borrows_in_the_browser_and_the_next_waits_for_approval_and_the
 ):
     owner = visit("faculty1")
     page = owner.page
-    page.get_by_role("link", name="GPU pool").click()
+    owner.go_to("GPU pool")
     expect(page.locator("[data-node-note]")).to_contain_text(f"more than 2 GPUs now takes {WHOLE_NODE}")
     page.get_by_label("GPUs", exact=True).fill("2")
     page.get_by_label("Hours").fill("30")

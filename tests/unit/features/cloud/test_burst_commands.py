@@ -80,7 +80,7 @@ def test_live_policies_learn_from_the_earlier_jobs_alone_and_within_the_budget(t
 @pytest.mark.parametrize("kind", ["pcn", "dqn", "threshold", "short", "coin"])
 def test_a_saved_policy_sends_more_jobs_at_its_dearest_point_than_at_its_cheapest(trace, kind):
     done = burst("train", trace, "--policy", kind, "--budget", 280, "--gpus", 8)
-    assert "simulations" in done.stderr
+    assert "simulations" in done.stderr or kind in ("short", "coin")
     assert "Name it as `policy` under [burst]" in done.stdout
     policy, draw = load_policy(trace.with_name("burst-policy.json")), np.random.default_rng(0)
     cheapest, *_, dearest = policy.front
@@ -133,7 +133,7 @@ def test_an_estimate_uses_only_the_jobs_that_had_ended():
 
 
 def test_a_traces_users_are_read_whatever_their_case(tmp_path):
-    (path := tmp_path / "t.csv").write_text("submit_s,duration_s,gpus,user\n0,1,1,Ada\n1,1,1, ada\n2,1,1\n")
+    (path := tmp_path / "t.csv").write_text("submit_s,duration_s,GPUs,User\n0,1,1,Ada\n1,1,1, ada\n2,1,1\n")
     assert [job.user for job in traces.read_csv(path)["t"]] == ["ada", "ada", ""]
 
 

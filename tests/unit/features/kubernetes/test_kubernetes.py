@@ -29,6 +29,7 @@ from gpudesk.features.kubernetes.pod_request import (
     folders_to_mount,
     settings_for,
 )
+from gpudesk.features.kubernetes.shared_limits import InSlurm
 from gpudesk.features.kubernetes.status import reason_for
 from gpudesk.policy.choice import choose
 from gpudesk_spawner.backends.kubernetes import quota
@@ -130,7 +131,11 @@ def test_offers_follow_the_groups_rules():
 def test_gpu_hours_that_a_waiting_notebook_may_take_are_not_offered_again():
     manager, offer = idle_manager(), OFFERS["rtx6000"]
     manager.track(PodNotebook(KubernetesBackend(manager, "smart"), LAUNCH, Queued(NAME), None, None))
-    assert [quota.minutes_left(manager, user, offer, 37 * 60) for user in ("ada", "bob")] == [60, 180]
+    in_slurm = InSlurm(minutes_used=60, minutes_promised=60)
+    assert [quota.minutes_left(manager, user, offer, 35 * 60, in_slurm) for user in ("ada", "bob")] == [
+        60,
+        180,
+    ]
     with pytest.raises(Refusal, match="more than you have left"):
         choose(SITE, OFFERS, {"profile": "rtx6000", "hours": 2}, {offer.account: 60})
 
