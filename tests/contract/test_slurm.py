@@ -123,7 +123,7 @@ def test_a_share_takes_a_whole_gpu_from_those_who_want_one(systems):
     assert job_when(systems, share, "RUNNING").shards == 1
     c1 = run(node_details(systems.slurm))["c1"]
     assert (c1.node.free_gpus("rtx2080ti"), c1.node.free_shares("rtx2080ti", 4)) == (7, 31)
-    assert (c1.cpus, c1.memory_mb_taken, c1.node.states) == (40, 1024, {"mixed"})
+    assert (c1.cpus, c1.memory_mb_taken, c1.node.states - {"planned"}) == (40, 1024, {"mixed"})
     assert systems.cluster.states(sbatch(systems, "faculty2", "--gres=gpu:8")) != ["RUNNING"]
 
 

@@ -31,8 +31,11 @@ function linkToHelp(root) {
   }
 }
 
-// JupyterHub's own tables get the labels that ours have for a narrow screen.
+// JupyterHub's own tables get the labels that ours have for a narrow screen, and their bare buttons a name.
 function labelTables() {
+  for (const button of document.querySelectorAll("[data-testid$=-collapse-button]:not([aria-label])")) {
+    button.ariaLabel = `Details of ${button.dataset.testid.replace(/-collapse-button$/, "")}`;
+  }
   for (const table of document.querySelectorAll("table.table:has(> thead):not(.gpudesk-table)")) {
     table.classList.add("gpudesk-table");
     const headings = [...table.tHead.rows[0].cells];

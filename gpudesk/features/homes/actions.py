@@ -59,7 +59,9 @@ async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
         uid = (await read_shared(os.lstat, path)).st_uid
     except OSError as error:
         raise Refusal(f"Cannot look at {path}: {error.strerror}.", "Reload the page.") from None
-    if (owner := await worker.unix_accounts.name_of(uid)) not in (form.name, str(uid)):
+    # Not that of one of the machine's own accounts, which FreeIPA does not know either.
+    owner, (_, leaver) = await worker.unix_accounts.name_of(uid), worker.people.last_known(form.name)
+    if not (uid == leaver.uid if leaver else owner == str(uid)):
         raise Refusal(f"{path} belongs to {owner}.", "Nothing was changed.")
     if problem := (await worker.storage.ensure([NewOwner(form.name, "homes", path, uid, new.uid)]))[0]:
         raise Refusal("The home is not handed over.", problem)

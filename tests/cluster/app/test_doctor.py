@@ -165,7 +165,7 @@ def test_independent_breaks_are_each_named_in_one_run(trial, doctor):
         "secrets": [f"chmod 600 {FOLDER}/mail"],
         "public-certificate": ["expired"],
         "internal-certificates": ["portal/tls.crt expired", "gpudesk hub prepare"],
-        "drift": ["MaxWall=09:00:00", "gpudesk policy apply"],
+        "drift": ["sacctmgr modify", "gpudesk policy apply"],
         "nodes": ["c2 has 3 x a6000 and not 4"],
         "sudo-rule": ["gpudesk hub sudo-rule"],
         "storage-helper": ["gpudesk hub sudo-rule"],

@@ -68,6 +68,6 @@ def test_help_is_a_click_away_and_loads_nothing_from_outside(cluster, visit):
         expect(page.get_by_role("heading", level=1)).to_have_text("Use the cluster")
     for title in ("Start a notebook", "Commands for runs"):
         page.get_by_label("Help pages").get_by_role("link", name=title).click()
-        expect(page.locator("[aria-current=page]")).to_have_text(title)
+        expect(page.locator("main [aria-current=page]")).to_have_text(title)
         look(person, f"help-{title.split()[0].lower()}")
     assert [url for url in asked if not url.startswith(cluster.url)] == []

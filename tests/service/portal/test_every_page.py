@@ -84,7 +84,7 @@ def test_each_page_is_accessible_and_fits(course, visit):
             seen.add(path)
             person.open(path)
             if path in menu:
-                marked = person.page.locator("nav [aria-current=page]").evaluate_all(
+                marked = person.page.locator("#thenavbar [aria-current=page]").evaluate_all(
                     "links => links.map((a) => a.pathname)"
                 )
                 faults += [f"{path} is not marked"] * (marked != [path])

@@ -93,3 +93,12 @@ def test_all_that_a_leaver_owns_is_listed_and_handed_over_whole(cluster, hub):
     assert Path("/etc/passwd").stat().st_uid == 0
     assert course.act("announce", user="faculty2", text="I take over") == DONE
     assert hub.act("faculty2", "projects", "close-project", name="lab") == DONE
+
+
+def test_a_deleted_accounts_home_is_listed_and_a_system_folder_is_not(cluster, hub):
+    Path(cluster.site.storage.homes, "lost+found").mkdir()
+    cluster.ipa("user_del", "student3")
+    assert re.findall(r'data-owned="(.*?)"', hub.page("admin1", "leavers").text) == ["home student3"]
+    handing = {"action": "hand-over-home", "to": "faculty2"}
+    assert "belongs to root" in hub.act("admin1", "leavers", name="lost+found", **handing)[1]
+    assert hub.act("admin1", "leavers", name="student3", **handing) == DONE

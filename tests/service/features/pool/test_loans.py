@@ -14,7 +14,10 @@ def test_who_may_borrow_decide_and_return(cluster):
     cluster.check_access("borrow", ["faculty1"], ["faculty2", "student1"], server="server1", **LONG)
     cluster.check_access("approve-loan", ["admin1"], ["faculty1", "faculty2", "student1"], loan=1)
     cluster.check_access("borrow", ["faculty2"], ["student1", "instructor1"], **LONG)
-    cluster.check_access("deny-loan", ["admin1"], ["faculty1", "faculty2", "student1"], loan=2)
+    cluster.check_access(
+        "deny-loan", ["admin1"], ["faculty1", "faculty2", "student1"], loan=2, comment="Not in May"
+    )
+    assert "admin1: Not in May" in str(cluster.ask_worker("show-pool", "admin1").result)
     for user in ("faculty2", "student1"):
         assert "no open loan" in cluster.ask_worker("return-loan", user, loan=1).message
     cluster.check_access("return-loan", ["faculty1"], [], loan=1)
