@@ -36,7 +36,7 @@ function labelTables() {
   for (const button of document.querySelectorAll("[data-testid$=-collapse-button]:not([aria-label])")) {
     button.ariaLabel = `Details of ${button.dataset.testid.replace(/-collapse-button$/, "")}`;
   }
-  for (const table of document.querySelectorAll("table.table:has(> thead):not(.gpudesk-table)")) {
+  for (const table of document.querySelectorAll(":is(table.table, #help table):has(> thead):not(.gpudesk-table)")) {
     table.classList.add("gpudesk-table");
     const headings = [...table.tHead.rows[0].cells];
     headings.forEach((cell, at) => table.style.setProperty(`--column-${at + 1}`, JSON.stringify(cell.innerText.trim())));

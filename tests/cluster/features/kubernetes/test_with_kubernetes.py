@@ -224,7 +224,7 @@ def test_one_limit_holds_for_pods_and_jobs_together(trial, hub, cluster):
         listed = trial.run("sacctmgr", "-nP", "show", "association", f"user={name}", "format=GrpTRESMins")
         return int(listed.partition("=")[2]) / 60_000
 
-    name, gpu = trial.new_person("students"), ("--partition=v100", "--gres=gpu:1")
+    name, gpu = trial.new_person("students"), ("--gres=gpu:v100:1",)
     job = trial.sbatch(name, *gpu, "--time=60")
     until(lambda: trial.states(job) == ["RUNNING"])
     assert "0 on Kubernetes and 1 in Slurm" in hub.refusal(name, profile="rtx6000")
