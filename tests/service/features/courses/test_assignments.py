@@ -158,7 +158,7 @@ def test_bad_input_names_its_cause_and_stores_nothing(cluster, course):
     for changes, cause in [
         ({"assignment": one.name}, "already"),
         ({"uploads": []}, "no files"),
-        ({"deadline": "0001-01-01T00:00"}, "outside the course"),
+        ({"deadline": "0001-01-01T00:00"}, "Check the year"),
         ({"deadline": "2020-01-01T00:00"}, "before the release"),
         ({"uploads": [("a.ipynb", notebook("### BEGIN SOLUTION"))]}, "students would see"),
     ]:
