@@ -160,7 +160,7 @@ def test_bad_input_names_its_cause_and_stores_nothing(cluster, course):
         ({"uploads": []}, "no files"),
         ({"deadline": "0001-01-01T00:00"}, "Check the year"),
         ({"deadline": "2020-01-01T00:00"}, "before the release"),
-        ({"uploads": [("a.ipynb", notebook("### BEGIN SOLUTION"))]}, "students would see"),
+        ({"uploads": [("a.ipynb", notebook("### BEGIN SOLUTION"))]}, "Students would see"),
     ]:
         assert cause in course.act("create-assignment", **new | changes)[1]
     folder = deployment.kept_files(cluster.site)
