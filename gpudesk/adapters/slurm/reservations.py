@@ -60,41 +60,33 @@ async def names(slurm: Slurm) -> set[str]:
     return {booking.name for booking in await slurm.query(SHOW_RESERVATIONS, read_bookings)}
 
 
+async def _create(slurm: Slurm, name: str, for_whom: str, wanted: Reservation, flags: str) -> None:
+    await slurm.run(
+        *("scontrol", "create", "reservation", f"ReservationName={name}", for_whom),
+        f"Nodes={','.join(sorted(wanted.nodes))}",
+        *(f"StartTime=uts{wanted.start}", f"EndTime=uts{wanted.end}", f"Flags={flags}"),
+    )
+
+
 async def create(slurm: Slurm, name: str, account: str, wanted: Reservation) -> None:
     """Of whole nodes, because Slurm takes all of a node's cores along with any of its GPUs.
 
     It draws the account's jobs in without their naming it, and lets those that it never started go afterwards.
     """
-    await slurm.run(
-        *("scontrol", "create", "reservation", f"ReservationName={name}", f"Accounts={account}"),
-        *(
-            f"Nodes={','.join(sorted(wanted.nodes))}",
-            f"StartTime=uts{wanted.start}",
-            f"EndTime=uts{wanted.end}",
-        ),
-        "Flags=IGNORE_JOBS,MAGNETIC,NO_HOLD_JOBS_AFTER_END",
-    )
+    await _create(slurm, name, f"Accounts={account}", wanted, "IGNORE_JOBS,MAGNETIC,NO_HOLD_JOBS_AFTER_END")
+
+
+async def create_for_maintenance(slurm: Slurm, name: str, wanted: Reservation) -> None:
+    """It may overlap others, and keeps their jobs out too. Jobs that run go on."""
+    await _create(slurm, name, "Users=root", wanted, "MAINT,IGNORE_JOBS")
 
 
 async def delete(slurm: Slurm, name: str) -> None:
     """Slurm keeps one that has jobs, so those go first."""
     await slurm.run("scancel", "--quiet", f"--reservation={name}")
-    await slurm.run("scontrol", "delete", f"ReservationName={name}")
+    await delete_if_unused(slurm, name)
 
 
-async def create_for_maintenance(slurm: Slurm, name: str, wanted: Reservation) -> None:
-    """It may overlap others, and keeps their jobs out too. Jobs that run go on."""
-    await slurm.run(
-        *("scontrol", "create", "reservation", f"ReservationName={name}", "Users=root"),
-        *(
-            f"Nodes={','.join(sorted(wanted.nodes))}",
-            f"StartTime=uts{wanted.start}",
-            f"EndTime=uts{wanted.end}",
-        ),
-        "Flags=MAINT,IGNORE_JOBS",
-    )
-
-
-async def delete_for_maintenance(slurm: Slurm, name: str) -> None:
-    """Fails while root has a job in it."""
+async def delete_if_unused(slurm: Slurm, name: str) -> None:
+    """Fails while it has a job."""
     await slurm.run("scontrol", "delete", f"ReservationName={name}")

@@ -22,13 +22,13 @@ from gpudesk.runtime.worker_client import Answer
 
 LOCK = "exceptions"
 MOST_REQUESTS = 10
-Optional = Annotated[int, BeforeValidator(lambda value: value or 0), Field(ge=0)]
+Amount = Annotated[int, BeforeValidator(lambda value: value or 0), Field(ge=0)]
 
 
 class Wish(Form):
-    gpu_hours: Annotated[Optional, Field(le=100_000, title="More GPU hours")] = 0
-    storage_gb: Annotated[Optional, Field(le=100_000, title="More storage in GB")] = 0
-    max_hours: Annotated[Optional, Field(le=8760, title="Longest run in hours")] = 0
+    gpu_hours: Annotated[Amount, Field(le=100_000, title="More GPU hours")] = 0
+    storage_gb: Annotated[Amount, Field(le=100_000, title="More storage in GB")] = 0
+    max_hours: Annotated[Amount, Field(le=8760, title="Longest run in hours")] = 0
     profile: Line = ""
     last_day: date
     reason: Words
@@ -68,14 +68,9 @@ async def give(worker: Worker, actor: Actor, form: Gift) -> str:
     actor.require_admin()
     (account,) = await worker.accounts_of([form.user.lower()])
     row = await _checked(worker, account.name, account.groups, form)
-    for other in await worker.db(store.unfinished):
-        if (other.user, other.extras, other.ends_at, other.state) == (
-            row.user,
-            row.extras,
-            row.ends_at,
-            "granted",
-        ):
-            raise Refusal(f"{row.user} has this very exception already.", "Nothing more is needed.")
+    granted = (one for one in await worker.db(store.unfinished) if one.state == "granted")
+    if (row.user, row.extras, row.ends_at) in [(one.user, one.extras, one.ends_at) for one in granted]:
+        raise Refusal(f"{row.user} has this very exception already.", "Nothing more is needed.")
     return await _grant(worker, actor, row, "")
 
 

@@ -34,7 +34,7 @@ async def keep_reservations(worker: Worker) -> None:
     prefix = worker.site.names.maintenance
     actual = {name for name in await reservations.names(worker.slurm) if name.startswith(prefix)}
     for name in actual - wanted.keys():
-        await reservations.delete_for_maintenance(worker.slurm, name)
+        await reservations.delete_if_unused(worker.slurm, name)
     for name in wanted.keys() - actual:
         await reserve(worker, wanted[name])
 
