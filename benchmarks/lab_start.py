@@ -41,12 +41,14 @@ def run_lab(hub, passwords, seconds):
     arrivals = [began + chance.uniform(0, seconds) for _ in passwords]
     with ThreadPoolExecutor(len(passwords)) as students:
         times = list(students.map(attend, [hub] * len(passwords), passwords, passwords.values(), arrivals))
-    until(lambda: len(hub.trial.jobs()) == len(passwords), 600, every=2)
+    until(lambda: passwords.keys() <= {job["user"] for job in hub.trial.jobs()}, 600, every=2)
     listed = hub.trial.run("env", "SLURM_TIME_FORMAT=%s", "squeue", "-h", "--format=%u %V").splitlines()
     submitted = {name: int(at) + 0.5 for name, at in map(str.split, listed)}
     waits = [submitted[name] - at for name, at in zip(passwords, arrivals, strict=True)]
+    last = max(submitted[name] for name in passwords)
     return {
-        "From the first arrival to the last job": max(submitted.values()) - min(arrivals),
+        "From the first arrival to the last job": last - min(arrivals),
+        "From the last arrival to the last job": last - max(arrivals),
         "From a student's arrival to their job, median": statistics.median(waits),
         "The same, longest": max(waits),
         **{
@@ -60,16 +62,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=30, help="within which they arrive")
+    parser.add_argument("--full", action="store_true", help="no GPU is free, so no notebook starts here")
     options = parser.parse_args()
     gpudesk("trial", "up", f"--students={options.students}")
     hub, names = Hub(Trial()), [f"student{number + 1}" for number in range(options.students)]
     passwords = {name: hub.trial.password(name) for name in names}
     until(lambda: all(INTERFACE.path(f"/home/{name}").exists() for name in names), 300, every=2)
     try:
+        if options.full:
+            hub.trial.fill()
         ours = run_lab(hub, passwords, options.seconds)
     finally:
         hub.empty_cluster()
     with batchspawner(hub, names, signs_in=True):
+        if options.full:
+            hub.trial.fill()
         theirs = run_lab(hub, passwords, options.seconds)
     print(f"{'Seconds':<50}{'gpudesk':>9}{'baseline':>9}{'ratio':>7}")
     for title in ours:

@@ -16,6 +16,8 @@ import jupyterhub.user
 from jupyterhub import apihandlers, orm
 from jupyterhub.handlers import BaseHandler
 from jupyterhub.utils import make_ssl_context, new_token
+from sqlalchemy import event
+from sqlalchemy.orm import ORMExecuteState, lazyload
 from tornado import web
 
 
@@ -27,6 +29,15 @@ def remove_batchspawner_route() -> None:
 def reuse_tls_context() -> None:
     """The hub would load every public authority's certificate for each server that starts, on its event loop."""
     jupyterhub.user.make_ssl_context = functools.cache(make_ssl_context)
+
+
+def load_single_rows_lazily(app: Any) -> None:
+    """For each request the hub would read its user's roles, groups and shares, and keep those that it had."""
+
+    @event.listens_for(app.db, "do_orm_execute")
+    def without_relations(state: ORMExecuteState) -> None:
+        if getattr(getattr(state.statement, "_limit_clause", None), "value", None) == 1:
+            state.statement = state.statement.options(lazyload("*"))
 
 
 def leave_servers_out(is_hidden: Callable[[str], bool], uncounted: str) -> None:

@@ -58,6 +58,7 @@ def extend_hub(
     hub_internals.define_token_flag()
     hub_internals.leave_servers_out(on_demand.is_gpu_server, WAITING_SERVER)
     hub_internals.reuse_tls_context()
+    hub_internals.load_single_rows_lazily(app)
     manager.hub_tls = hub_internals.hub_tls(app)
     # Not in the configuration, where an administrator's own `tornado_settings` would replace them.
     app.tornado_settings.update(

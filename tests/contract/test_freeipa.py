@@ -11,6 +11,7 @@ from gpudesk.adapters.freeipa.password_policy import AgainstPolicy
 from gpudesk.adapters.freeipa.passwords import PasswordExpired, Passwords, WrongLogin
 from gpudesk.adapters.freeipa.people import People
 from gpudesk.adapters.freeipa.provisioning import Provisioning
+from gpudesk.adapters.freeipa.session import BATCH, Session
 from gpudesk.core.errors import NotAllowed
 
 LONG_AGO = {"__datetime__": "20200101000000Z"}
@@ -144,3 +145,14 @@ def test_the_worker_makes_corrects_and_resets_only_the_accounts_of_courses(syste
 def test_the_hubs_account_can_read_every_name_of_a_trusted_domain(systems, people):
     systems.add_trust(cn="ad.test", ipantflatname="AD", ipantadditionalsuffixes="campus.test")
     assert run(people.trusted_domains()) == {"ad.test", "ad", "campus.test"}
+
+
+def test_look_ups_at_the_same_time_share_requests_and_each_gets_its_own_answer(systems, people, monkeypatch):
+    async def ask_together():
+        return await asyncio.gather(*map(people.get, names))
+
+    sizes, send = [], Session.batch
+    monkeypatch.setattr(Session, "batch", lambda self, calls: sizes.append(len(calls)) or send(self, calls))
+    names = ["student1", "nobody-at-all", "faculty1"] * 20
+    assert [one and one.name for one in run(ask_together())] == ["student1", None, "faculty1"] * 20
+    assert sizes == [1, BATCH, 59 - BATCH]

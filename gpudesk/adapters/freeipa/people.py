@@ -76,7 +76,7 @@ class People:
         for start in range(0, len(stale), BATCH):
             batch = stale[start : start + BATCH]
             calls = [command("user_show", name, all=True) for name in batch]
-            for name, reply in zip(batch, await self._session.batch(calls), strict=True):
+            for name, reply in zip(batch, await self._session.shared(calls), strict=True):
                 entry = result_of(reply, f"user_show {name}")
                 self._seen[name] = (now, None if entry is None else read_person(entry, self._clock))
         return {name: self._seen[name][1] for name in names}

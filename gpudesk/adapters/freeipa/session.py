@@ -4,6 +4,8 @@ import asyncio
 import threading
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +54,12 @@ def result_of(reply: Reply, what: str, none_for: Collection[int] = (NOT_FOUND, I
     return None
 
 
+@dataclass(eq=False)
+class _Question:
+    calls: Sequence[Call]
+    replies: list[Reply] | None = None
+
+
 class Session:
     def __init__(
         self,
@@ -70,6 +78,8 @@ class Session:
         self._threads = ThreadPoolExecutor(threads, f"freeipa-{account}")
         self._local = threading.local()
         self._failure: tuple[float, Unreachable] | None = None
+        self._sharing = asyncio.Lock()
+        self._waiting: list[_Question] = []
 
     async def batch(self, calls: Sequence[Call]) -> list[Reply]:
         """One request. A call that FreeIPA refuses has `error` and `error_code` in its reply."""
@@ -80,6 +90,29 @@ class Session:
             if reply.get("error_code") in (NO_LDAP_SERVER, LDAP_TIMEOUT):
                 raise Unreachable(f"{call['method']}: {reply['error']}")
         return replies
+
+    async def shared(self, calls: Sequence[Call]) -> list[Reply]:
+        """For look-ups. All who come while one request is under way share the next.
+
+        A request costs FreeIPA several times what a call in it does, and a whole class may sign in at once.
+        """
+        own = _Question(calls)
+        self._waiting.append(own)
+        try:
+            async with self._sharing:
+                while own.replies is None:
+                    await self._answer_the_first()
+        finally:
+            self._waiting.remove(own)
+        return own.replies
+
+    async def _answer_the_first(self) -> None:
+        waiting = [one for one in self._waiting if one.replies is None]
+        sizes = accumulate(len(one.calls) for one in waiting)
+        sharing = waiting[: max(1, sum(size <= BATCH for size in sizes))]
+        replies = iter(await self.batch([call for one in sharing for call in one.calls]))
+        for one in sharing:
+            one.replies = list(islice(replies, len(one.calls)))
 
     async def in_batches(self, calls: Sequence[Call]) -> list[Reply]:
         """Any number of calls, in requests short enough to be answered in time."""

@@ -237,7 +237,7 @@ def handle(text: bytes) -> Reply:
     return {"unanswered": f"the launcher did not finish in {seconds} s"}
 
 
-def main() -> None:
+def answer() -> str:
     # sudo has replaced the hub's.
     os.environ.update(service_environment.recorded())
-    print(json.dumps(handle(sys.stdin.buffer.read(MAX_REQUEST_BYTES))))
+    return json.dumps(handle(sys.stdin.buffer.read(MAX_REQUEST_BYTES)))
