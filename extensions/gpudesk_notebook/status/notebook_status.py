@@ -82,6 +82,10 @@ class NotebookStatus:
     )
     _end_as_of: float = 0
 
+    @property
+    def help_address(self) -> str | None:
+        return self.me.get("help") if self.me else None
+
     def learn(self, me: Status | None) -> None:
         if me and self.is_pod and "kubernetes" in me:
             me = {**me, **me["kubernetes"]}

@@ -32,7 +32,6 @@ HISTORY_POINTS = HISTORY_SECONDS // SAMPLE_SECONDS
 
 def sections(status: NotebookStatus, now: float) -> Sections:
     gpus = "".join(_gpu(gpu, status.history.get(gpu.uuid, ())) for gpu in status.gpus)
-    help_address = status.me.get("help") if status.me else None
     own: Sections = {
         "remarks": section("Please note", "".join(map(line, notices.lasting(status, now).values()))),
         "announcements": section("Announcements", assignments_html.announcements(status.assignments)),
@@ -59,7 +58,9 @@ def sections(status: NotebookStatus, now: float) -> Sections:
             line("What you install with pip stays for later notebooks.")
             + button("reset-packages", "Reset", about="your packages"),
         ),
-        "help": section("Help", link(help_address, "Ask the administrator") if help_address else ""),
+        "help": section(
+            "Help", link(status.help_address, "Ask the administrator") if status.help_address else ""
+        ),
     }
     return own | _on_demand(status.on_demand(), status, now) if status.on_demand else own
 

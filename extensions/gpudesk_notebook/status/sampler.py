@@ -231,5 +231,6 @@ class Sampler:
                     turn=turn,
                     job=self.status.job_id,
                     unsavedOutputs=self.status.unsaved_outputs,
+                    help=self.status.help_address,
                 )
             )

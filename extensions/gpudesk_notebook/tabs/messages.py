@@ -23,6 +23,7 @@ class StatusMessage(TypedDict):
     turn: int
     job: str
     unsavedOutputs: list[str]
+    help: str | None
 
 
 class FarewellMessage(TypedDict):

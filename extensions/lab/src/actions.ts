@@ -1,9 +1,11 @@
 import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { Dialog, Notification, showDialog } from "@jupyterlab/apputils";
+import { Widget } from "@lumino/widgets";
 
 import type { Connection } from "./connection";
 import type { Documents } from "./documents";
 import type { Ending } from "./ending";
+import { paragraph } from "./help-link";
 import type { Action, Outcome, VariablesAction } from "./messages";
 
 const DOUBLE_CLICK_MS = 1000;
@@ -119,6 +121,8 @@ function showOutcome({ worked, text }: Outcome): void {
     Notification.success(text, { autoClose: SUCCESS_MS });
   } else {
     const title = worked ? "Done" : "That did not work";
-    void showDialog({ title, body: text, buttons: [Dialog.okButton()] });
+    const body = new Widget();
+    body.node.append(paragraph(text));
+    void showDialog({ title, body, buttons: [Dialog.okButton()] });
   }
 }

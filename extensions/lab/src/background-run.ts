@@ -7,6 +7,7 @@ import { ToolbarButton } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
 
 import { element } from "./browser";
+import { paragraph } from "./help-link";
 
 const TITLE = "Run in the background";
 const WHAT =
@@ -81,7 +82,7 @@ async function submit(
 
 async function showAnswer({ job_id, message }: Answer): Promise<void> {
   const body = element("div", { className: "gpudesk-run-form" });
-  body.append(element("p", { textContent: message }));
+  body.append(paragraph(message));
   if (job_id) {
     const href = `${PageConfig.getOption("hubHost")}${PageConfig.getOption("hubPrefix")}runs/${job_id}`;
     body.append(element("a", { href, target: "_blank", rel: "noopener", textContent: "Follow it" }));

@@ -5,6 +5,7 @@ import { Widget } from "@lumino/widgets";
 import { element } from "./browser";
 import type { Connection } from "./connection";
 import { type Documents, savedOrNot } from "./documents";
+import { paragraph } from "./help-link";
 import { type SaveResult, saveForTheLastTime } from "./last-save";
 import type { FarewellMessage } from "./messages";
 
@@ -55,11 +56,7 @@ async function showFarewell(farewell: string, results: SaveResult[], kept: HTMLE
     ...(unsaved.length ? [ADVICE] : []),
   ];
   const node = element("div", { className: "gpudesk-farewell" });
-  node.append(
-    ...lines.map((textContent) => element("p", { textContent })),
-    ...unsaved.map(downloadLink),
-    kept,
-  );
+  node.append(...lines.map(paragraph), ...unsaved.map(downloadLink), kept);
 
   // Those about a save that failed, or about the kernel, would stand in front of this one.
   Dialog.flush();

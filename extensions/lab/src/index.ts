@@ -10,6 +10,7 @@ import { element } from "./browser";
 import { Connection } from "./connection";
 import { Documents } from "./documents";
 import { Ending } from "./ending";
+import { followHelpAddress } from "./help-link";
 import { showNotices } from "./notices";
 import { offerGpuTerminal } from "./on-demand";
 import { keepOutputs } from "./outputs";
@@ -43,6 +44,7 @@ const status: JupyterFrontEndPlugin<void> = {
     app.shell.add(sidePanel, "right", { rank: 50 });
     if (statusBar) addToStatusBar(statusBar, connection, () => app.shell.activateById(sidePanel.id));
     feedLivePanels(connection);
+    followHelpAddress(connection);
     showNotices(connection, documents, actions);
     documents.saveWhenHidden(connection);
     reportUserActivity(connection);

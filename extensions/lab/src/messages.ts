@@ -42,6 +42,8 @@ export interface StatusMessage {
   job?: string;
   /** The notebooks into which the server has failed to write. */
   unsavedOutputs?: string[];
+  /** The site's help address. */
+  help?: string | null;
 }
 
 export interface FarewellMessage {

@@ -1,5 +1,5 @@
 import type { ILabShell } from "@jupyterlab/application";
-import { infoIcon } from "@jupyterlab/ui-components";
+import { kernelIcon } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
 
 import type { Connection } from "./connection";
@@ -16,7 +16,7 @@ export class SidePanel extends Widget {
   ) {
     super();
     this.id = "gpudesk-details";
-    this.title.icon = infoIcon;
+    this.title.icon = kernelIcon;
     this.title.caption = "GPU, quota and queue";
     connection.status.connect((_, { sections }) => showSections(this.node, sections));
   }

@@ -162,6 +162,23 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
 
 
 @pytest.mark.long
+def test_the_panel_and_a_dialog_lead_to_the_help_address(trial, hub, visit):
+    address = "https://help.example.edu/gpu?a=1&b=2"
+    with trial.site_setting("portal", pages={"help": address}), trial.without("worker"):
+        hub.start("student1")
+        student = visit("student1")
+        student.until_in_lab()
+        student.page.locator(".gpudesk-summary").click()
+        details = student.page.locator("#gpudesk-details")
+        expect(details.get_by_role("link", name="Ask the administrator")).to_have_attribute("href", address)
+        details.get_by_role("button", name="Extend by 1 hour").click()
+        link = student.page.get_by_role("dialog").get_by_role("link", name="tell the administrator")
+        expect(link).to_have_attribute("href", address)
+        expect(student.page.get_by_role("dialog")).to_contain_text("That did not work")
+        student.screenshot("help-in-a-dialog")
+
+
+@pytest.mark.long
 def test_a_preemption_warns_and_saves(trial, hub, visit):
     with trial.preemption():
         trial.run("sacctmgr", "-i", "modify", "qos", "gpudesk-faculty", "set", "GraceTime=60")

@@ -137,3 +137,18 @@ def test_a_file_far_too_large_is_named_as_such_and_a_data_set_can_be_edited(cour
     page.get_by_role("button", name="Save").click()
     expect(page.locator("[data-data-set=scans]")).to_contain_text("Corrected")
     expect(page.locator("[data-data-set=scans]")).to_contain_text("Scans")
+
+
+def test_a_sites_logo_and_light_colour_are_on_the_hubs_and_the_portals_pages(cluster, visit, tmp_path):
+    (logo := tmp_path / "logo.svg").write_text(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="900" height="90"><rect width="900" height="90"/></svg>'
+    )
+    cluster.change_site(pages={"logo": str(logo), "colour": "#ffd200"})
+    person = visit("faculty1")
+    for path in ("/hub/spawn", "/services/gpudesk/projects"):
+        person.open(path)
+        assert person.page.locator(".jpy-logo").evaluate("logo => logo.naturalWidth") == 900
+        button = person.page.locator("main :is(.btn-primary, .btn-jupyter)").first
+        expect(button).to_have_css("background-color", "rgb(255, 210, 0)")
+        expect(button).to_have_css("color", "rgb(0, 0, 0)")
+        assert not faults_of(person, f"pages/own-look-{path.rpartition('/')[2]}")
