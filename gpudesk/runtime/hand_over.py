@@ -6,6 +6,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from gpudesk.adapters.freeipa.accounts import Account
+from gpudesk.adapters.freeipa.people import Person
 from gpudesk.core.database import events
 from gpudesk.core.errors import Refusal
 from gpudesk.core.forms import Form, Title
@@ -29,6 +30,15 @@ async def successor(worker: Worker, actor: Actor, form: HandOver, owner: str | N
     if not ((new := people[account.name]) and new.is_active and worker.site.group_of(new.groups)):
         raise Refusal(f"{account.name} cannot use the cluster.", "Choose someone who can.")
     return account
+
+
+async def still_owns(worker: Worker, name: str, person: Person | None, uid: int) -> bool:
+    """Whether a leaver's folder, which belongs to `uid`, is theirs. `person` is None if FreeIPA has no such account."""
+    if person:
+        return uid == person.uid
+    # SSSD goes on knowing a deleted account for a while. FreeIPA has never known the machine's own.
+    owner = await worker.unix_accounts.name_of(uid)
+    return owner == str(uid) or (owner == name and not await worker.unix_accounts.local([name]))
 
 
 def record(connection: Connection, actor: Actor, what: str, old: str, new: Account) -> str:

@@ -5,14 +5,17 @@ import os
 from pathlib import Path
 
 from gpudesk.adapters import storage
-from gpudesk.adapters.storage.requests import NewOwner
+from gpudesk.adapters.freeipa.accounts import Account
+from gpudesk.adapters.storage.requests import GB, NewOwner
 from gpudesk.core.errors import NotAllowed, Refusal, Unavailable
 from gpudesk.core.forms import Form
 from gpudesk.core.shared_folder import read_shared
 from gpudesk.policy.records import NO_RECORDS
-from gpudesk.runtime.hand_over import HandOver, record, successor
+from gpudesk.runtime.hand_over import HandOver, record, still_owns, successor
 from gpudesk.runtime.worker import Action, Actor, Worker, log
 from gpudesk.runtime.worker_client import Answer
+
+FULLEST = 0.95
 
 
 class NewHomes:
@@ -59,13 +62,26 @@ async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
         uid = (await read_shared(os.lstat, path)).st_uid
     except OSError as error:
         raise Refusal(f"Cannot look at {path}: {error.strerror}.", "Reload the page.") from None
-    # Not that of one of the machine's own accounts, which FreeIPA does not know either.
-    owner, (_, leaver) = await worker.unix_accounts.name_of(uid), worker.people.last_known(form.name)
-    if not (uid == leaver.uid if leaver else owner == str(uid)):
-        raise Refusal(f"{path} belongs to {owner}.", "Nothing was changed.")
+    if not await still_owns(worker, form.name, worker.people.last_known(form.name)[1], uid):
+        raise Refusal(f"{path} belongs to {await worker.unix_accounts.name_of(uid)}.", "Nothing was changed.")
+    await _require_room(worker, uid, new)
     if problem := (await worker.storage.ensure([NewOwner(form.name, "homes", path, uid, new.uid)]))[0]:
         raise Refusal("The home is not handed over.", problem)
     return await worker.db(record, actor, f"the home folder {path}", form.name, new)
+
+
+async def _require_room(worker: Worker, old_uid: int, new: Account) -> None:
+    """These quotas go by a file's owner, and someone who is over theirs cannot save."""
+    if worker.site.storage.quotas not in ("zfs", "setquota"):
+        return
+    usage = await worker.storage.usage()
+    (coming, _), (used, limit) = (usage.get(str(uid), (0, 0)) for uid in (old_uid, new.uid))
+    if limit and used + coming > limit * FULLEST:
+        uses = f"{used / GB:.1f} of {limit / GB:g} GB"
+        raise Refusal(
+            f"These {coming / GB:.1f} GB would fill the quota of {new.name}, who uses {uses}.",
+            "Give them more storage on Exceptions first, or choose someone else.",
+        )
 
 
 ACTIONS = {

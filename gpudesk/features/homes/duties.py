@@ -1,6 +1,9 @@
 """Keeps the homes' quotas in step with the site file. Without quotas, a home is made when it is first needed."""
 
+import contextlib
+
 from gpudesk.adapters import storage
+from gpudesk.adapters.freeipa.connection import Unreachable
 from gpudesk.core.periodic import Duty
 from gpudesk.runtime.wanted_folders import SECONDS, WantedFolders
 from gpudesk.runtime.worker import Worker
@@ -23,7 +26,14 @@ class Quotas:
         # SSSD will know the others in a later round.
         accounts = await self._worker.unix_accounts.known(quotas)
         homes = [storage.Home.of(account, quotas[name]) for name, account in accounts.items()]
-        return dict(zip(accounts, await self._worker.storage.ensure(homes), strict=True))
+        problems = dict(zip(accounts, await self._worker.storage.ensure(homes), strict=True))
+        # A leaver stays in their groups, and their home may have been handed over.
+        with contextlib.suppress(Unreachable):
+            people = await self._worker.people.get_many(
+                [name for name in problems if problems[name]], SECONDS
+            )
+            problems |= {name: None for name, person in people.items() if not (person and person.is_active)}
+        return problems
 
 
 def duties(worker: Worker) -> list[Duty]:

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Collection
 
 from gpudesk.adapters.freeipa.people import Person
 from gpudesk.core.errors import Unavailable
 from gpudesk.core.forms import Form
 from gpudesk.core.shared_folder import read_shared
+from gpudesk.runtime.hand_over import still_owns
 from gpudesk.runtime.worker import Actor, Worker
 from gpudesk.runtime.worker_client import Answer
 
@@ -60,17 +60,6 @@ class HomeOwners:
         return people, {name: homes[name] for name in gone if name in homes}
 
 
-async def _still_owned(worker: Worker, found: Found) -> Collection[str]:
-    """A deleted account's folder belongs to a number that nobody has."""
-    people, homes = found
-    owners = await worker.unix_accounts.names_of({status.st_uid for status in homes.values()})
-    return [
-        name
-        for name, status in homes.items()
-        if (status.st_uid == person.uid if (person := people[name]) else owners[status.st_uid].isdigit())
-    ]
-
-
 def _state_of(person: Person | None) -> str:
     return "deleted" if not person else "disabled" if person.disabled else "expired"
 
@@ -88,8 +77,9 @@ async def list_leavers(worker: Worker, actor: Actor, form: Form) -> Answer:
     try:
         if found := await worker.state(HomeOwners).find():
             people = found[0] | people
-            for name in await _still_owned(worker, found):
-                owned[name].append(("home", name, "Their files"))
+            for name, status in found[1].items():
+                if await still_owns(worker, name, people[name], status.st_uid):
+                    owned[name].append(("home", name, "Their files"))
         else:
             note = "FreeIPA is still being asked about the homes' owners. Reload in a minute."
     except Unavailable as failure:

@@ -4,6 +4,7 @@ import html
 import re
 from pathlib import Path
 
+from gpudesk.adapters.storage.requests import GB
 from support.courses import DONE
 from support.in_process.courses import Course
 
@@ -102,3 +103,16 @@ def test_a_deleted_accounts_home_is_listed_and_a_system_folder_is_not(cluster, h
     handing = {"action": "hand-over-home", "to": "faculty2"}
     assert "belongs to root" in hub.act("admin1", "leavers", name="lost+found", **handing)[1]
     assert hub.act("admin1", "leavers", name="student3", **handing) == DONE
+
+
+def test_a_home_does_not_go_to_someone_whose_quota_it_would_fill(cluster, hub, monkeypatch):
+    async def usage(self):
+        return {str(cluster.accounts.by_name(name).pw_uid): [gb * GB, 50 * GB] for name, gb in used.items()}
+
+    used = {"student3": 30, "student4": 19, "student5": 10}
+    cluster.change_site(storage=cluster.site.storage.model_dump(exclude_defaults=True) | {"quotas": "zfs"})
+    monkeypatch.setattr(type(cluster.adapters.storage), "usage", usage)
+    cluster.ipa("user_disable", "student3")
+    refusal = hub.act("admin1", "leavers", "hand-over-home", name="student3", to="student4")[1]
+    assert "30.0 GB would fill the quota of student4, who uses 19.0 of 50 GB" in refusal
+    assert hub.act("admin1", "leavers", "hand-over-home", name="student3", to="student5") == DONE
