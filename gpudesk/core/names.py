@@ -44,9 +44,13 @@ class SlurmNames(NamedTuple):
     def maintenance(self) -> str:
         return f"{self.prefix}-maintenance-"
 
+    @property
+    def exceptions(self) -> str:
+        return f"{self.prefix}.exception."
+
     def exception_account(self, profile: str) -> str:
         """A group's own account is denied the partitions of other groups."""
-        return f"{self.prefix}.exception.{profile}"
+        return f"{self.exceptions}{profile}"
 
     def is_own(self, name: str) -> bool:
         """Whether an account or a QOS is named like those that this hub makes."""

@@ -32,8 +32,13 @@ def used_up(limits: Limits) -> frozenset[Member]:
 
 
 def wanted_accounting(
-    site: BaseSite, groups_of: GroupsOf, records: Records = NO_RECORDS, without_hours: Collection[Member] = ()
+    site: BaseSite,
+    groups_of: GroupsOf,
+    records: Records = NO_RECORDS,
+    without_hours: Collection[Member] = (),
+    turns: Mapping[str, str] | None = None,
 ) -> Accounting:
+    """`turns` is by user, from `account_in_turn`."""
     own: dict[Member, Settings] = {}
     others: dict[Member, Settings] = {}
     by_exception: dict[str, set[str]] = {}
@@ -42,14 +47,16 @@ def wanted_accounting(
             by_exception.setdefault(site.group_of(groups) or "", set()).update(profiles)
         elsewhere = records.elsewhere.get(user, Elsewhere())
         for account, offers in _offers_by_account(site, user, groups, records).items():
-            kind = own if account == site.names.account_of(offers[0].group) else others
-            kind[account, user] = _association(
-                site, account, offers, (account, user) in without_hours, elsewhere
-            )
+            of_group = site.names.account_of(offers[0].group)
+            settings = _association(site, account, offers, (account, user) in without_hours, elsewhere)
+            waits = settings["GrpTRES"] and account != ((turns or {}).get(user) or of_group)
+            # Slurm lets a job wait for this limit, where it would refuse one over GrpTRES.
+            settings = {**settings, "GrpTRESRunMins": NO_GPU_JOB if waits else ""}
+            (own if account == of_group else others)[account, user] = settings
     # A user's first account becomes their default, so the groups' accounts go first.
     members = own | others
     accounts: dict[str, Settings] = {site.names.account_of(group): {} for group in site.groups}
-    accounts |= {account: {} for account, _ in others if account.startswith(site.names.exception_account(""))}
+    accounts |= {account: {} for account, _ in others if account.startswith(site.names.exceptions)}
     parents = {}
     if shared := site.projects:
         accounts[site.names.projects] = {}
@@ -133,7 +140,7 @@ def with_leavers_closed(
     ended = {
         *(site.names.project_account(project.name) for project in records.projects if not project.is_open),
         *(site.names.course_account(course.name) for course in records.courses if not course.is_open),
-        *(account for account in actual.accounts if account.startswith(site.names.exception_account(""))),
+        *(account for account in actual.accounts if account.startswith(site.names.exceptions)),
     }
     doubtful = {
         account for account in wanted.accounts if site.names.group_behind(account) not in answered
@@ -151,16 +158,6 @@ def with_leavers_closed(
         or (account in wanted.accounts and account not in doubtful and user not in in_doubt)
     }
     return replace(wanted, members={**wanted.members, **dict(sorted(closed.items()))})
-
-
-def without_former_limits(wanted: Accounting, actual: Accounting) -> Accounting:
-    """An association with no default QOS was made below a parent account, whose limits nothing keeps up now."""
-    lifted = {
-        member: {"GrpTRESRunMins": "", **settings}
-        for member, settings in wanted.members.items()
-        if settings != CLOSED and member in actual.members and not actual.members[member]["DefaultQOS"]
-    }
-    return replace(wanted, members={**wanted.members, **lifted})
 
 
 def site_accounts(site: BaseSite, actual: Accounting) -> dict[str, list[str]]:

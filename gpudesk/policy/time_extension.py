@@ -85,7 +85,7 @@ def extra_time(
 
 
 def _by_site(site: BaseSite, job: Job, extras: Extras) -> float | None:
-    profile = job.account.removeprefix(site.names.exception_account(""))
+    profile = job.account.removeprefix(site.names.exceptions)
     if profile != job.account and profile not in extras.profiles:
         raise NotAllowed("Your exception for this profile has ended.", "Save your work.")
     kind = gpu_qos(site).get(job.qos)

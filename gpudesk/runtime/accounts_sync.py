@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from gpudesk.core import names
 from gpudesk.core.deployment import account_of
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
+from gpudesk.policy.account_turns import account_in_turn
 from gpudesk.policy.associations import (
     CLOSED,
     GroupsOf,
@@ -28,7 +29,6 @@ from gpudesk.policy.associations import (
     used_up,
     wanted_accounting,
     with_leavers_closed,
-    without_former_limits,
 )
 from gpudesk.policy.parent_account import lowered_budgets, resources, wanted_below_parent
 from gpudesk.policy.records import Records
@@ -44,6 +44,7 @@ class Facts:
     records: Records
     gpu_minutes: Mapping[Member, int] | None = None
     """Used in this period, below a parent account. None if they have yet to be counted."""
+    turns: Mapping[str, str] = field(default_factory=dict)
 
     def members_of(self, project: str) -> list[str]:
         group = names.project_group(project)
@@ -52,6 +53,18 @@ class Facts:
 
 async def without_hours(site: BaseSite, slurm: Slurm) -> Collection[Member]:
     return () if site.slurm.has_own_accounts else used_up(Limits(await slurm.query(SSHARE, read_gpu_time)))
+
+
+async def account_turns(
+    site: BaseSite, slurm: Slurm, accounts: UnixAccounts, records: Records
+) -> dict[str, str]:
+    users = [user for user, in_pods in records.elsewhere.items() if in_pods.gpus]
+    if site.slurm.has_own_accounts or not users:
+        return {}
+    jobs, known = await CommandReader(slurm).jobs(), await accounts.known(users)
+    return {
+        user: account_in_turn(job for job in jobs if job.uid == one.pw_uid) for user, one in known.items()
+    }
 
 
 class StepsFailed(Refusal):
@@ -94,7 +107,8 @@ async def wanted_and_actual(site: BaseSite, slurm: Slurm, facts: Facts) -> tuple
             used = (await gpu_hours.count(site, slurm, records, time.time())).minutes
         compile_rules = partial(wanted_below_parent, site, groups_of, records, actual, used, inherited.limits)
     else:
-        compile_rules = partial(wanted_accounting, site, groups_of, records, await without_hours(site, slurm))
+        spent = await without_hours(site, slurm)
+        compile_rules = partial(wanted_accounting, site, groups_of, records, spent, facts.turns)
     # This takes seconds for thousands of users.
     wanted = await asyncio.to_thread(compile_rules)
     await accounts_ownership.refuse_what_is_not_own(site, slurm, wanted, actual)
@@ -102,7 +116,6 @@ async def wanted_and_actual(site: BaseSite, slurm: Slurm, facts: Facts) -> tuple
     wanted = replace(wanted, mark=accounts_ownership.mark_of(site, actual.cluster))
     if site.slurm.parent_account:
         return await _sparing_running_jobs(site, slurm, records, wanted, actual), actual
-    wanted = without_former_limits(wanted, actual)
     leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
     former = await former_defaults.read(site) if leavers & site_accounts(site, actual).keys() else {}
     return replace(wanted, default_accounts=new_default_accounts(site, wanted, actual, former)), actual

@@ -1,42 +1,68 @@
 """Tells a change that somebody has made in Slurm by hand from one that gpudesk wants."""
 
+import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+
+from sqlalchemy import Connection
 
 from gpudesk.adapters.slurm.accounting import Accounting, Settings, is_same
+from gpudesk.core.database import marks
+
+MARK = "applied to Slurm"
+Titled = Mapping[str, Settings]
+"""The QOS, accounts and associations, by what a message calls them."""
+
+
+def _titled(accounting: Accounting) -> Titled:
+    return {
+        **{f"the QOS {name}": settings for name, settings in accounting.qos.items()},
+        **{f"the account {name}": settings for name, settings in accounting.accounts.items()},
+        **{f"{user} in {account}": settings for (account, user), settings in accounting.members.items()},
+    }
 
 
 class Drift:
     def __init__(self) -> None:
-        self.applied: Accounting | None = None
+        self._applied: Titled | None = None
         """What Slurm was last brought to in full."""
-        self._wanted: Accounting | None = None
+        self._wanted: Titled | None = None
+        self._saved: Titled | None = None
         self._found: list[str] = []
+
+    def load(self, connection: Connection) -> None:
+        """What the worker before this one had applied. Later calls do nothing."""
+        if self._saved is None:
+            alike = marks.read(connection, MARK) or []
+            self._applied = self._saved = {title: settings for settings, titles in alike for title in titles}
+
+    def save(self, connection: Connection) -> None:
+        if (applied := self._applied or {}) != self._saved:
+            # Thousands of students have the same settings.
+            alike: dict[str, list[str]] = {}
+            for title, settings in applied.items():
+                alike.setdefault(json.dumps(settings), []).append(title)
+            marks.write(connection, MARK, [[json.loads(text), titles] for text, titles in alike.items()])
+            self._saved = applied
 
     def note(self, wanted: Accounting, actual: Accounting) -> None:
         """Before each plan. Only the first since `finish` can tell, as later ones meet gpudesk's own steps."""
-        if last := self.applied:
-            self._found = [
-                *_undone("the QOS {}", last.qos, wanted.qos, actual.qos),
-                *_undone("the account {}", last.accounts, wanted.accounts, actual.accounts),
-                *_undone("{0[1]} in {0[0]}", last.members, wanted.members, actual.members),
-            ]
-        self.applied, self._wanted = None, wanted
+        self._wanted = _titled(wanted)
+        if self._applied:
+            self._found = list(_undone(self._applied, self._wanted, _titled(actual)))
+        self._applied = None
 
     def finish(self, is_complete: bool) -> list[str]:
         """The changes that were undone, in words."""
-        found, self._found, self.applied = self._found, [], self._wanted if is_complete else None
+        found, self._found, self._applied = self._found, [], self._wanted if is_complete else None
         return found
 
 
-def _undone(title: str, *states: Mapping[Any, Settings]) -> Iterator[str]:
-    last, wanted, actual = states
-    for key in (key for key in wanted if key in last):
-        if key not in actual:
-            yield f"{title.format(key)} was deleted"
+def _undone(last: Titled, wanted: Titled, actual: Titled) -> Iterator[str]:
+    for title in (title for title in wanted if title in last):
+        if title not in actual:
+            yield f"{title} was deleted"
             continue
-        for name in (name for name in wanted[key] if name in last[key]):
-            found = actual[key].get(name, "")
-            if not (is_same(found, last[key][name]) or is_same(found, wanted[key][name])):
-                was, now = found or "lifted", wanted[key][name] or "lifted"
-                yield f"{name} of {title.format(key)} was {was}, and is {now} again"
+        for name in (name for name in wanted[title] if name in last[title]):
+            found = actual[title].get(name, "")
+            if not (is_same(found, last[title][name]) or is_same(found, wanted[title][name])):
+                yield f"{name} of {title} was {found or 'lifted'}, and is {wanted[title][name] or 'lifted'} again"

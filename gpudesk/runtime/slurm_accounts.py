@@ -32,10 +32,12 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
                 raise
             # A grant or a course ends on time all the same.
             facts = replace(worker.applied, records=records)
-        facts = replace(facts, gpu_minutes=worker.gpu_minutes)
+        turns = await accounts_sync.account_turns(worker.site, worker.slurm, worker.unix_accounts, records)
+        facts = replace(facts, gpu_minutes=worker.gpu_minutes, turns=turns)
         if even_if_unchanged or facts != worker.applied:
             members = {project.name: facts.members_of(project.name) for project in records.projects}
             await worker.db(directory_cache.replace, "members", members)
+            await worker.db(worker.drift.load)
             try:
                 await accounts_sync.apply(
                     worker.site,
@@ -53,6 +55,7 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
             worker.applied = facts
             if undone := worker.drift.finish(is_complete=not worker.failed_steps):
                 await _report(worker, undone)
+            await worker.db(worker.drift.save)
 
 
 async def _report(worker: Worker, undone: list[str]) -> None:

@@ -62,7 +62,8 @@ def facts_of(site: Site) -> accounts_sync.Facts:
     records = _records(site)
     with _freeipa(site) as people:
         groups_of = asyncio.run(people.groups_of_members([*site.groups, *records.groups]))
-    return accounts_sync.Facts(groups_of, records)
+    turns = asyncio.run(accounts_sync.account_turns(site, Slurm(), UnixAccounts(), records))
+    return accounts_sync.Facts(groups_of, records, turns=turns)
 
 
 def _show(step: list[str]) -> None:

@@ -28,7 +28,7 @@ async def drift(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     people = People(freeipa.working_server(site, evidence))
     facts = accounts_sync.Facts(await people.groups_of_members([*site.groups, *records.groups]), records)
     wanted, actual = await accounts_sync.wanted_and_actual(site, Slurm(), facts)
-    # The worker lowers what is left of a running job's hours all the time.
+    # The worker changes this limit all the time: for a running job's hours, and for an account's turn.
     steps = [step for step in accounting.plan(wanted, actual) if not _only_counts_down(step)]
     if steps:
         more = f", and {len(steps) - 1} more" if steps[1:] else ""

@@ -134,7 +134,7 @@ def _names_of(names: SlurmNames, key: TallyKey) -> dict[str, str]:
     parent, _, name = key.account.rpartition(".")
     if kind := {names.courses: "course", names.projects: "project"}.get(parent):
         return found | {"group": f"({kind}s)", kind: name}
-    if key.account.startswith(names.exception_account("")):
+    if key.account.startswith(names.exceptions):
         return found | {"group": "(exceptions)"}
     return found | {"group": key.account.removeprefix(names.account_of("")) or "(no account)"}
 

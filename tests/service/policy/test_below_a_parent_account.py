@@ -128,3 +128,18 @@ def test_taking_over_the_rules_lifts_the_limits_from_below_the_parent(cluster, a
     cluster.change_site(slurm={})
     cluster.until(lambda: accounting.default_accounts["student1"] == "gpudesk-students")
     assert (own["GrpTRESRunMins"], own["GrpTRESMins"]) == ("", "billing=120000")
+
+
+def test_an_exception_raises_the_limits_below_the_parent_until_its_last_day(cluster, hub, accounting):
+    own = accounting.associations["gpudesk-students", "student1"]
+    more = {"user": "student1", "gpu_hours": 18, "max_hours": 12, "profile": "a6000", "reason": "A thesis"}
+    assert (
+        cluster.ask_worker("give-exception", fields=more | {"last_day": str(cluster.today())}).status == 200
+    )
+    assert (left(accounting, "student1"), own["MaxWall"]) == ("gres/gpu=1200", "12:00:00")
+    job = cluster.slurm.job(hub.start("student1", profile="a6000", hours=10))
+    assert (job.account, job.minutes) == ("gpudesk-students", 600)
+    hub.stop("student1")
+    cluster.clock.advance(minutes=25 * 60)
+    cluster.until(lambda: own["MaxWall"] == "08:00:00", every=GROUPS_SECONDS)
+    assert hub.refusal("student1", profile="a6000")

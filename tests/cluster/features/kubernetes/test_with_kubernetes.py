@@ -3,11 +3,13 @@
 import json
 import re
 from contextlib import suppress
+from datetime import date, timedelta
 
 import pytest
 import requests
 from playwright.sync_api import expect
 
+from gpudesk.adapters.slurm.pending_reasons import OTHER_WORK
 from support.kubernetes import Cluster
 from support.waiting import until
 
@@ -239,3 +241,46 @@ def test_one_limit_holds_for_pods_and_jobs_together(trial, hub, cluster):
     hub.stop(name)
     until(lambda: 39.9 < hours_in_slurm() <= 40)
     assert trial.states(trial.sbatch(name, *gpu)) == ["RUNNING"]
+
+
+def test_beside_a_pod_two_accounts_take_turns_at_the_gpu_that_is_left(trial, hub, cluster):
+    students = {
+        "profiles": ["cpu", "v100"],
+        "max_hours": 8,
+        "max_gpus": 2,
+        "gpu_hours": 40,
+        "images": ["base"],
+    }
+    groups = {"faculty": trial.site.groups["faculty"].model_dump(exclude_defaults=True), "students": students}
+    with trial.site_setting("worker", groups=groups), trial.hub_setting(""):
+        name = trial.new_person("students")
+        trial.run(
+            "gpudesk",
+            "exception",
+            "add",
+            name,
+            "--profile=a100",
+            f"--until={date.today() + timedelta(1)}",
+            "--reason=A test",
+        )
+        hub.start(name, profile="rtx6000")
+        until(
+            lambda: (
+                "billing"
+                in trial.run("sacctmgr", "-nP", "show", "association", f"user={name}", "format=GrpTRES")
+            )
+        )
+        other = trial.sbatch(name, "--gres=gpu:a100:1", "--account=gpudesk.exception.a100", "--time=30")
+        until(lambda: trial.states(other) == ["RUNNING"], 120)
+        own, without_gpu = (
+            trial.sbatch(name, "--gres=gpu:v100:1", "--time=30"),
+            trial.sbatch(name, "--time=30"),
+        )
+        assert trial.states(own, without_gpu) == [OTHER_WORK, "RUNNING"]
+        trial.run("scancel", other)
+        until(lambda: trial.states(own) == ["RUNNING"], 120)
+        assert trial.states(trial.sbatch(name, "--time=30")) == ["RUNNING"]
+        other = trial.sbatch(name, "--gres=gpu:a100:1", "--account=gpudesk.exception.a100", "--time=30")
+        assert trial.states(other) == [OTHER_WORK]
+        hub.stop(name)
+        until(lambda: trial.states(own, other) == ["RUNNING"] * 2, 120)

@@ -3,6 +3,8 @@
 import json
 from datetime import timedelta
 
+import pytest
+
 from support.courses import DONE
 from support.in_process.courses import Course
 
@@ -101,18 +103,12 @@ def test_the_hub_offers_what_was_given_and_the_page_shows_only_ones_own(cluster,
     assert cluster.refusal("student1", "--account=gpudesk.exception.a6000")
 
 
-def test_a_change_by_hand_is_undone_aloud(cluster):
-    cluster.run(
-        "sacctmgr",
-        "--immediate",
-        "modify",
-        "user",
-        "where",
-        "name=student1",
-        "account=gpudesk-students",
-        "set",
-        "MaxWall=99:00:00",
-    )
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_change_by_hand_is_undone_aloud(cluster, restarts):
+    who = ("name=student1", "account=gpudesk-students")
+    cluster.run("sacctmgr", "--immediate", "modify", "user", "where", *who, "set", "MaxWall=99:00:00")
+    if restarts:
+        cluster.restart("worker")
     # A round that has other work to do must notice it too.
     cluster.new_person("students")
     cluster.clock.advance(minutes=21)
