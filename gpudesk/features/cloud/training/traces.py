@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from gpudesk.adapters.slurm.history import PastJob, past_jobs
 from gpudesk.core.errors import Refusal
 from gpudesk.core.settings.site import BaseSite
 from gpudesk.core.settings.values import suggest
+from gpudesk.core.wording import with_decimal_point
 from gpudesk.features.cloud.training.workload import TracedJob, Workload, earlier_count, gpus_in_use
 
 FEWEST_JOBS, MOST_JOBS = 50, 20_000
@@ -28,13 +30,17 @@ def read_csv(path: Path) -> Jobs:
     try:
         if path.stat().st_size > LARGEST_FILE_MB * 10**6:
             raise Refusal(f"{path} is larger than {LARGEST_FILE_MB} MB.", "Keep only its latest jobs.")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.DictReader(file, restval="", skipinitialspace=True)
-            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
-            if missing := sorted(COLUMNS.keys() - {"limit_s", *rows.fieldnames}):
-                raise Refusal(f"{path} has no column {', '.join(missing)}.", LAYOUT)
-            for row in rows:
-                clusters[row.get("vc") or path.stem].append(_job(row, f"{path}, line {rows.line_num}"))
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        above = next((number for number, line in enumerate(lines) if "submit_s" in line.lower()), 0)
+        separator = max(",;\t", key=lines[above].count)
+        rows = csv.DictReader(lines[above:], restval="", delimiter=separator, skipinitialspace=True)
+        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+        if missing := sorted(COLUMNS.keys() - {"limit_s", *rows.fieldnames}):
+            raise Refusal(f"{path} has no column {', '.join(missing)}.", LAYOUT)
+        for row in (row for row in rows if any(row[name].strip() for name in rows.fieldnames)):
+            clusters[row.get("vc") or path.stem].append(
+                _job(row, f"{path}, line {above + rows.line_num}", separator)
+            )
     except OSError as error:
         raise Refusal(f"Cannot read {path}: {error.strerror}.", "Name a CSV file, or `sacct`.") from None
     except (UnicodeDecodeError, csv.Error):
@@ -44,11 +50,17 @@ def read_csv(path: Path) -> Jobs:
     return clusters
 
 
-def _job(row: Mapping[str, str], place: str) -> TracedJob:
+def _job(row: Mapping[str, str], place: str, separator: str) -> TracedJob:
     def number(column: str) -> float:
         (lowest, highest), is_count = COLUMNS[column], column == "gpus"
+        # Where spreadsheets save with semicolons, a point often sets the thousands off.
+        if separator != "," and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", row[column].strip()):
+            raise Refusal(
+                f"{place}: {column} is {row[column]!r}, which may be thousands.",
+                "Write it without a point, or with two decimals.",
+            )
         try:
-            value = float(row[column])
+            value = float(str(with_decimal_point(row[column])))
         except ValueError:
             value = math.nan
         if not lowest <= value <= highest or (is_count and value % 1):

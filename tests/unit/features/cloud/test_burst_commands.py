@@ -242,3 +242,16 @@ main()
 """
     done = subprocess.run([sys.executable, "-c", script, "burst", "train"], capture_output=True, text=True)
     assert done.stderr == "This needs pymoo, matplotlib. Install gpudesk with its extra: `gpudesk[burst]`.\n"
+
+
+def test_a_trace_as_a_spreadsheet_saves_it_is_read_alike_unless_a_number_is_ambiguous(tmp_path):
+    (path := tmp_path / "t.csv").write_text("submit_s,duration_s,gpus\n0,1.5,1\n9,3600,2\n")
+    clean, saved = (
+        traces.read_csv(path),
+        "Jobs, 2026;;\r\nSubmit_s;Duration_s;GPUs\r\n0;1,5;1\r\n;;\r\n9;3600;2\r\n",
+    )
+    path.write_text(saved)
+    assert traces.read_csv(path) == clean
+    path.write_text(saved.replace("3600", "3.600"))
+    with pytest.raises(Refusal, match=r"line 5: duration_s is '3\.600', which may be thousands"):
+        traces.read_csv(path)
