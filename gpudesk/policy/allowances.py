@@ -33,9 +33,10 @@ def allowances(
         )
         titles |= {site.names.project_account(project.name): project.title for project in offer.projects}
     times, in_pods = limits.gpu_time.get(user, {}) if limits else {}, records.elsewhere.get(user, Elsewhere())
+    if own in times:
+        times = {**times, own: in_pods.added_to(times[own])}
     return [
-        Allowance(title, time.minutes_left, minutes, site.scheduling.period)
+        Allowance(title, time.minutes_left, time.limit_minutes or 0, site.scheduling.period)
         for account, title in titles.items()
         if (time := times.get(account)) and time.minutes_left is not None
-        for minutes in [(time.limit_minutes or 0) + in_pods.gpu_minutes * (account == own)]
     ]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpudesk.adapters.slurm.limits import GpuTime
 from gpudesk.core import names
 from gpudesk.core.data_sets import DataSet
 from gpudesk.core.settings.site import BaseSite, Group
@@ -84,6 +85,12 @@ class Elsewhere(NamedTuple):
     gpus: int = 0
     gpu_minutes: int = 0
     """Used in this period, or promised."""
+
+    def added_to(self, time: GpuTime) -> GpuTime:
+        """Of the group's account, whose limit in Slurm has been lowered by these minutes."""
+        if time.limit_minutes is None:
+            return time
+        return GpuTime(time.used_minutes + self.gpu_minutes, time.limit_minutes + self.gpu_minutes)
 
 
 @dataclass(frozen=True)

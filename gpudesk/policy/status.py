@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from gpudesk.adapters.slurm.jobs import Job
-from gpudesk.adapters.slurm.limits import GpuTime, Limits
+from gpudesk.adapters.slurm.limits import Limits
 from gpudesk.adapters.slurm.pending_reasons import explain
 from gpudesk.adapters.slurm.snapshot import Snapshot
 from gpudesk.core.settings.site import BaseSite
@@ -70,10 +70,8 @@ def _quota(
     )
     qos, gpu_time = limits.qos.get(name), times.get(account)
     quota, in_pods = unknown_quota(), records.elsewhere.get(user, Elsewhere())
-    if gpu_time and gpu_time.limit_minutes is not None and account == site.names.account_of(group):
-        gpu_time = GpuTime(
-            gpu_time.used_minutes + in_pods.gpu_minutes, gpu_time.limit_minutes + in_pods.gpu_minutes
-        )
+    if gpu_time and account == site.names.account_of(group):
+        gpu_time = in_pods.added_to(gpu_time)
     if qos and jobs is not None:
         holding = [job for job in jobs if job.qos == name and not job.is_waiting]
         quota["gpus"] = {
