@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +20,7 @@ from jupyterhub.utils import make_ssl_context, new_token
 from sqlalchemy import event
 from sqlalchemy.orm import ORMExecuteState, lazyload
 from tornado import web
+from tornado.log import app_log
 
 
 def remove_batchspawner_route() -> None:
@@ -70,6 +72,20 @@ def leave_servers_out(is_hidden: Callable[[str], bool], uncounted: str) -> None:
 def define_token_flag() -> None:
     """The hub sets it only for tokens, and logs a traceback for the cookie of someone who has lost access."""
     BaseHandler._token_authenticated = False
+
+
+def _is_no_cancelled_request(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    is_queue_page = isinstance(error, RuntimeError) and str(error).startswith("aclose()")
+    return not (
+        str(record.msg).startswith("Uncaught exception")
+        and (is_queue_page or isinstance(error, asyncio.CancelledError))
+    )
+
+
+def log_no_cancelled_requests() -> None:
+    """The hub logs a traceback for a start that its user cancels, and for each open queue page when it stops."""
+    app_log.addFilter(_is_no_cancelled_request)
 
 
 def restore_servers_at_boot(app: Any, once_serving: Callable[[], None]) -> None:

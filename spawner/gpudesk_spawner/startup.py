@@ -57,6 +57,7 @@ def extend_hub(
     manager.on_close.callback(REGISTRY.unregister, manager.metrics)
     hub_internals.define_token_flag()
     hub_internals.leave_servers_out(on_demand.is_gpu_server, WAITING_SERVER)
+    hub_internals.log_no_cancelled_requests()
     hub_internals.reuse_tls_context()
     hub_internals.load_single_rows_lazily(app)
     manager.hub_tls = hub_internals.hub_tls(app)

@@ -22,7 +22,7 @@ from gpudesk.core.settings.site import BaseSite
 
 T = TypeVar("T")
 
-SHORTEST_GAP = 0.1
+SHORTEST_GAP, LONGEST_GAP = 0.1, 1.0
 GAP_AFTER_FAILURE = 2.0
 
 
@@ -86,7 +86,9 @@ class CachedQuery(Generic[T]):
             self.problem, self.asked_at = None, started
         finally:
             self._tried_at = started
-            self._next_at = self.clock.monotonic() + (GAP_AFTER_FAILURE if self.problem else SHORTEST_GAP)
+            # A slow answer means a long queue or a busy machine, which asking without a break makes worse.
+            gap = min(max(SHORTEST_GAP, 4 * (self.clock.time() - started)), LONGEST_GAP)
+            self._next_at = self.clock.monotonic() + (GAP_AFTER_FAILURE if self.problem else gap)
 
 
 class Watcher:

@@ -14,6 +14,8 @@ from gpudesk_spawner.launch.states import Starting
 STARTING_SECONDS = 1
 BUSY_SECONDS = 4
 IDLE_SECONDS = 15
+# Requests are served in between.
+CHECKS_AT_ONCE = 20
 
 
 class Backend(NeverCopied):
@@ -49,8 +51,10 @@ class Backend(NeverCopied):
             if not self._snapshot.problem:
                 # A check that has to ask the job's owner must not hold the others up.
                 self._checks = {notebook: task for notebook, task in self._checks.items() if not task.done()}
-                for notebook in self.notebooks - self._checks.keys():
+                for number, notebook in enumerate(self.notebooks - self._checks.keys(), 1):
                     self._checks[notebook] = self.manager.tasks.start(notebook.check())
+                    if number % CHECKS_AT_ONCE == 0:
+                        await asyncio.sleep(0)
                 await asyncio.sleep(0)
             self.manager.polled.send()
         return Pause(self._seconds_to_next_poll())

@@ -29,6 +29,7 @@ from gpudesk_spawner.pages.launch_cards import LaunchForm, launch_form
 from gpudesk_spawner.pages.queue_status import QueueStatus
 
 SLOW_STORAGE_SECONDS = 20
+REPEAT_SECONDS = 120
 TEN_YEARS = 10 * 365 * 86400
 # Not Spawner itself, whose every subclass has to start, poll and stop.
 SpawnerMixin: Any = traitlets.HasTraits
@@ -87,13 +88,16 @@ class HubDefaultsMixin(SpawnerMixin):
         return super().run_post_stop_hook()
 
     async def progress(self) -> AsyncIterator[QueueStatus]:
-        shown = None
+        shown, shown_at = None, 0.0
         while not (self.notebook and isinstance(self.notebook.state, Running | Ended)):
             change = self.notebook.changed.wait() if self.notebook else asyncio.sleep(0.1)
             tasks = [asyncio.ensure_future(wait) for wait in (self.manager.polled.wait(), change)]
             try:
-                if (event := self.queue_status) != shown:
-                    yield (shown := event)
+                event, now = self.queue_status, self.manager.clock.monotonic()
+                # Only by sending does the hub learn that a page has been closed.
+                if event != shown or now - shown_at > REPEAT_SECONDS:
+                    shown, shown_at = event, now
+                    yield event
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 for task in tasks:

@@ -86,7 +86,13 @@ class NotebookManager(NeverCopied):
             Duty("read the database", self.read_records, RECORDS_SECONDS),
             Duty("check FreeIPA", lambda: health.check(self.site, "hub", self.people), health.SECONDS),
             # Also without a change, in case the database has been away or been replaced.
-            Duty("save the notebooks' jobs", self._save_jobs, SAVE_JOBS_SECONDS, self.new_change_event()),
+            Duty(
+                "save the notebooks' jobs",
+                self._save_jobs,
+                SAVE_JOBS_SECONDS,
+                self.new_change_event(),
+                shortest_pause=0.25,
+            ),
             *self.start_log.duties(),
             *self.further_duties,
         ]

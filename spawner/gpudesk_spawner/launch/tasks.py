@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+WOKEN_AT_ONCE, SECONDS_BETWEEN = 5, 0.01
 
 
 class BackgroundTasks:
@@ -27,14 +28,25 @@ class BackgroundTasks:
 
 
 class Broadcast:
-    """Wakes all who are waiting at that moment."""
+    """Wakes all who are waiting at that moment. A few at a time, or a thousand queue pages would stall the hub."""
 
     def __init__(self) -> None:
-        self._event = asyncio.Event()
+        self._waiting: dict[asyncio.Future[None], None] = {}
 
-    def wait(self) -> Coroutine[Any, Any, bool]:
-        return self._event.wait()
+    def wait(self) -> asyncio.Future[None]:
+        future = asyncio.get_running_loop().create_future()
+        future.add_done_callback(lambda _: self._waiting.pop(future, None))
+        self._waiting[future] = None
+        return future
 
     def send(self) -> None:
-        self._event.set()
-        self._event = asyncio.Event()
+        waiting, self._waiting = list(self._waiting), {}
+        _wake(waiting)
+
+
+def _wake(waiting: list[asyncio.Future[None]]) -> None:
+    for future in waiting[:WOKEN_AT_ONCE]:
+        if not future.done():
+            future.set_result(None)
+    if rest := waiting[WOKEN_AT_ONCE:]:
+        asyncio.get_running_loop().call_later(SECONDS_BETWEEN, _wake, rest)

@@ -75,7 +75,7 @@ async def test_an_abandoned_job_is_cancelled_at_once_and_another_orphan_after_it
 async def test_closing_ends_the_tasks_and_leaves_the_notebooks():
     manager = idle_manager()
     notebook = queued_notebook(SlurmBackend(manager))
-    waiting = manager.tasks.start(notebook.changed.wait())
+    waiting = manager.tasks.start(asyncio.Event().wait())
     await manager.close()
     await manager.close()
     assert (waiting.cancelled(), notebook.state) == (True, Queued("7"))
