@@ -3,12 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from sqlalchemy import Connection
-
 from gpudesk.adapters.slurm.accounting import Accounting, Settings, is_same
-from gpudesk.core.database import marks
 
-MARK = "applied to Slurm"
+Saved = dict[str, list[str]]
+"""Titles by their settings as JSON, since thousands of students have the same."""
 Titled = Mapping[str, Settings]
 """The QOS, accounts and associations, by what a message calls them."""
 
@@ -26,23 +24,18 @@ class Drift:
         self._applied: Titled | None = None
         """What Slurm was last brought to in full."""
         self._wanted: Titled | None = None
-        self._saved: Titled | None = None
         self._found: list[str] = []
 
-    def load(self, connection: Connection) -> None:
-        """What the worker before this one had applied. Later calls do nothing."""
-        if self._saved is None:
-            alike = marks.read(connection, MARK) or []
-            self._applied = self._saved = {title: settings for settings, titles in alike for title in titles}
+    def load(self, saved: Saved) -> None:
+        self._applied = {
+            title: json.loads(settings) for settings, titles in saved.items() for title in titles
+        }
 
-    def save(self, connection: Connection) -> None:
-        if (applied := self._applied or {}) != self._saved:
-            # Thousands of students have the same settings.
-            alike: dict[str, list[str]] = {}
-            for title, settings in applied.items():
-                alike.setdefault(json.dumps(settings), []).append(title)
-            marks.write(connection, MARK, [[json.loads(text), titles] for text, titles in alike.items()])
-            self._saved = applied
+    def to_save(self) -> Saved:
+        saved: Saved = {}
+        for title, settings in (self._applied or {}).items():
+            saved.setdefault(json.dumps(settings), []).append(title)
+        return saved
 
     def note(self, wanted: Accounting, actual: Accounting) -> None:
         """Before each plan. Only the first since `finish` can tell, as later ones meet gpudesk's own steps."""

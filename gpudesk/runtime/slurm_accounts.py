@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from gpudesk.adapters.freeipa.connection import Unreachable
-from gpudesk.core.database import directory_cache, events
+from gpudesk.core.database import directory_cache, events, marks
 from gpudesk.core.errors import Refusal
 from gpudesk.core.periodic import Duty
 from gpudesk.policy.associations import Member
@@ -17,6 +17,7 @@ HOURS_SECONDS = 60
 # Slurm is asked only when something has changed, and this often to catch changes made by hand.
 DRIFT_SECONDS = 600
 MOST_NAMED = 5
+MARK = "applied to Slurm"
 LATER = "gpudesk keeps trying. Once Slurm has taken it:"
 
 
@@ -37,7 +38,8 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
         if even_if_unchanged or facts != worker.applied:
             members = {project.name: facts.members_of(project.name) for project in records.projects}
             await worker.db(directory_cache.replace, "members", members)
-            await worker.db(worker.drift.load)
+            if not worker.applied:
+                worker.drift.load(await worker.db(marks.read, MARK) or {})
             try:
                 await accounts_sync.apply(
                     worker.site,
@@ -55,7 +57,7 @@ async def reconcile_accounts(worker: Worker, even_if_unchanged: bool = False) ->
             worker.applied = facts
             if undone := worker.drift.finish(is_complete=not worker.failed_steps):
                 await _report(worker, undone)
-            await worker.db(worker.drift.save)
+            await worker.db(marks.write, MARK, worker.drift.to_save())
 
 
 async def _report(worker: Worker, undone: list[str]) -> None:

@@ -86,13 +86,7 @@ class NotebookManager(NeverCopied):
             Duty("read the database", self.read_records, RECORDS_SECONDS),
             Duty("check FreeIPA", lambda: health.check(self.site, "hub", self.people), health.SECONDS),
             # Also without a change, in case the database has been away or been replaced.
-            Duty(
-                "save the notebooks' jobs",
-                self._save_jobs,
-                SAVE_JOBS_SECONDS,
-                self.new_change_event(),
-                shortest_pause=0.25,
-            ),
+            Duty("save the notebooks' jobs", self._save_jobs, SAVE_JOBS_SECONDS, self.new_change_event()),
             *self.start_log.duties(),
             *self.further_duties,
         ]
@@ -128,6 +122,8 @@ class NotebookManager(NeverCopied):
         }
         with contextlib.suppress(Unavailable):
             await database.transact(self.engine, notebook_jobs.save, job_ids, on_demand)
+        # It reads them all, and each of a class's starts would wake it twice.
+        await self.clock.sleep(len(job_ids) // 20 * 0.02)
 
     def gpu_jobs(self) -> set[str]:
         """The ids of the editors' GPU jobs."""
