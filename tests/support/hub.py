@@ -230,6 +230,7 @@ class Kernel:
             "msg_id": uuid.uuid4().hex,
             "msg_type": kind,
             "session": self.id,
+            "username": "",
             "version": "5.3",
         }
         message = {
