@@ -6,9 +6,10 @@ Slurm can lower one person's limit only for each of their accounts apart, so eac
 from collections.abc import Iterable
 
 from gpudesk.adapters.slurm.jobs import Job
-from gpudesk.adapters.slurm.pending_reasons import OTHER_WORK, explain
+from gpudesk.adapters.slurm.pending_reasons import explain
 
 NO_ACCOUNT = "-"
+WAITS_FOR_TURN = "AssocGrpJobsLimit"
 
 
 def account_in_turn(jobs: Iterable[Job]) -> str:
@@ -16,7 +17,7 @@ def account_in_turn(jobs: Iterable[Job]) -> str:
     with_gpu = [job for job in jobs if (job.gpus or job.shards) and not job.has_ended]
     if running := {job.account for job in with_gpu if not job.is_waiting}:
         return running.pop() if len(running) == 1 else NO_ACCOUNT
-    ready = [job for job in with_gpu if job.reason == OTHER_WORK or explain(job.reason).in_line]
+    ready = [job for job in with_gpu if job.reason == WAITS_FOR_TURN or explain(job.reason).in_line]
     return (
         min(ready, key=lambda job: int(job.id.partition("_")[0].partition("+")[0])).account if ready else ""
     )

@@ -49,9 +49,9 @@ def wanted_accounting(
         for account, offers in _offers_by_account(site, user, groups, records).items():
             of_group = site.names.account_of(offers[0].group)
             settings = _association(site, account, offers, (account, user) in without_hours, elsewhere)
-            waits = settings["GrpTRES"] and account != ((turns or {}).get(user) or of_group)
-            # Slurm lets a job wait for this limit, where it would refuse one over GrpTRES.
-            settings = {**settings, "GrpTRESRunMins": NO_GPU_JOB if waits else ""}
+            if settings["GrpTRES"] and account != ((turns or {}).get(user) or of_group):
+                # Slurm lets a job wait for this limit, where it would refuse one over a limit on GPUs.
+                settings = {**settings, "GrpJobs": "0"}
             (own if account == of_group else others)[account, user] = settings
     # A user's first account becomes their default, so the groups' accounts go first.
     members = own | others
@@ -72,7 +72,9 @@ def wanted_accounting(
         accounts[site.names.courses] = {}
         for account in (site.names.course_account(course.name) for course in records.courses):
             accounts[account], parents[account] = {}, site.names.courses
-    return Accounting(wanted_qos(site, by_exception), accounts, members, parents=parents)
+    return Accounting(
+        wanted_qos(site, by_exception, has_pods=bool(records.elsewhere)), accounts, members, parents=parents
+    )
 
 
 def _offers_by_account(
@@ -149,7 +151,7 @@ def with_leavers_closed(
     in_doubt = {
         user
         for (account, user), settings in actual.members.items()
-        if account in doubtful and account in of_groups and not settings.get("GrpJobs")
+        if account in doubtful and account in of_groups and not settings.get("GrpSubmitJobs")
     }
     closed = {
         (account, user): CLOSED
@@ -158,6 +160,16 @@ def with_leavers_closed(
         or (account in wanted.accounts and account not in doubtful and user not in in_doubt)
     }
     return replace(wanted, members={**wanted.members, **dict(sorted(closed.items()))})
+
+
+def without_former_limits(wanted: Accounting, actual: Accounting) -> Accounting:
+    """An association with no default QOS was made below a parent account, whose limits nothing keeps up now."""
+    lifted = {
+        member: {"GrpTRESRunMins": "", **settings}
+        for member, settings in wanted.members.items()
+        if settings != CLOSED and member in actual.members and not actual.members[member]["DefaultQOS"]
+    }
+    return replace(wanted, members={**wanted.members, **lifted})
 
 
 def site_accounts(site: BaseSite, actual: Accounting) -> dict[str, list[str]]:

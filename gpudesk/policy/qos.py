@@ -55,7 +55,7 @@ def partition_qos(site: BaseSite) -> dict[str, str]:
 
 
 def wanted_qos(
-    site: BaseSite, by_exception: Mapping[str, Collection[str]] | None = None
+    site: BaseSite, by_exception: Mapping[str, Collection[str]] | None = None, has_pods: bool = False
 ) -> dict[str, Settings]:
     """`by_exception` has the further profiles that members of each group have."""
     kinds, further = gpu_qos(site), by_exception or {}
@@ -72,6 +72,8 @@ def wanted_qos(
             "MaxTRESPU": _cpus_and_memory(*sizes.room_for_one_person(site, partition)),
             "MaxSubmitJobsPU": str(CPU_JOBS_PER_USER),
             "GrpTRESMins": NEVER_REACHED,
+            # Likewise in an account whose GPU jobs wait for their turn.
+            **({"GrpJobs": str(10**6)} if has_pods else {}),
         }
     return wanted | {qos: _for_partition(site, name) for name, qos in partition_qos(site).items()}
 

@@ -29,6 +29,7 @@ from gpudesk.policy.associations import (
     used_up,
     wanted_accounting,
     with_leavers_closed,
+    without_former_limits,
 )
 from gpudesk.policy.parent_account import lowered_budgets, resources, wanted_below_parent
 from gpudesk.policy.records import Records
@@ -116,6 +117,7 @@ async def wanted_and_actual(site: BaseSite, slurm: Slurm, facts: Facts) -> tuple
     wanted = replace(wanted, mark=accounts_ownership.mark_of(site, actual.cluster))
     if site.slurm.parent_account:
         return await _sparing_running_jobs(site, slurm, records, wanted, actual), actual
+    wanted = without_former_limits(wanted, actual)
     leavers = {user for (_, user), settings in wanted.members.items() if settings == CLOSED}
     former = await former_defaults.read(site) if leavers & site_accounts(site, actual).keys() else {}
     return replace(wanted, default_accounts=new_default_accounts(site, wanted, actual, former)), actual
@@ -239,7 +241,7 @@ async def _take(
 
 async def _cancel_what_cannot_start(slurm: Slurm, accounts: UnixAccounts, step: dict[str, str]) -> None:
     """The waiting jobs of a closed association would wait for ever, and count against their owner."""
-    if CLOSED.items() <= step.items():
+    if step.get("GrpSubmitJobs") == "0":
         uids = {account.pw_uid for account in (await accounts.known(step["name"].split(","))).values()}
         for job in await CommandReader(slurm).jobs():
             if job.is_waiting and job.account == step["account"] and job.uid in uids:

@@ -222,7 +222,7 @@ class Kernel:
         self.socket = _connect(hub, f"{base}/api/kernels/{self.id}/channels")
 
     def send(self, code, metadata=None, allow_stdin=False):
-        content = {"code": code, "silent": False, "allow_stdin": allow_stdin}
+        content = {"code": code, "silent": False, "user_expressions": {}, "allow_stdin": allow_stdin}
         return self._send("shell", "execute_request", content, metadata)
 
     def _send(self, channel, kind, content, metadata=None):

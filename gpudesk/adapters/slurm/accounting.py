@@ -14,7 +14,7 @@ Settings = Mapping[str, str]
 
 QOS_SETTINGS = [
     *("Flags", "Priority", "Preempt", "GraceTime", "MaxWall", "MaxJobsPU", "MaxSubmitJobsPU"),
-    *("MaxTRESPU", "MaxTRES", "MaxTRESPerNode", "GrpTRES", "GrpTRESMins", "Description"),
+    *("MaxTRESPU", "MaxTRES", "MaxTRESPerNode", "GrpJobs", "GrpTRES", "GrpTRESMins", "Description"),
 ]
 ASSOCIATION_SETTINGS = [
     *("QOS", "DefaultQOS", "MaxWall", "MaxTRES", "MaxTRESMins"),

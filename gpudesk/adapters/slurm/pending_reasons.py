@@ -10,7 +10,6 @@ class Reason(NamedTuple):
     """Whether the job has a place in the queue. One that is held would not start even on a free GPU."""
 
 
-OTHER_WORK = "AssocGrpBillingRunMinutes"
 REASONS = [
     (r"|Resources|Nodes required.*", "Everything that fits your request is in use.", True),
     (r"Priority", "Others have been waiting longer, or come first.", True),
@@ -22,7 +21,6 @@ REASONS = [
     ),
     (r"ReqNodeNotAvail.*|NodeDown|NodeDrain.*", "A node that you need is out of service.", True),
     (r"Partition(Down|Inactive)", "The administrator has closed this part of the cluster for now.", True),
-    (OTHER_WORK, "It waits for its turn beside other jobs of yours, or of your project.", False),
     (
         r"(Assoc|QOS)\w*(Minutes|Mins|Wall)(PerJob)?",
         "Too few of your GPU hours are left for this run.",

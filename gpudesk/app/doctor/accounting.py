@@ -8,6 +8,7 @@ from gpudesk.adapters.slurm.association_limits import SiteAccounting
 from gpudesk.adapters.slurm.command import Slurm
 from gpudesk.adapters.slurm.existing_accounts import read_site_accounting
 from gpudesk.adapters.slurm.versions import is_before_23_02
+from gpudesk.adapters.unix_accounts import UnixAccounts
 from gpudesk.app.doctor import freeipa
 from gpudesk.app.site import Site
 from gpudesk.core import database
@@ -26,9 +27,11 @@ ONLY_THE_HUB = "Only the hub holds people to profiles, cpus_per_gpu and memory_g
 async def drift(site: Site, evidence: Evidence) -> AsyncIterator[Verdict]:
     records = await database.transact(database.connect(site), read_records, site)
     people = People(freeipa.working_server(site, evidence))
-    facts = accounts_sync.Facts(await people.groups_of_members([*site.groups, *records.groups]), records)
+    groups_of = await people.groups_of_members([*site.groups, *records.groups])
+    turns = await accounts_sync.account_turns(site, Slurm(), UnixAccounts(), records)
+    facts = accounts_sync.Facts(groups_of, records, turns=turns)
     wanted, actual = await accounts_sync.wanted_and_actual(site, Slurm(), facts)
-    # The worker changes this limit all the time: for a running job's hours, and for an account's turn.
+    # The worker lowers what is left of a running job's hours all the time.
     steps = [step for step in accounting.plan(wanted, actual) if not _only_counts_down(step)]
     if steps:
         more = f", and {len(steps) - 1} more" if steps[1:] else ""

@@ -9,8 +9,8 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from gpudesk.adapters.slurm.pending_reasons import OTHER_WORK
 from support.kubernetes import Cluster
+from support.trial import SHARED_LIMIT
 from support.waiting import until
 
 pytestmark = pytest.mark.long
@@ -276,11 +276,11 @@ def test_beside_a_pod_two_accounts_take_turns_at_the_gpu_that_is_left(trial, hub
             trial.sbatch(name, "--gres=gpu:v100:1", "--time=30"),
             trial.sbatch(name, "--time=30"),
         )
-        assert trial.states(own, without_gpu) == [OTHER_WORK, "RUNNING"]
+        assert trial.states(own, without_gpu) == [SHARED_LIMIT, "RUNNING"]
         trial.run("scancel", other)
         until(lambda: trial.states(own) == ["RUNNING"], 120)
         assert trial.states(trial.sbatch(name, "--time=30")) == ["RUNNING"]
         other = trial.sbatch(name, "--gres=gpu:a100:1", "--account=gpudesk.exception.a100", "--time=30")
-        assert trial.states(other) == [OTHER_WORK]
+        assert trial.states(other) == [SHARED_LIMIT]
         hub.stop(name)
         until(lambda: trial.states(own, other) == ["RUNNING"] * 2, 120)

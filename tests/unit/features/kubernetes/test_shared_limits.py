@@ -41,7 +41,7 @@ def test_a_pod_gets_what_the_running_jobs_leave():
     ("jobs", "account"),
     [
         ([], ""),
-        ([("9", "PENDING", "AssocGrpBillingRunMinutes", "a"), ("10", "PENDING", "Resources", "b")], "a"),
+        ([("9", "PENDING", "AssocGrpJobsLimit", "a"), ("10", "PENDING", "Resources", "b")], "a"),
         ([("9_[1-4]", "PENDING", "JobHeldUser", "a"), ("10+1", "PENDING", "Priority", "b")], "b"),
         ([("1", "PENDING", "Resources", "a"), ("2", "RUNNING", "", "b"), ("3", "TIMEOUT", "", "c")], "b"),
         ([("1", "RUNNING", "", "a"), ("2", "RUNNING", "", "b")], NO_ACCOUNT),
