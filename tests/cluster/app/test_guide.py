@@ -159,7 +159,22 @@ def test_a_course_goes_from_its_roster_to_its_hand_ins_within_its_gpu_hours(tria
     too_long, fitting = (trial.sbatch("student1", *in_course, f"--time={hours}:00:00") for hours in (4, 2))
     waits, runs = trial.states(too_long, fitting)
     assert (waits.startswith("Assoc"), runs) == (True, "RUNNING")
+    trial.run("scancel", fitting)
+    more = ["--gpu-hours=3", f"--until={IN_THREE_WEEKS}", "--reason=A thesis"]
+    assert "You have given" in trial.run("gpudesk", "exception", "add", "student1", *more).partition(".")[0]
+    until(lambda: trial.states(too_long) == ["RUNNING"], 90)
     trial.cancel_every_job()
+
+
+def test_maintenance_that_only_the_sites_administrators_may_book_says_so(trial, sign_in):
+    admin = sign_in("admin1")
+    admin.open("/services/gpudesk/maintenance")
+    fields = {"From": f"{IN_THREE_WEEKS}T08:00", "To": f"{IN_THREE_WEEKS}T12:00", "Reason": "New disks"}
+    for label, text in fields.items():
+        admin.page.get_by_label(label, exact=True).first.fill(text)
+    admin.page.get_by_role("button", name="Book it").click()
+    expect(admin.page.get_by_role("alert")).to_contain_text("use scontrol, and announce it")
+    assert "maintenance" not in trial.run("scontrol", "show", "reservation")
 
 
 @pytest.mark.long
