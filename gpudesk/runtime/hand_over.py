@@ -32,13 +32,12 @@ async def successor(worker: Worker, actor: Actor, form: HandOver, owner: str | N
     return account
 
 
-async def still_owns(worker: Worker, name: str, person: Person | None, uid: int) -> bool:
-    """Whether a leaver's folder, which belongs to `uid`, is theirs. `person` is None if FreeIPA has no such account."""
-    if person:
-        return uid == person.uid
-    # SSSD goes on knowing a deleted account for a while. FreeIPA has never known the machine's own.
-    owner = await worker.unix_accounts.name_of(uid)
-    return owner == str(uid) or (owner == name and not await worker.unix_accounts.local([name]))
+async def still_owns(worker: Worker, person: Person | None, uid: int) -> bool:
+    """Whether a leaver's folder, which belongs to `uid`, is theirs. `person` is None if FreeIPA has no such account.
+
+    The number must then be nobody's. A name that SSSD still has cached cannot be told from a trusted domain's.
+    """
+    return uid == person.uid if person else await worker.unix_accounts.name_of(uid) == str(uid)
 
 
 def record(connection: Connection, actor: Actor, what: str, old: str, new: Account) -> str:

@@ -62,7 +62,7 @@ async def hand_over(worker: Worker, actor: Actor, form: HandOver) -> str:
         uid = (await read_shared(os.lstat, path)).st_uid
     except OSError as error:
         raise Refusal(f"Cannot look at {path}: {error.strerror}.", "Reload the page.") from None
-    if not await still_owns(worker, form.name, worker.people.last_known(form.name)[1], uid):
+    if not await still_owns(worker, worker.people.last_known(form.name)[1], uid):
         raise Refusal(f"{path} belongs to {await worker.unix_accounts.name_of(uid)}.", "Nothing was changed.")
     await _require_room(worker, uid, new)
     if problem := (await worker.storage.ensure([NewOwner(form.name, "homes", path, uid, new.uid)]))[0]:

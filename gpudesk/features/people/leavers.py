@@ -78,7 +78,7 @@ async def list_leavers(worker: Worker, actor: Actor, form: Form) -> Answer:
         if found := await worker.state(HomeOwners).find():
             people = found[0] | people
             for name, status in found[1].items():
-                if await still_owns(worker, name, people[name], status.st_uid):
+                if await still_owns(worker, people[name], status.st_uid):
                     owned[name].append(("home", name, "Their files"))
         else:
             note = "FreeIPA is still being asked about the homes' owners. Reload in a minute."
