@@ -38,15 +38,15 @@ def hung(folder):
 def test_odd_files_and_a_launcher_that_hangs_hold_up_nobody_else(trial, hub):
     session, _ = hub.log_in("student1")
 
-    def applications():
-        return session.get(f"{trial.url}/hub/applications", timeout=120).text
+    def runs_page():
+        return session.get(f"{trial.url}/hub/runs", timeout=120).text
 
     def hanging():
         return trial.attempt("pgrep", "--uid=student1", "--full", "sleep 600|gpudesk-launcher").stdout
 
     hang = '[ "$USER" = student1 ] && exec sleep 600; exec $real "$@"'
     with trial.wrapped("squeue", hang), ThreadPoolExecutor(8) as threads:
-        loads = [threads.submit(applications) for _ in range(8)]
+        loads = [threads.submit(runs_page) for _ in range(8)]
         until(hanging)
         assert hub.submit("student2", profile="cpu")
         assert all("Your runs cannot be listed" in load.result() for load in loads)
@@ -59,7 +59,7 @@ def test_odd_files_and_a_launcher_that_hangs_hold_up_nobody_else(trial, hub):
         os.mkfifo(runs / "1-a.log")
         (runs / "2-b.txt").write_text("folder\nthe huge one ")
         os.truncate(runs / "2-b.txt", 300_000_000)
-        page = applications()
+        page = runs_page()
     finally:
         shutil.rmtree(runs)
     assert "the huge one" in page

@@ -155,8 +155,8 @@ def test_the_status_api_and_the_terminal_say_the_same(trial, hub, visit):
     faculty.open("/services/gpudesk/api/me")
     by_cookie = json.loads(faculty.page.locator("pre").inner_text())
     in_terminal = json.loads(trial.run("gpudesk", "status", "--json", user="faculty1"))
+    assert by_cookie.keys() == by_token.keys() == {*in_terminal, "notices", "help"}
     for other in (by_cookie, in_terminal):
-        assert other.keys() == by_token.keys()
         assert (other["jobs"], other["quota"]["gpus"]) == (by_token["jobs"], by_token["quota"]["gpus"])
     table = trial.run("gpudesk", "status", user="faculty1")
     assert "GPUs: 3, no limit" in table
