@@ -21,3 +21,11 @@ export function paragraph(text: string): HTMLElement {
   node.append(...pieces);
   return node;
 }
+
+/** For a notification, whose text can hold no link. */
+export function helpButtons(text: string): { label: string; callback: () => void }[] {
+  const url = ASK.test(text) && address;
+  return url
+    ? [{ label: "Ask the administrator", callback: () => void window.open(url, "_blank", "noopener") }]
+    : [];
+}

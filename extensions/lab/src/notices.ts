@@ -4,6 +4,7 @@ import type { Actions } from "./actions";
 import { sleep } from "./browser";
 import type { Connection } from "./connection";
 import { type Documents, savedOrNot } from "./documents";
+import { helpButtons } from "./help-link";
 import type { Notice } from "./messages";
 
 // Tabs save in turn, so that the later one notices a file that both have changed.
@@ -23,7 +24,7 @@ export function showNotices(connection: Connection, documents: Documents, action
   function add({ id, text, action, label, save, level }: Notice, turn: number): Toast {
     const buttons = action && label ? [{ label, callback: () => void actions.run(action) }] : [];
     const type = level ?? (save ? "warning" : "success");
-    const options = { autoClose: false as const, actions: buttons };
+    const options = { autoClose: false as const, actions: [...buttons, ...helpButtons(text)] };
     const toast = { id: Notification.emit(text, type, options), message: text, saved: "" };
     toasts.set(id, toast);
     if (save) void saveInTurn(toast, turn);

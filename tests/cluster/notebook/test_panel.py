@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gpudesk_trial.machines import Machine
+from support.courses import DONE, IN_THREE_WEEKS
 from support.waiting import holds, until
 
 TRAINING = """import time, simulated_gpu
@@ -162,12 +163,22 @@ def test_warnings_come_before_the_time_limit_files_are_saved_and_extend_works(tr
 
 
 @pytest.mark.long
-def test_the_panel_and_a_dialog_lead_to_the_help_address(trial, hub, visit):
+def test_the_panel_and_a_dialog_lead_to_the_help_address(trial, hub, visit, request):
     address = "https://help.example.edu/gpu?a=1&b=2"
+    notice = {"text": "Disks are slow. Tell the administrator if it hurts.", "end": f"{IN_THREE_WEEKS}T08:00"}
+    assert hub.act("admin1", "maintenance", "announce-to-all", **notice) == DONE
+    number = re.findall(r'name="notice" value="(\d+)"', hub.page("admin1", "maintenance").text)[-1]
+    request.addfinalizer(
+        lambda: until(lambda: hub.act("admin1", "maintenance", "remove-notice", notice=number) == DONE)
+    )
     with trial.site_setting("portal", pages={"help": address}), trial.without("worker"):
         hub.start("student1")
         student = visit("student1")
         student.until_in_lab()
+        expect(
+            student.toast("Disks are slow").get_by_role("button", name="Ask the administrator")
+        ).to_be_visible()
+        student.toast("Disks are slow").locator(".jp-Notification-Toast-Close").click()
         student.page.locator(".gpudesk-summary").click()
         details = student.page.locator("#gpudesk-details")
         expect(details.get_by_role("link", name="Ask the administrator")).to_have_attribute("href", address)
