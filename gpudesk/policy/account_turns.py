@@ -18,6 +18,4 @@ def account_in_turn(jobs: Iterable[Job]) -> str:
     if running := {job.account for job in with_gpu if not job.is_waiting}:
         return running.pop() if len(running) == 1 else NO_ACCOUNT
     ready = [job for job in with_gpu if job.reason == WAITS_FOR_TURN or explain(job.reason).in_line]
-    return (
-        min(ready, key=lambda job: int(job.id.partition("_")[0].partition("+")[0])).account if ready else ""
-    )
+    return min(ready, key=lambda job: job.numbers).account if ready else ""

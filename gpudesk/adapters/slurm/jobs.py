@@ -63,6 +63,11 @@ class Job(NamedTuple):
     mail: str = ""
 
     @property
+    def numbers(self) -> tuple[int, ...]:
+        """Of its id, for sorting by age. An array's task and a heterogeneous job's part have two."""
+        return tuple(int(part) for part in self.id.replace("+", "_").split("_") if part.isdigit())
+
+    @property
     def is_editor(self) -> bool:
         return bool(self.on_demand) and not (self.gpus or self.shards)
 

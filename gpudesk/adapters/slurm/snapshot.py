@@ -126,4 +126,4 @@ class Snapshot:
 
 
 def start_order(job: Job) -> tuple[int, ...]:
-    return (-job.priority, *(int(part) for part in job.id.replace("+", "_").split("_") if part.isdigit()))
+    return (-job.priority, *job.numbers)
