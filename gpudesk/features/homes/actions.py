@@ -76,6 +76,11 @@ async def _require_room(worker: Worker, old_uid: int, new: Account) -> None:
         return
     usage = await worker.storage.usage()
     (coming, _), (used, limit) = (usage.get(str(uid), (0, 0)) for uid in (old_uid, new.uid))
+    if limit and str(old_uid) not in usage:
+        raise Refusal(
+            f"This home has no quota, so gpudesk cannot tell whether it fits into that of {new.name}.",
+            "Choose someone without a quota, or check its size with du and hand it over with chown.",
+        )
     if limit and used + coming > limit * FULLEST:
         uses = f"{used / GB:.1f} of {limit / GB:g} GB"
         raise Refusal(

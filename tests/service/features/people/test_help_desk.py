@@ -116,3 +116,5 @@ def test_a_home_does_not_go_to_someone_whose_quota_it_would_fill(cluster, hub, m
     refusal = hub.act("admin1", "leavers", "hand-over-home", name="student3", to="student4")[1]
     assert "30.0 GB would fill the quota of student4, who uses 19.0 of 50 GB" in refusal
     assert hub.act("admin1", "leavers", "hand-over-home", name="student3", to="student5") == DONE
+    cluster.ipa("user_disable", "student6")
+    assert "cannot tell" in hub.act("admin1", "leavers", "hand-over-home", name="student6", to="student5")[1]
