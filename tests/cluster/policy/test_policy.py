@@ -99,8 +99,7 @@ def test_used_up_gpu_hours_refuse_the_next_job_and_spare_the_running_one_and_the
 
 @pytest.mark.long
 def test_a_storage_quota_follows_the_group_and_stops_a_job(trial):
-    if not trial.site.storage.quotas:
-        pytest.skip("This host has no btrfs for the trial's home folders.")
+    assert trial.site.storage.quotas, "This host has no btrfs for the trial's home folders."
     name = trial.new_person("students", in_slurm=False)
     # It would see the newcomer within 20 s.
     trial.restart("worker")
